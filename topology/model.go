@@ -1,0 +1,196 @@
+package topology
+
+// Topology is everything that a set of files declares.
+type Topology struct {
+	// Vhosts are in the order of their first appearance.
+	Vhosts []*Vhost
+	// Notices are remarks on the input that do not stop it from being read.
+	Notices []Problem
+}
+
+// Vhost returns the vhost of that name, or nil.
+func (t *Topology) Vhost(name string) *Vhost {
+	for _, vhost := range t.Vhosts {
+		if vhost.Name == name {
+			return vhost
+		}
+	}
+	return nil
+}
+
+// Kind is a sort of object, spelt as in JSON output.
+type Kind string
+
+// The kinds of object.
+const (
+	KindVhost          Kind = "vhost"
+	KindExchange       Kind = "exchange"
+	KindQueue          Kind = "queue"
+	KindBinding        Kind = "binding"
+	KindPolicy         Kind = "policy"
+	KindOperatorPolicy Kind = "operator_policy"
+	KindPublisher      Kind = "publisher"
+	KindTest           Kind = "test"
+)
+
+// Vhost is one virtual host, as plain data. Its lists are in the order of the
+// input. Use [Resolve] to look objects up by name.
+type Vhost struct {
+	Declaration
+	Name string
+	// HasDescription tells an empty Description from an omitted one. Omitted
+	// fields, which for the next two is nil and "", are left as the broker has them.
+	HasDescription   bool
+	Tags             []string
+	DefaultQueueType QueueType
+	// Version is the RabbitMQ release whose rules apply. Zero means [DefaultVersion].
+	Version Version
+
+	Exchanges        []*Exchange
+	Queues           []*Queue
+	Bindings         []*Binding
+	Policies         []*Policy
+	OperatorPolicies []*Policy
+	Publishers       []*Publisher
+	Tests            []*Test
+
+	// LintRules maps a rule's name to "error", "warning", "info" or "off".
+	// An entry's place is At("rules", name).
+	LintRules map[string]string
+	Prune     PruneBounds
+}
+
+// PruneBounds limit what pruning may delete. In a glob, `*` is any text and
+// every other character stands for itself.
+type PruneBounds struct {
+	Only   []string
+	Except []string
+}
+
+// ExchangeType is an exchange's routing algorithm. Plugins add types that are not listed here.
+type ExchangeType string
+
+// The exchange types whose routing is known.
+const (
+	Direct         ExchangeType = "direct"
+	Fanout         ExchangeType = "fanout"
+	Topic          ExchangeType = "topic"
+	Headers        ExchangeType = "headers"
+	ConsistentHash ExchangeType = "x-consistent-hash"
+	DelayedMessage ExchangeType = "x-delayed-message"
+)
+
+// Exchange is a declared exchange.
+type Exchange struct {
+	Declaration
+	Name string
+	// Type is empty only for an external exchange that does not state one.
+	Type       ExchangeType
+	Durable    bool
+	AutoDelete bool
+	Internal   bool
+	// Arguments hold the named settings too, as an application would declare them.
+	Arguments Table
+	// External marks someone else's exchange, which is never created, changed or deleted.
+	External bool
+	// KeepExtraBindings spares bindings into this exchange that the file lacks.
+	KeepExtraBindings bool
+}
+
+// QueueType is a queue's implementation.
+type QueueType string
+
+// The queue types.
+const (
+	Classic QueueType = "classic"
+	Quorum  QueueType = "quorum"
+	Stream  QueueType = "stream"
+)
+
+// Queue is a declared queue or stream.
+type Queue struct {
+	Declaration
+	Name string
+	Type QueueType
+	// TypeImplied says that the input gave no type, so Type is the vhost's default.
+	TypeImplied bool
+	Durable     bool
+	AutoDelete  bool
+	// Arguments hold the named settings too, as an application would declare them,
+	// but never x-queue-type. [Queue.BrokerArguments] gives what is sent.
+	Arguments Table
+	// UnlimitedDeliveries is `delivery_limit: unlimited`, whose argument depends on the version.
+	UnlimitedDeliveries bool
+	// External marks someone else's queue, which is never created, changed or deleted.
+	External bool
+	// KeepExtraBindings spares bindings into this queue that the file lacks.
+	KeepExtraBindings bool
+	// Consumed says whether applications consume from the queue; nil if the input is silent.
+	Consumed *bool
+	Alert    Alert
+}
+
+// Alert holds the thresholds of a queue that keeps dead letters. Nil means not stated.
+type Alert struct {
+	MaxMessages  *int64
+	MaxPerMinute *int64
+	ForMillis    *int64
+}
+
+// Binding routes from an exchange to a queue or to another exchange.
+// Its Pos is that of its key, where it has one.
+type Binding struct {
+	Declaration
+	Source          string
+	Destination     string
+	DestinationKind Kind // KindQueue or KindExchange
+	Key             string
+	// Arguments hold x-match and the header conditions too.
+	Arguments Table
+}
+
+// BindingID is comparable, and equal for bindings that the broker holds as one.
+type BindingID struct {
+	source, destination, key, arguments string
+	destinationKind                     Kind
+}
+
+// ID returns the binding's identity.
+func (b *Binding) ID() BindingID {
+	return BindingID{b.Source, b.Destination, b.Key, b.Arguments.String(), b.DestinationKind}
+}
+
+// String names the binding, as in "orders -> billing (order.*)".
+func (b *Binding) String() string {
+	name := b.Source + " -> " + b.Destination
+	if b.Key != "" {
+		name += " (" + b.Key + ")"
+	}
+	if len(b.Arguments) > 0 {
+		name += " " + b.Arguments.String()
+	}
+	return name
+}
+
+// Policy is a policy or an operator policy.
+type Policy struct {
+	Declaration
+	Name    string
+	Pattern string
+	// ApplyTo is all, exchanges, queues, classic_queues, quorum_queues or streams.
+	ApplyTo string
+	// Priority is a float because the broker accepts 1.5.
+	Priority   float64
+	Definition Table
+}
+
+// Publisher describes what an application sends.
+type Publisher struct {
+	Declaration
+	Name     string
+	Exchange string
+	// Keys has at least one entry. The words `*` and `#` stand for every key of that form.
+	Keys      []string
+	Headers   Table
+	Mandatory bool
+}

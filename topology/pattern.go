@@ -1,0 +1,60 @@
+package topology
+
+import (
+	"regexp"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/dlclark/regexp2/v2"
+)
+
+// patternTimeLimit bounds one match of a pattern that needs backtracking.
+const patternTimeLimit = 250 * time.Millisecond
+
+// namePattern matches as the broker does: unanchored PCRE over bytes. Go's linear-time
+// engine takes what it can; lookaround and back-references go to a backtracking one.
+type namePattern struct {
+	prefix       string // what every match starts with, to turn most names away cheaply
+	linear       *regexp.Regexp
+	backtracking *regexp2.Regexp
+	err          error
+}
+
+func compileNamePattern(pattern string) *namePattern {
+	p := &namePattern{}
+	if p.linear, p.err = regexp.Compile(bytesAsRunes(pattern)); p.err == nil {
+		p.prefix, _ = p.linear.LiteralPrefix()
+	} else if p.backtracking, p.err = regexp2.Compile(bytesAsRunes(pattern), regexp2.RE2); p.err == nil {
+		p.backtracking.MatchTimeout = patternTimeLimit
+	}
+	return p
+}
+
+func (p *namePattern) match(name string) (bool, error) {
+	if p.err != nil {
+		return false, p.err
+	}
+	name = bytesAsRunes(name)
+	if p.linear != nil {
+		return strings.Contains(name, p.prefix) && p.linear.MatchString(name), nil
+	}
+	// After one time-out the pattern is given up, or each name would cost the full limit.
+	var matches bool
+	matches, p.err = p.backtracking.MatchString(name)
+	return matches, p.err
+}
+
+// bytesAsRunes gives each byte its own character, so that `.` takes one byte.
+func bytesAsRunes(text string) string {
+	for i := range len(text) {
+		if text[i] >= utf8.RuneSelf {
+			runes := make([]rune, len(text))
+			for j := range runes {
+				runes[j] = rune(text[j])
+			}
+			return string(runes)
+		}
+	}
+	return text
+}

@@ -1,0 +1,77 @@
+package topology
+
+// Resolved is a vhost with its objects indexed and their effective settings worked out.
+// It must not be changed, and is then safe for concurrent use.
+type Resolved struct {
+	Vhost *Vhost
+	// Version is the release whose rules were applied.
+	Version Version
+	// Exchanges are in the order of the input, followed by the built-in ones that it omits.
+	Exchanges []*ExchangeSettings
+	Queues    []*QueueSettings
+
+	exchanges map[string]*ExchangeSettings
+	queues    map[string]*QueueSettings
+}
+
+// Exchange returns the exchange of that name, or nil. The default exchange is "".
+func (r *Resolved) Exchange(name string) *ExchangeSettings { return r.exchanges[name] }
+
+// Queue returns the queue of that name, or nil.
+func (r *Resolved) Queue(name string) *QueueSettings { return r.queues[name] }
+
+// Resolve applies the broker's rules for arguments, policies, operator policies and queue
+// types. A value of the wrong type counts as absent; [Resolved.Refusals] reports it.
+// A binding with an undeclared end cannot exist, so it is on neither end's list.
+func Resolve(vhost *Vhost) *Resolved {
+	r := &Resolved{
+		Vhost:     vhost,
+		Version:   vhost.Version,
+		exchanges: make(map[string]*ExchangeSettings, len(vhost.Exchanges)+len(builtinExchanges)),
+		queues:    make(map[string]*QueueSettings, len(vhost.Queues)),
+	}
+	if r.Version == (Version{}) {
+		r.Version = DefaultVersion()
+	}
+	policies := newPolicySet(vhost.Policies, r.Version)
+	operatorPolicies := newPolicySet(vhost.OperatorPolicies, r.Version)
+
+	for _, exchange := range vhost.Exchanges {
+		r.addExchange(exchange, policies)
+	}
+	for _, builtin := range builtinExchanges {
+		if r.exchanges[builtin.Name] == nil {
+			r.addExchange(&builtin, policies)
+		}
+	}
+	for _, queue := range vhost.Queues {
+		settings := resolveQueue(queue, policies.forQueue(queue), operatorPolicies.forQueue(queue), r.Version)
+		r.Queues = append(r.Queues, settings)
+		r.queues[queue.Name] = settings
+	}
+	for _, binding := range vhost.Bindings {
+		r.addBinding(binding)
+	}
+	return r
+}
+
+func (r *Resolved) addExchange(exchange *Exchange, policies policySet) {
+	settings := resolveExchange(exchange, policies.forExchange(exchange))
+	r.Exchanges = append(r.Exchanges, settings)
+	r.exchanges[exchange.Name] = settings
+}
+
+func (r *Resolved) addBinding(binding *Binding) {
+	source := r.exchanges[binding.Source]
+	if source == nil || binding.Source == "" {
+		return
+	}
+	if binding.DestinationKind == KindExchange {
+		if binding.Destination != "" && r.exchanges[binding.Destination] != nil {
+			source.Bindings = append(source.Bindings, binding)
+		}
+	} else if queue := r.queues[binding.Destination]; queue != nil {
+		source.Bindings = append(source.Bindings, binding)
+		queue.Bindings = append(queue.Bindings, binding)
+	}
+}

@@ -1,0 +1,147 @@
+package topology
+
+import (
+	"fmt"
+	"maps"
+	"math"
+)
+
+// Setting is an effective value and where it came from.
+type Setting[T any] struct {
+	Value T
+	// Set is false when nothing, not even a broker default, gives a value.
+	Set  bool
+	From Origin
+}
+
+// OriginKind is a way to give a setting.
+type OriginKind string
+
+// The ways to give a setting.
+const (
+	FromArgument       OriginKind = "argument"
+	FromPolicy         OriginKind = "policy"
+	FromOperatorPolicy OriginKind = "operator policy"
+	FromDefault        OriginKind = "broker default"
+)
+
+// Origin says where a setting came from.
+type Origin struct {
+	Kind OriginKind
+	// Policy is set for FromPolicy and FromOperatorPolicy.
+	Policy *Policy
+	// Pos is the place of the value, or of the object for a broker default.
+	Pos Position
+}
+
+// String reads "argument", "broker default" or, for example, `policy "ttl"`.
+func (o Origin) String() string {
+	if o.Policy != nil {
+		return fmt.Sprintf("%s %q", o.Kind, o.Policy.Name)
+	}
+	return string(o.Kind)
+}
+
+// Overflow is what a full queue does with one more message.
+type Overflow string
+
+// The overflow modes.
+const (
+	DropHead         Overflow = "drop-head"
+	RejectPublish    Overflow = "reject-publish"
+	RejectPublishDLX Overflow = "reject-publish-dlx"
+)
+
+// PolicyChoice is the outcome of matching policies against one object.
+type PolicyChoice struct {
+	// Winner is the one policy that applies, or nil. In a tie it is the first by
+	// name, which is a guess: the broker may choose any of Tied instead.
+	Winner *Policy
+	// Tied are the other matches of the winner's priority.
+	Tied []*Policy
+	// Shadowed are the matches of lower priority, highest first.
+	Shadowed []*Policy
+	// Skipped would match but for a key that the queue's type does not support.
+	Skipped []SkippedPolicy
+	// Undecided have a pattern that could not be compiled, or ran out of time on this name.
+	Undecided []*Policy
+}
+
+// SkippedPolicy is a policy that the broker passes over as a whole because of Keys.
+type SkippedPolicy struct {
+	Policy *Policy
+	Keys   []string
+}
+
+// Override records a value that was given and is not in effect.
+type Override struct {
+	// Key is the setting's name as a policy spells it.
+	Key  string
+	From Origin
+	// By is where the value in effect came from. It is zero when the queue's type or
+	// another setting voids the value, and then Why explains.
+	By  Origin
+	Why string
+}
+
+// ExchangeSettings is an exchange as the broker would run it.
+type ExchangeSettings struct {
+	*Exchange
+	// Bindings are those whose source is this exchange.
+	Bindings          []*Binding
+	AlternateExchange Setting[string]
+	Policy            PolicyChoice
+	Overrides         []Override
+}
+
+// QueueSettings is a queue as the broker would run it. Times are in milliseconds.
+type QueueSettings struct {
+	*Queue
+	// Bindings are those whose destination is this queue.
+	Bindings []*Binding
+
+	MessageTTL     Setting[int64]
+	Expires        Setting[int64]
+	MaxLength      Setting[int64]
+	MaxLengthBytes Setting[int64]
+	MaxPriority    Setting[int64]
+	// MaxAge is a stream's retention, in the broker's spelling.
+	MaxAge Setting[string]
+	// Overflow is always set, to what the queue really does.
+	Overflow Setting[Overflow]
+	// DeliveryLimit is not Set when deliveries are unlimited, though From may say who
+	// made them so. A message dies when its requeues exceed it; on 3.13 it can be negative.
+	DeliveryLimit        Setting[int64]
+	DeadLetterExchange   Setting[string]
+	DeadLetterRoutingKey Setting[string]
+	// AtLeastOnce is true only where the broker really runs that strategy.
+	AtLeastOnce Setting[bool]
+
+	Policy         PolicyChoice
+	OperatorPolicy PolicyChoice
+	Overrides      []Override
+}
+
+// hugeDeliveryLimit stands for "unlimited" on 3.13, where -1 kills a message at its first requeue.
+const hugeDeliveryLimit = int64(math.MaxInt32)
+
+// BrokerArguments returns a new table of the arguments that declare the queue on that version.
+func (q *Queue) BrokerArguments(version Version) Table {
+	arguments := make(Table, len(q.Arguments)+2)
+	maps.Copy(arguments, q.Arguments)
+	arguments["x-queue-type"] = string(q.Type)
+	if q.UnlimitedDeliveries {
+		arguments["x-delivery-limit"] = hugeDeliveryLimit
+		if version.AtLeast(4, 0) {
+			arguments["x-delivery-limit"] = int64(-1)
+		}
+	}
+	return arguments
+}
+
+// MeansUnlimitedDeliveries reports whether a value of x-delivery-limit satisfies
+// `delivery_limit: unlimited` on that version.
+func MeansUnlimitedDeliveries(value any, version Version) bool {
+	limit, isInteger := value.(int64)
+	return isInteger && (limit == hugeDeliveryLimit || limit < 0 && version.AtLeast(4, 0))
+}
