@@ -1,0 +1,239 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"sync"
+
+	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
+
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// Reader reads a broker through the management API, and has no way to change it.
+// It is safe for concurrent use.
+type Reader struct {
+	client *client
+
+	mutex    sync.Mutex
+	overview *Overview
+}
+
+// NewReader checks the settings and reads their files. It does not connect.
+func NewReader(config Config) (*Reader, error) {
+	client, err := newClient(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Reader{client: client}, nil
+}
+
+// Close hangs up idle connections.
+func (r *Reader) Close() { r.client.transport.CloseIdleConnections() }
+
+// Address is the management URL without credentials.
+func (r *Reader) Address() string { return r.client.endpoint.String() }
+
+// Username is the account in use.
+func (r *Reader) Username() string { return r.client.username }
+
+// Overview is what a broker says about itself.
+type Overview struct {
+	Version     topology.Version
+	ClusterName string
+	// ExchangeTypes include those of the enabled plugins.
+	ExchangeTypes []topology.ExchangeType
+	// DefaultQueueType is what a new vhost gets.
+	DefaultQueueType topology.QueueType
+	// ports are by protocol. Only monitoring users and administrators are told them.
+	ports map[string]int
+}
+
+// Overview asks the broker once, and remembers the answer.
+func (r *Reader) Overview(ctx context.Context) (*Overview, error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.overview != nil {
+		return r.overview, nil
+	}
+	// With disable_stats the listeners would be left out.
+	reply, err := getOne[wireOverview](ctx, r.client, &request{
+		send: func(api *rabbithole.Client) error { return sent(api.Overview()) },
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading the broker's overview: %w", err)
+	}
+	overview := &Overview{ClusterName: reply.ClusterName, DefaultQueueType: cmp.Or(reply.DefaultQueueType, topology.Classic), ports: map[string]int{}}
+	if overview.Version, err = topology.ParseVersion(reply.Version); err != nil {
+		return nil, fmt.Errorf("reading the broker's version: %w", err)
+	}
+	for _, exchangeType := range reply.ExchangeTypes {
+		overview.ExchangeTypes = append(overview.ExchangeTypes, exchangeType.Name)
+	}
+	for _, listener := range reply.Listeners {
+		if overview.ports[listener.Protocol] == 0 || listener.Node == reply.Node {
+			overview.ports[listener.Protocol] = listener.Port
+		}
+	}
+	r.overview = overview
+	return overview, nil
+}
+
+// ClusterID returns the cluster's permanent identity, or "" for an account without the
+// policymaker tag, which may not read it.
+func (r *Reader) ClusterID(ctx context.Context) (string, error) {
+	reply, err := getOne[wireClusterID](ctx, r.client, &request{
+		send: func(api *rabbithole.Client) error { return sent(api.GetGlobalParameter("internal_cluster_id")) },
+	})
+	if err != nil && !IsDenied(err) && !errors.Is(err, ErrNotFound) {
+		return "", fmt.Errorf("reading the cluster's identity: %w", err)
+	}
+	return reply.Value, nil
+}
+
+// UserTags returns the tags of the account in use.
+func (r *Reader) UserTags(ctx context.Context) ([]string, error) {
+	reply, err := getOne[wireUser](ctx, r.client, &request{send: func(api *rabbithole.Client) error { return sent(api.Whoami()) }})
+	if err != nil {
+		return nil, fmt.Errorf("reading the account's tags: %w", err)
+	}
+	return reply.Tags, nil
+}
+
+// Vhosts lists the vhosts that the account can see, by name and without their objects.
+func (r *Reader) Vhosts(ctx context.Context) ([]*topology.Vhost, error) {
+	listed, err := r.listVhosts(ctx)
+	vhosts := models(listed, wireVhost.model)
+	slices.SortFunc(vhosts, func(a, b *topology.Vhost) int { return cmp.Compare(a.Name, b.Name) })
+	return vhosts, err
+}
+
+func (r *Reader) listVhosts(ctx context.Context) ([]wireVhost, error) {
+	listed, err := getList[wireVhost](ctx, r.client, &request{
+		send:  func(api *rabbithole.Client) error { return sent(api.ListVhosts()) },
+		query: withoutStatistics(),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing vhosts: %w", err)
+	}
+	return listed, nil
+}
+
+// Counts are a queue's messages as the management API has them. They are live for a classic
+// queue and about five seconds old for the others, so no delete may rest on them alone.
+type Counts struct {
+	// Known is false when the broker gave no figures, as for a queue whose node is down.
+	Known bool
+	// Messages is the total: ready, unacknowledged, and dead letters that are held back.
+	Messages, Ready, Unacked int64
+}
+
+// QueueCounts returns the counts of every queue in the vhost.
+func (r *Reader) QueueCounts(ctx context.Context, vhost string) (map[string]Counts, error) {
+	listed, err := r.listQueues(ctx, vhost, withTotals())
+	if err != nil {
+		return nil, err
+	}
+	counts := make(map[string]Counts, len(listed))
+	for _, queue := range listed {
+		counts[*queue.Name] = queue.counts()
+	}
+	return counts, nil
+}
+
+// Consumers returns the number of consumers of each queue that has any. It lags by up to
+// five seconds; a passive declare does not.
+func (r *Reader) Consumers(ctx context.Context, vhost string) (map[string]int, error) {
+	listed, err := getList[wireConsumer](ctx, r.client, &request{
+		vhost: vhost,
+		send:  func(api *rabbithole.Client) error { return sent(api.ListConsumersIn(vhost)) },
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing the consumers of vhost %q: %w", vhost, err)
+	}
+	consumers := map[string]int{}
+	for _, consumer := range listed {
+		consumers[*consumer.Queue.Name]++
+	}
+	return consumers, nil
+}
+
+// Queue reads one queue, exclusive or not, and its counts. A missing one is [ErrNotFound].
+func (r *Reader) Queue(ctx context.Context, vhost, name string) (*topology.Queue, Counts, error) {
+	reply, err := getOne[wireQueue](ctx, r.client, &request{
+		vhost: vhost, query: withTotals(),
+		send: func(api *rabbithole.Client) error { return sent(api.GetQueue(vhost, name)) },
+	})
+	if err != nil {
+		return nil, Counts{}, fmt.Errorf("reading queue %q: %w", name, err)
+	}
+	return reply.model(), reply.counts(), nil
+}
+
+// Exchange reads one exchange. A missing one is [ErrNotFound].
+func (r *Reader) Exchange(ctx context.Context, vhost, name string) (*topology.Exchange, error) {
+	reply, err := getOne[wireExchange](ctx, r.client, &request{
+		vhost: vhost, query: withoutStatistics(),
+		send: func(api *rabbithole.Client) error { return sent(api.GetExchange(vhost, name)) },
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading exchange %q: %w", name, err)
+	}
+	return reply.model(), nil
+}
+
+// BindingsTo lists the bindings into a queue or an exchange, without the default exchange's.
+func (r *Reader) BindingsTo(ctx context.Context, vhost string, kind topology.Kind, name string) ([]*topology.Binding, error) {
+	listed, err := r.listBindings(ctx, vhost, func(api *rabbithole.Client) error {
+		if kind == topology.KindQueue {
+			return sent(api.ListQueueBindings(vhost, name))
+		}
+		return sent(api.ListExchangeBindingsWithDestination(vhost, name))
+	})
+	return models(listed, wireBinding.model), err
+}
+
+// BindingsFrom lists the bindings whose source is the exchange.
+func (r *Reader) BindingsFrom(ctx context.Context, vhost, exchange string) ([]*topology.Binding, error) {
+	listed, err := r.listBindings(ctx, vhost, func(api *rabbithole.Client) error {
+		return sent(api.ListExchangeBindingsWithSource(vhost, exchange))
+	})
+	return models(listed, wireBinding.model), err
+}
+
+func (r *Reader) listBindings(ctx context.Context, vhost string, send func(*rabbithole.Client) error) ([]wireBinding, error) {
+	listed, err := getList[wireBinding](ctx, r.client, &request{vhost: vhost, send: send})
+	if err != nil {
+		return nil, fmt.Errorf("listing bindings in vhost %q: %w", vhost, err)
+	}
+	return slices.DeleteFunc(listed, func(b wireBinding) bool { return *b.Source == "" }), nil
+}
+
+func (r *Reader) listQueues(ctx context.Context, vhost string, query url.Values) ([]wireQueue, error) {
+	listed, err := getList[wireQueue](ctx, r.client, &request{
+		vhost: vhost, query: query,
+		send: func(api *rabbithole.Client) error { return sent(api.ListQueuesIn(vhost)) },
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing the queues of vhost %q: %w", vhost, err)
+	}
+	return listed, nil
+}
+
+func withoutStatistics() url.Values { return url.Values{"disable_stats": {"true"}} }
+
+func withTotals() url.Values {
+	return url.Values{"disable_stats": {"true"}, "enable_queue_totals": {"true"}}
+}
+
+func models[W, M any](listed []W, model func(W) M) []M {
+	converted := make([]M, len(listed))
+	for i := range listed {
+		converted[i] = model(listed[i])
+	}
+	return converted
+}

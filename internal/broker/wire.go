@@ -1,0 +1,192 @@
+package broker
+
+import (
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// The management API's shapes. A pointer marks a field whose absence must not read as zero.
+
+// wireTable is a table that knows whether it was in the reply.
+type wireTable struct {
+	table   topology.Table
+	present bool
+}
+
+func (t *wireTable) UnmarshalJSON(data []byte) error {
+	t.present = true
+	return t.table.UnmarshalJSON(data)
+}
+
+type wireVhost struct {
+	Name             *string  `json:"name"`
+	Description      string   `json:"description"`
+	Tags             []string `json:"tags"`
+	DefaultQueueType string   `json:"default_queue_type"`
+	Tracing          bool     `json:"tracing"`
+	Protected        bool     `json:"protected_from_deletion"`
+}
+
+func (w wireVhost) complete() bool { return w.Name != nil }
+
+func (w wireVhost) model() *topology.Vhost {
+	vhost := &topology.Vhost{Name: *w.Name, HasDescription: true, Tags: append([]string{}, w.Tags...)}
+	vhost.Description = w.Description
+	if vhost.DefaultQueueType = topology.QueueType(w.DefaultQueueType); w.DefaultQueueType == "" || w.DefaultQueueType == "undefined" {
+		vhost.DefaultQueueType = topology.Classic
+	}
+	return vhost
+}
+
+type wireExchange struct {
+	Name       *string   `json:"name"`
+	Type       string    `json:"type"`
+	Durable    *bool     `json:"durable"`
+	AutoDelete *bool     `json:"auto_delete"`
+	Internal   *bool     `json:"internal"`
+	Arguments  wireTable `json:"arguments"`
+}
+
+func (w wireExchange) complete() bool {
+	return w.Name != nil && w.Type != "" && w.Durable != nil && w.AutoDelete != nil && w.Internal != nil && w.Arguments.present
+}
+
+func (w wireExchange) model() *topology.Exchange {
+	return &topology.Exchange{
+		Name: *w.Name, Type: topology.ExchangeType(w.Type),
+		Durable: *w.Durable, AutoDelete: *w.AutoDelete, Internal: *w.Internal, Arguments: w.Arguments.table,
+	}
+}
+
+func (w wireExchange) owned() bool { return ownedByBroker(*w.Name, w.Arguments.table) }
+
+type wireQueue struct {
+	Name       *string   `json:"name"`
+	Type       string    `json:"type"`
+	Durable    *bool     `json:"durable"`
+	AutoDelete *bool     `json:"auto_delete"`
+	Exclusive  bool      `json:"exclusive"`
+	Internal   bool      `json:"internal"`
+	Arguments  wireTable `json:"arguments"`
+	Messages   *int64    `json:"messages"`
+	Ready      int64     `json:"messages_ready"`
+	Unacked    int64     `json:"messages_unacknowledged"`
+}
+
+func (w wireQueue) complete() bool {
+	return w.Name != nil && w.Type != "" && w.Durable != nil && w.AutoDelete != nil && w.Arguments.present
+}
+
+func (w wireQueue) model() *topology.Queue {
+	delete(w.Arguments.table, "x-queue-type")
+	return &topology.Queue{
+		Name: *w.Name, Type: topology.QueueType(w.Type),
+		Durable: *w.Durable, AutoDelete: *w.AutoDelete, Arguments: w.Arguments.table,
+	}
+}
+
+func (w wireQueue) owned() bool {
+	return w.Exclusive || w.Internal || ownedByBroker(*w.Name, w.Arguments.table)
+}
+
+func (w wireQueue) counts() Counts {
+	if w.Messages == nil {
+		return Counts{}
+	}
+	return Counts{Known: true, Messages: *w.Messages, Ready: w.Ready, Unacked: w.Unacked}
+}
+
+// ownedByBroker recognises what the broker or one of its plugins declares for itself.
+func ownedByBroker(name string, arguments topology.Table) bool {
+	for _, prefix := range []string{"amq.", "mqtt-subscription-", "mqtt-will-", "stomp-subscription", "federation: "} {
+		if strings.HasPrefix(name, prefix) {
+			return true
+		}
+	}
+	_, internal := arguments["x-internal-purpose"]
+	return internal
+}
+
+type wireBinding struct {
+	Source          *string       `json:"source"`
+	Destination     *string       `json:"destination"`
+	DestinationType topology.Kind `json:"destination_type"`
+	RoutingKey      *string       `json:"routing_key"`
+	Arguments       wireTable     `json:"arguments"`
+	PropertiesKey   *string       `json:"properties_key"`
+}
+
+func (w wireBinding) complete() bool {
+	return w.Source != nil && w.Destination != nil && w.RoutingKey != nil && w.Arguments.present &&
+		(w.DestinationType == topology.KindQueue || w.DestinationType == topology.KindExchange)
+}
+
+func (w wireBinding) model() *topology.Binding {
+	return &topology.Binding{
+		Source: *w.Source, Destination: *w.Destination, DestinationKind: w.DestinationType,
+		Key: *w.RoutingKey, Arguments: w.Arguments.table,
+	}
+}
+
+// propertiesKey falls back on the routing key, as the broker lists the key "null" as null.
+func (w wireBinding) propertiesKey() string {
+	if w.PropertiesKey == nil {
+		return *w.RoutingKey
+	}
+	return *w.PropertiesKey
+}
+
+type wirePolicy struct {
+	Name       *string   `json:"name"`
+	Pattern    *string   `json:"pattern"`
+	ApplyTo    string    `json:"apply-to"`
+	Priority   *float64  `json:"priority"`
+	Definition wireTable `json:"definition"`
+}
+
+func (w wirePolicy) complete() bool {
+	return w.Name != nil && w.Pattern != nil && w.ApplyTo != "" && w.Priority != nil && w.Definition.present
+}
+
+func (w wirePolicy) model() *topology.Policy {
+	return &topology.Policy{Name: *w.Name, Pattern: *w.Pattern, ApplyTo: w.ApplyTo, Priority: *w.Priority, Definition: w.Definition.table}
+}
+
+type wireConsumer struct {
+	Queue struct {
+		Name *string `json:"name"`
+	} `json:"queue"`
+}
+
+func (w wireConsumer) complete() bool { return w.Queue.Name != nil }
+
+type wireOverview struct {
+	Version     string `json:"rabbitmq_version"`
+	ClusterName string `json:"cluster_name"`
+	Node        string `json:"node"`
+	Listeners   []struct {
+		Node     string `json:"node"`
+		Protocol string `json:"protocol"`
+		Port     int    `json:"port"`
+	} `json:"listeners"`
+	ExchangeTypes []struct {
+		Name topology.ExchangeType `json:"name"`
+	} `json:"exchange_types"`
+	DefaultQueueType topology.QueueType `json:"default_queue_type"`
+}
+
+func (w wireOverview) complete() bool { return w.Version != "" }
+
+type wireClusterID struct {
+	Value string `json:"value"`
+}
+
+func (w wireClusterID) complete() bool { return w.Value != "" }
+
+type wireUser struct {
+	Name string   `json:"name"`
+	Tags []string `json:"tags"`
+}
+
+func (w wireUser) complete() bool { return w.Name != "" }

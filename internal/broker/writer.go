@@ -1,0 +1,217 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
+
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// Writer changes a broker. Every write can be repeated: declaring what is there and
+// deleting what is not both succeed. Errors do not name the object, which the caller knows.
+type Writer struct{ *Reader }
+
+// NewWriter checks the settings and reads their files. It does not connect.
+func NewWriter(config Config) (*Writer, error) {
+	reader, err := NewReader(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Writer{reader}, nil
+}
+
+const (
+	tagAdministrator = "administrator"
+	tagPolicymaker   = "policymaker"
+)
+
+type fields = map[string]any
+
+func (w *Writer) write(ctx context.Context, r *request) error { return sent(w.client.do(ctx, r)) }
+
+func unlessMissing(err error) error {
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+// PutVhost creates or updates a vhost, but not its objects. What it omits stays as it is.
+func (w *Writer) PutVhost(ctx context.Context, vhost *topology.Vhost) error {
+	listed, err := w.listVhosts(ctx)
+	if err != nil {
+		return err
+	}
+	// The broker resets whatever a PUT leaves out.
+	var merged wireVhost
+	if i := slices.IndexFunc(listed, func(v wireVhost) bool { return *v.Name == vhost.Name }); i >= 0 {
+		merged = listed[i]
+	}
+	if vhost.HasDescription {
+		merged.Description = vhost.Description
+	}
+	if vhost.Tags != nil {
+		merged.Tags = vhost.Tags
+	}
+	if vhost.DefaultQueueType != "" {
+		merged.DefaultQueueType = string(vhost.DefaultQueueType)
+	}
+	body := fields{"description": merged.Description, "tags": strings.Join(merged.Tags, ","), "tracing": merged.Tracing}
+	if merged.DefaultQueueType != "" && merged.DefaultQueueType != "undefined" {
+		body["default_queue_type"] = merged.DefaultQueueType
+	}
+	if merged.Protected {
+		body["protected_from_deletion"] = true
+	}
+	return w.write(ctx, &request{vhost: vhost.Name, tag: tagAdministrator, body: body, send: func(api *rabbithole.Client) error {
+		return sent(api.PutVhost(vhost.Name, rabbithole.VhostSettings{}))
+	}})
+}
+
+// DeleteVhost deletes a vhost with everything in it. It is for throwaway vhosts only.
+func (w *Writer) DeleteVhost(ctx context.Context, name string) error {
+	return unlessMissing(w.write(ctx, &request{vhost: name, tag: tagAdministrator, send: func(api *rabbithole.Client) error {
+		return sent(api.DeleteVhost(name))
+	}}))
+}
+
+func configuring(name string) string { return fmt.Sprintf("configure permission on %q", name) }
+
+// declaring adds what the broker asks of an object that hands messages to an exchange.
+func declaring(name string, handsTo any) string {
+	if exchange, ok := handsTo.(string); ok {
+		if exchange == "" {
+			exchange = "amq.default"
+		}
+		return fmt.Sprintf("configure and read permission on %q and write permission on %q", name, exchange)
+	}
+	return configuring(name)
+}
+
+// DeclareExchange creates an exchange. Success does not prove that an existing one is equal.
+func (w *Writer) DeclareExchange(ctx context.Context, vhost string, e *topology.Exchange) error {
+	return w.write(ctx, &request{
+		vhost: vhost, permission: declaring(e.Name, e.Arguments["alternate-exchange"]),
+		body: fields{"type": e.Type, "durable": e.Durable, "auto_delete": e.AutoDelete, "internal": e.Internal, "arguments": e.Arguments},
+		send: func(api *rabbithole.Client) error {
+			return sent(api.DeclareExchange(vhost, e.Name, rabbithole.ExchangeSettings{}))
+		},
+	})
+}
+
+// DeleteExchange deletes an exchange, and with it its bindings in both directions.
+func (w *Writer) DeleteExchange(ctx context.Context, vhost, name string) error {
+	return unlessMissing(w.write(ctx, &request{vhost: vhost, permission: configuring(name), send: func(api *rabbithole.Client) error {
+		return sent(api.DeleteExchange(vhost, name))
+	}}))
+}
+
+// DeclareQueue creates a queue with [topology.Queue.BrokerArguments] for the broker's version.
+// Success does not prove that an existing one is equal.
+func (w *Writer) DeclareQueue(ctx context.Context, vhost string, q *topology.Queue) error {
+	overview, err := w.Overview(ctx)
+	if err != nil {
+		return err
+	}
+	return w.write(ctx, &request{
+		vhost: vhost, permission: declaring(q.Name, q.Arguments["x-dead-letter-exchange"]),
+		body: fields{"durable": q.Durable, "auto_delete": q.AutoDelete, "arguments": q.BrokerArguments(overview.Version)},
+		send: func(api *rabbithole.Client) error {
+			return sent(api.DeclareQueue(vhost, q.Name, rabbithole.QueueSettings{}))
+		},
+	})
+}
+
+// DeleteQueue deletes a queue with whatever is in it. With ifIdle the broker refuses if there are
+// ready messages or consumers; only classic queues honour that. It tries once, since a check for
+// emptiness would be stale by the next try: put the check and the delete in one [Retry].
+func (w *Writer) DeleteQueue(ctx context.Context, vhost, name string, ifIdle bool) error {
+	return unlessMissing(sent(w.client.once(ctx, &request{vhost: vhost, permission: configuring(name), send: func(api *rabbithole.Client) error {
+		return sent(api.DeleteQueue(vhost, name, rabbithole.QueueDeleteOptions{IfEmpty: ifIdle, IfUnused: ifIdle}))
+	}})))
+}
+
+func bindingRequest(vhost string, b *topology.Binding) (*request, rabbithole.BindingInfo) {
+	return &request{vhost: vhost, permission: fmt.Sprintf("read permission on %q and write permission on %q", b.Source, b.Destination)},
+		rabbithole.BindingInfo{Source: b.Source, Destination: b.Destination, DestinationType: string(b.DestinationKind)}
+}
+
+// Bind creates a binding.
+func (w *Writer) Bind(ctx context.Context, vhost string, b *topology.Binding) error {
+	r, ends := bindingRequest(vhost, b)
+	r.body = fields{"routing_key": b.Key, "arguments": b.Arguments}
+	r.send = func(api *rabbithole.Client) error { return sent(api.DeclareBinding(vhost, ends)) }
+	return w.write(ctx, r)
+}
+
+// Unbind deletes a binding. Without its [State.PropertiesKeys] it asks the broker for them.
+func (w *Writer) Unbind(ctx context.Context, vhost string, b *topology.Binding, propertiesKeys ...string) (err error) {
+	if len(propertiesKeys) == 0 {
+		if propertiesKeys, err = w.findPropertiesKeys(ctx, vhost, b); err != nil {
+			return unlessMissing(err)
+		}
+	}
+	r, ends := bindingRequest(vhost, b)
+	for _, key := range propertiesKeys {
+		// The broker takes these four for something else, unless a character is encoded once more.
+		if ends.PropertiesKey = key; key == "null" || key == "undefined" || key == "." || key == ".." {
+			ends.PropertiesKey = fmt.Sprintf("%%%02X%s", key[0], key[1:])
+		}
+		r.send = func(api *rabbithole.Client) error { return sent(api.DeleteBinding(vhost, ends)) }
+		if err := unlessMissing(w.write(ctx, r)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *Writer) findPropertiesKeys(ctx context.Context, vhost string, b *topology.Binding) (keys []string, err error) {
+	between, err := w.listBindings(ctx, vhost, func(api *rabbithole.Client) error {
+		if b.DestinationKind == topology.KindQueue {
+			return sent(api.ListQueueBindingsBetween(vhost, b.Source, b.Destination))
+		}
+		return sent(api.ListExchangeBindingsBetween(vhost, b.Source, b.Destination))
+	})
+	for _, listed := range between {
+		if *listed.RoutingKey == b.Key && listed.Arguments.table.Equal(b.Arguments) {
+			keys = append(keys, listed.propertiesKey())
+		}
+	}
+	return keys, err
+}
+
+// PutPolicy creates or overwrites a policy of [topology.KindPolicy] or [topology.KindOperatorPolicy].
+func (w *Writer) PutPolicy(ctx context.Context, vhost string, kind topology.Kind, p *topology.Policy) error {
+	body := fields{"pattern": p.Pattern, "priority": p.Priority, "definition": p.Definition}
+	if p.ApplyTo != "" {
+		body["apply-to"] = p.ApplyTo
+	}
+	return w.write(ctx, &request{vhost: vhost, tag: policyTag(kind), body: body, send: func(api *rabbithole.Client) error {
+		if kind == topology.KindOperatorPolicy {
+			return sent(api.PutOperatorPolicy(vhost, p.Name, rabbithole.OperatorPolicy{}))
+		}
+		return sent(api.PutPolicy(vhost, p.Name, rabbithole.Policy{}))
+	}})
+}
+
+// DeletePolicy deletes a policy of either kind.
+func (w *Writer) DeletePolicy(ctx context.Context, vhost string, kind topology.Kind, name string) error {
+	return unlessMissing(w.write(ctx, &request{vhost: vhost, tag: policyTag(kind), send: func(api *rabbithole.Client) error {
+		if kind == topology.KindOperatorPolicy {
+			return sent(api.DeleteOperatorPolicy(vhost, name))
+		}
+		return sent(api.DeletePolicy(vhost, name))
+	}}))
+}
+
+func policyTag(kind topology.Kind) string {
+	if kind == topology.KindOperatorPolicy {
+		return tagAdministrator
+	}
+	return tagPolicymaker
+}
