@@ -149,3 +149,22 @@ func (q *QueueSettings) resolveQuorum(s *sources, version Version) {
 
 // defaultDeliveryLimit applies to quorum queues from 4.0.
 const defaultDeliveryLimit = 20
+
+// RetryDelay says how long a quorum queue holds back a message that basic.reject has
+// requeued: step times the number of requeues so far, up to longest. Both are zero
+// before 4.3, and unless the queue's delayed-retry settings cover failed deliveries.
+func (q *QueueSettings) RetryDelay(version Version) (step, longest int64) {
+	if q.Type != Quorum || !version.AtLeast(4, 3) {
+		return 0, 0
+	}
+	s := &sources{object: &q.Declaration, arguments: q.Arguments, policy: q.Policy.Winner, operator: q.OperatorPolicy.Winner}
+	kind := queueSetting[string](s, "x-delayed-retry-type", secondWins, secondWins).Value
+	step = queueSetting(s, "x-delayed-retry-min", lowerWins, lowerWins).Value
+	if kind != "all" && kind != "failed" || step <= 0 {
+		return 0, 0
+	}
+	if longest = queueSetting(s, "x-delayed-retry-max", lowerWins, lowerWins).Value; longest <= 0 {
+		longest = step
+	}
+	return min(step, longest), longest
+}

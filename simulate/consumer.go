@@ -1,0 +1,193 @@
+package simulate
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// consumer holds the answers that a queue's consumer has left to give.
+type consumer struct {
+	requeues, rejects int
+	acks              bool
+	lastAnswer        int64
+	// ranOut is set once a count has been used up, so that later copies fare differently.
+	ranOut bool
+}
+
+func (c *consumer) present() bool { return c.requeues != 0 || c.rejects != 0 || c.acks }
+
+// spend takes answers from a count. A copy that used one is not yet in an endless loop.
+func (c *consumer) spend(count *int, answers int64, l *letter) {
+	c.lastAnswer = l.at
+	if *count != topology.EveryTime {
+		*count -= int(answers)
+		c.ranOut = c.ranOut || *count == 0
+		l.rounds = nil
+	}
+}
+
+// deliver offers a copy that has just entered the queue to its consumer.
+func (r *run) deliver(q *liveQueue, l letter) {
+	entered, c := l.at, &q.consumer
+	if c.requeues != 0 {
+		var available bool
+		if l, available = r.requeue(q, l); !available {
+			return
+		}
+	}
+	if l.at == entered {
+		r.answer(q, l, entered)
+		return
+	}
+	r.later(l.at, func() { r.answer(q, l, entered) })
+}
+
+func (r *run) answer(q *liveQueue, l letter, entered int64) {
+	switch c := &q.consumer; {
+	case c.rejects != 0:
+		c.spend(&c.rejects, 1, &l)
+		if c.rejects != topology.EveryTime || !r.closesLoop(q, &l) {
+			r.reject(q.QueueSettings, l)
+		}
+	case c.acks:
+		r.acknowledge(q.QueueSettings, l)
+	default:
+		r.wait(q, l, entered)
+	}
+}
+
+func (t *tracer) reject(queue *topology.QueueSettings, l letter) {
+	t.die(queue, l, Rejected, "the consumer rejects it without requeue")
+}
+
+func (t *tracer) acknowledge(queue *topology.QueueSettings, l letter) {
+	t.end(l, &t.trace.Acked, Step{Kind: StepAck, Where: queue.Name, Text: "the consumer acknowledges it"})
+}
+
+// forever stands for a number of requeues, or a time, that is never reached.
+const forever = math.MaxInt64
+
+// requeue gives a copy all the requeues that it gets, as one step. It reports whether
+// the copy is then there for another answer.
+func (r *run) requeue(q *liveQueue, l letter) (after letter, available bool) {
+	c, entered, delay := &q.consumer, l.at, r.retryDelay(q.QueueSettings)
+	offered, fatal, overdue := int64(c.requeues), int64(forever), int64(forever)
+	if c.requeues == topology.EveryTime {
+		offered = forever
+	}
+	if q.DeliveryLimit.Set && q.DeliveryLimit.Value < forever-1 {
+		fatal = max(q.DeliveryLimit.Value, 0) + 1
+	}
+	ttl, expires := timeToLive(q.QueueSettings, l)
+	if expires {
+		overdue = delay.requeuesWithin(ttl)
+	}
+	// A classic queue checks its length before it delivers again; a quorum queue, after.
+	if q.Type != topology.Quorum && dropsAtOnce(q.QueueSettings) {
+		overdue = 1
+	}
+
+	count := min(offered, fatal, overdue)
+	c.spend(&c.requeues, count, &l)
+	l = r.add(l, Step{Kind: StepRequeue, Where: q.Name, Text: describeRequeues(count, expires, delay)})
+	if q.DeliveryLimit.Set && r.resolved.Version.AtLeast(4, 3) {
+		r.note(l, "these are basic.reject; from 4.3 a basic.nack with requeue does not count towards the delivery limit")
+	}
+	switch {
+	case count == forever && !expires:
+		r.loop(l, []string{q.Name}, delay.longest, l.step)
+	case count == fatal && count != forever:
+		l.at += delay.total(count - 1)
+		r.later(l.at, func() { r.die(q.QueueSettings, l, DeliveryLimit, describeDeliveryLimit(q.QueueSettings)) })
+	case count == overdue:
+		if count != forever {
+			l.at += delay.total(count)
+		}
+		r.later(l.at, func() { r.wait(q, l, entered) })
+	default:
+		l.at += delay.total(count)
+		return l, true
+	}
+	return l, false
+}
+
+// retryDelay is a quorum queue's pause before each redelivery: step, twice that, and so on up to longest.
+type retryDelay struct{ step, longest int64 }
+
+func (t *tracer) retryDelay(queue *topology.QueueSettings) retryDelay {
+	step, longest := queue.RetryDelay(t.resolved.Version)
+	return retryDelay{step, longest}
+}
+
+// total is the time that the first n pauses take, or at most a thousand years.
+func (d retryDelay) total(n int64) int64 {
+	if d.step == 0 {
+		return 0
+	}
+	growing := float64(min(n, d.longest/d.step))
+	return int64(min(float64(d.step)*growing*(growing+1)/2+(float64(n)-growing)*float64(d.longest), 100*longestExpiration))
+}
+
+// requeuesWithin is the requeue after which a message with that TTL is past its deadline.
+func (d retryDelay) requeuesWithin(ttl int64) int64 {
+	switch {
+	case ttl == 0:
+		return 1
+	case d.step == 0:
+		return forever
+	}
+	return int64(sort.Search(int(min(ttl, math.MaxInt32)), func(n int) bool { return d.total(int64(n)) >= ttl }))
+}
+
+// round is a rejection in a copy's past, by a consumer that rejects every time.
+type round struct {
+	state   state
+	step    int
+	earlier *round
+}
+
+// closesLoop reports whether rejecting this copy would only repeat an earlier round.
+// Every endless loop has a rejection in it, since the broker breaks any other.
+func (r *run) closesLoop(q *liveQueue, l *letter) bool {
+	if !q.DeadLetterExchange.Set {
+		return false
+	}
+	leaving := l.died(q.QueueSettings, Rejected, r.bcc)
+	leaving.exchange = l.exchange
+	now := r.stateOf(leaving, q.Name)
+	if known, found := r.looping[now]; found {
+		r.add(*l, known)
+		return true
+	}
+	for past := l.rounds; past != nil; past = past.earlier {
+		if past.state == now {
+			r.looping[now] = r.loop(*l, r.queuesSince(past.step, l.step), l.at-r.step(past.step).AfterMillis, past.step)
+			return true
+		}
+	}
+	l.rounds = &round{now, l.step, l.rounds}
+	return false
+}
+
+// queuesSince lists the queues of a round that ends where it began, starting with that one.
+func (r *run) queuesSince(first, last int) []string {
+	var queues []string
+	for id := last; id != first; id = r.step(id).Parent {
+		if step := r.step(id); step.Kind == StepQueue {
+			queues = append(queues, step.Where)
+		}
+	}
+	slices.Reverse(queues[1:])
+	return queues
+}
+
+func (t *tracer) loop(l letter, queues []string, period int64, sameAs int) Step {
+	step := Step{Kind: StepLoop, Where: queues[0], SameAs: sameAs, Text: fmt.Sprintf("%s, %s", describeRound(queues), describePeriod(period))}
+	l = t.add(l, step)
+	t.trace.Loops = append(t.trace.Loops, Loop{queues, period, l.possible, l.step})
+	return step
+}

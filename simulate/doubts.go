@@ -1,0 +1,83 @@
+package simulate
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// lifeKeys are the policy keys that can change what a queue does with a message.
+var lifeKeys = []string{
+	"message-ttl", "expires", "max-length", "max-length-bytes", "overflow", "delivery-limit",
+	"dead-letter-exchange", "dead-letter-routing-key", "dead-letter-strategy",
+	"delayed-retry-type", "delayed-retry-min", "delayed-retry-max",
+}
+
+func (p *pass) doubtExchange(exchange *topology.ExchangeSettings, l letter) {
+	if exchange.External && !exchange.Builtin() {
+		p.open = true
+		p.doubt(l, UncertainExternal, exchange.Name, "exchange %s is external: its owner may have given it bindings or an alternate exchange that the file does not show", exchange.Name)
+	}
+	if exchange.Type == topology.DelayedMessage && p.resolved.Version.AtLeast(4, 3) {
+		p.doubt(l, UncertainExchangeType, exchange.Name, "%s needs the delayed-message plugin, whose storage 4.3 removed; it is followed as on 4.2", exchange.Name)
+	}
+}
+
+// doubtAlgorithm is for an exchange whose choice cannot be computed. It reports whether
+// the result is certain all the same.
+func (p *pass) doubtAlgorithm(exchange *topology.ExchangeSettings, matches []match, l letter) (certain bool) {
+	algorithm, _ := routingType(exchange.Exchange)
+	switch algorithm {
+	case topology.ConsistentHash:
+		var destinations []string
+		for _, m := range matches {
+			destinations = append(destinations, m.binding.Destination)
+		}
+		slices.Sort(destinations)
+		if destinations = slices.Compact(destinations); len(destinations) == 1 {
+			return true
+		}
+		p.doubt(l, UncertainOneOf, exchange.Name, "%s sends it to exactly one of these, by a hash that only the broker can compute: %s", exchange.Name, display.Names(destinations))
+	case "":
+		p.doubt(l, UncertainExchangeType, exchange.Name, "the type of %s is not given, so any of its bindings may match, or none", exchange.Name)
+	default:
+		p.doubt(l, UncertainExchangeType, exchange.Name, "%s routes as %s, whose rules are not known, so any of its bindings may match, or none", exchange.Name, algorithm)
+	}
+	return false
+}
+
+func (t *tracer) doubtQueue(queue *topology.QueueSettings, l letter) {
+	if queue.External {
+		t.doubt(l, UncertainExternal, queue.Name, "queue %s is external: its owner may have given it a TTL, a limit or a dead-letter exchange that the file does not show", queue.Name)
+	}
+	t.doubtPolicies(l, queue.Name, queue.Policy, lifeKeys...)
+	t.doubtPolicies(l, queue.Name, queue.OperatorPolicy, lifeKeys...)
+}
+
+// doubtPolicies reports the policies that may apply instead of the winner and differ from it in one of the keys.
+func (t *tracer) doubtPolicies(l letter, name string, choice topology.PolicyChoice, keys ...string) {
+	var winner topology.Table
+	if choice.Winner != nil {
+		winner = choice.Winner.Definition
+	}
+	differs := func(policy *topology.Policy) bool {
+		return slices.ContainsFunc(keys, func(key string) bool { return !topology.EqualValues(policy.Definition[key], winner[key]) })
+	}
+	var rivals []string
+	for _, policy := range choice.Tied {
+		if differs(policy) {
+			rivals = append(rivals, policy.Name)
+		}
+	}
+	if len(rivals) > 0 {
+		t.doubt(l, UncertainPolicy, name, "policy %s ties with %s on %s, and the broker may apply any of them; this trace assumes %[1]s",
+			choice.Winner.Name, strings.Join(rivals, ", "), name)
+	}
+	for _, policy := range choice.Undecided {
+		if differs(policy) && (choice.Winner == nil || policy.Priority >= choice.Winner.Priority) {
+			t.doubt(l, UncertainPolicy, name, "the pattern of policy %s could not be tried on %s; this trace assumes that it does not match", policy.Name, name)
+		}
+	}
+}

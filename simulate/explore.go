@@ -1,0 +1,219 @@
+package simulate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// Explore gives every fate of the message, over all that consumers and queues can do:
+// acknowledge, reject, exceed the delivery limit, expire and overflow. A queue marked
+// `consumed: false` has no consumer.
+//
+// In the result the children of a [StepQueue] are alternatives, and so are the entries of
+// Resting, Lost, Acked and Held. Publish is the outcome while no queue is full. Each
+// distinct state is followed once, and is a [StepSeen] wherever else it comes up; times
+// and x-death lists are those of the way on which it was followed.
+func (s *Simulator) Explore(message topology.Message) (*Trace, error) {
+	if err := s.check(topology.Scenario{Message: message}); err != nil {
+		return nil, err
+	}
+	e := &explorer{seen: map[exploredState]int{}, nodes: map[state]*onwardNode{}}
+	e.tracer = s.newTracer(message, e)
+	e.publish()
+	trace := e.finish()
+	if trace.Publish == Nacked && !e.alwaysNacked {
+		trace.Publish = Accepted
+	}
+	trace.Summary = summariseExploration(trace)
+	return trace, nil
+}
+
+// timeless is the part of a queueModel that has no clock.
+type timeless struct{}
+
+func (timeless) exists(*topology.QueueSettings, int64) bool { return true }
+func (timeless) later(_ int64, action func())               { action() }
+
+// explorer is the queueModel in which everything that can happen does.
+type explorer struct {
+	*tracer
+	timeless
+	seen         map[exploredState]int // to the step where it was followed
+	nodes        map[state]*onwardNode
+	searches     int
+	alwaysNacked bool
+}
+
+// exploredState is equal for two copies that have the same fates ahead of them.
+type exploredState struct {
+	state
+	// closed are the queues that the copy could yet reach but for the cycle rule. Leaving
+	// out the rest of its past is what keeps the states from being as many as the paths.
+	closed                     string
+	published, kept, uncertain bool
+}
+
+func (e *explorer) arrive(queue *topology.QueueSettings, l letter) {
+	if e.stopped(l) {
+		return
+	}
+	key := exploredState{state: e.stateOf(l, queue.Name), closed: e.closedAhead(queue, l), uncertain: l.possible}
+	key.published = l.last == nil && (l.expiration != nil || queue.Overflow.Value != topology.DropHead)
+	key.kept = e.keeper(l) != nil && queue.Overflow.Value != topology.DropHead
+	if !queue.DeadLetterExchange.Set || queue.DeadLetterRoutingKey.Set {
+		key.keys = "" // they are not used again
+	}
+	if first, seen := e.seen[key]; seen {
+		e.add(l, Step{Kind: StepSeen, Where: queue.Name, SameAs: first, Text: "has the same fates as there"})
+		return
+	}
+	e.seen[key] = l.step
+	if queue.Type == topology.Stream {
+		e.settle(queue, l)
+		return
+	}
+	e.branch(queue, l)
+}
+
+func (e *explorer) branch(queue *topology.QueueSettings, l letter) {
+	limit, limited := lengthLimit(queue)
+	if limited && limit == 0 && queue.Type != topology.Quorum && e.canTurnAway(queue, l) {
+		e.alwaysNacked = e.alwaysNacked || e.isConfirmed(l) && !l.possible
+		e.turnAway(queue, l)
+		return
+	}
+	ttl, expires := timeToLive(queue, l)
+	if isConsumed(queue) {
+		e.acknowledge(queue, l)
+		e.reject(queue, l)
+		if queue.DeliveryLimit.Set {
+			e.die(queue, l, DeliveryLimit, describeDeliveryLimit(queue))
+		}
+	}
+	switch {
+	case dropsAtOnce(queue):
+		e.pushOut(queue, l, "it cannot hold even one message")
+		return
+	case expires:
+		overdue := l
+		overdue.at += ttl
+		e.expire(queue, overdue)
+	case !isConsumed(queue):
+		e.settle(queue, l)
+	}
+	switch {
+	case !limited && !queue.MaxLengthBytes.Set:
+	case queue.Overflow.Value == topology.DropHead:
+		e.pushOut(queue, l, "later messages push it out")
+	case e.canTurnAway(queue, l):
+		e.turnAway(queue, l)
+	}
+	if queue.Expires.Set {
+		l.at += queue.Expires.Value
+		e.deleteQueue(queue, l)
+	}
+}
+
+func isConsumed(queue *topology.QueueSettings) bool { return queue.Consumed == nil || *queue.Consumed }
+
+// onwardNode is a state in the graph of where copies can go with no rejection, if the cycle
+// rule is set aside.
+type onwardNode struct {
+	arrival
+	next     []*onwardNode
+	expanded bool
+	search   int // the latest search that came here
+}
+
+// closedAhead names the queues that are closed to the copy and that lie ahead of it.
+func (e *explorer) closedAhead(queue *topology.QueueSettings, l letter) string {
+	closed := map[string]bool{}
+	for _, death := range l.sinceRejection() {
+		closed[death.Queue] = true
+	}
+	var ahead []string
+	e.searches++
+	for pending := []*onwardNode{e.node(arrival{queue, l})}; len(pending) > 0 && len(closed) > 0; pending = pending[1:] {
+		for _, next := range e.expand(pending[0]) {
+			if next.search == e.searches {
+				continue
+			}
+			next.search = e.searches
+			pending = append(pending, next)
+			if closed[next.queue.Name] {
+				delete(closed, next.queue.Name)
+				ahead = append(ahead, next.queue.Name)
+			}
+		}
+	}
+	slices.Sort(ahead)
+	return joinExactly(ahead)
+}
+
+func (e *explorer) node(a arrival) *onwardNode {
+	key := e.stateOf(a.letter, a.queue.Name)
+	if e.nodes[key] == nil {
+		a.letter.deaths, a.letter.step = nil, 0
+		e.nodes[key] = &onwardNode{arrival: a}
+	}
+	return e.nodes[key]
+}
+
+func (e *explorer) expand(node *onwardNode) []*onwardNode {
+	if node.expanded {
+		return node.next
+	}
+	node.expanded = true
+	queue, arrivals := node.queue, &collector{}
+	for reason, can := range map[Reason]bool{
+		Expired:       queue.MessageTTL.Set,
+		MaxLength:     queue.MaxLength.Set || queue.MaxLengthBytes.Set,
+		DeliveryLimit: queue.DeliveryLimit.Set && isConsumed(queue),
+	} {
+		if can {
+			scratch := e.newTracer(e.message, arrivals)
+			scratch.hints = hintLimit
+			scratch.die(queue, node.letter, reason, "")
+		}
+	}
+	for _, a := range arrivals.list {
+		node.next = append(node.next, e.node(a))
+	}
+	return node.next
+}
+
+// collector is the queueModel that only lists arrivals.
+type collector struct {
+	timeless
+	list []arrival
+}
+
+func (c *collector) arrive(queue *topology.QueueSettings, l letter) {
+	c.list = append(c.list, arrival{queue, l})
+}
+
+func summariseExploration(trace *Trace) string {
+	if !slices.ContainsFunc(trace.Steps, func(step Step) bool { return step.Kind == StepQueue }) {
+		return summarise(trace)
+	}
+	var ways []string
+	listed := map[string]bool{}
+	for _, lost := range trace.Lost {
+		if way := describeLoss(lost); !listed[way] {
+			listed[way] = true
+			ways = append(ways, "when "+way)
+		}
+	}
+	const shown = 3
+	sentence := "No consumer, expiry or overflow can lose the message"
+	if len(ways) > shown {
+		sentence = fmt.Sprintf("The message can be lost in %s, the first of them %s", display.Count(len(ways), "way"), ways[0])
+	} else if len(ways) > 0 {
+		sentence = fmt.Sprintf("The message can be lost in %s: %s", display.Count(len(ways), "way"), strings.Join(ways, "; "))
+	}
+	return conclude(sentence, trace)
+}

@@ -1,0 +1,120 @@
+package simulate
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// letter is one copy of the message on its way. It is passed by value, and what it
+// points to is never changed.
+type letter struct {
+	// exchange is where the current routing pass began.
+	exchange   string
+	keys       []string
+	expiration *int64
+	// deaths are newest first.
+	deaths      []*Death
+	first, last *DeathMark
+	// delaySpent is set once a delayed exchange has held the message, which negates x-delay.
+	delaySpent bool
+
+	at int64
+	// step is the latest step about this copy.
+	step     int
+	possible bool
+	// rounds are the rejections that this copy could repeat for ever, newest first.
+	rounds *round
+}
+
+// died returns the letter as the queue's dead-letter exchange receives it.
+func (l letter) died(queue *topology.QueueSettings, reason Reason, bcc []string) letter {
+	death := Death{Queue: queue.Name, Reason: reason, Exchange: l.exchange, RoutingKeys: withoutFirstOf(l.keys, bcc)}
+	if l.expiration != nil {
+		death.OriginalExpiration = strconv.FormatInt(*l.expiration, 10)
+	}
+	deaths := append(make([]*Death, 0, len(l.deaths)+1), &death)
+	for _, earlier := range l.deaths {
+		if earlier.Queue == queue.Name && earlier.Reason == reason {
+			death = *earlier
+		} else {
+			deaths = append(deaths, earlier)
+		}
+	}
+	death.Count++
+
+	l.deaths, l.last = deaths, &DeathMark{queue.Name, reason, l.exchange}
+	if l.first == nil {
+		l.first = l.last
+	}
+	l.exchange, l.expiration = queue.DeadLetterExchange.Value, nil
+	if queue.DeadLetterRoutingKey.Set {
+		l.keys = []string{queue.DeadLetterRoutingKey.Value}
+	}
+	return l
+}
+
+func withoutFirstOf(keys, hidden []string) []string {
+	keys = slices.Clone(keys)
+	for _, key := range hidden {
+		if i := slices.Index(keys, key); i >= 0 {
+			keys = slices.Delete(keys, i, i+1)
+		}
+	}
+	return keys
+}
+
+// sinceRejection returns the deaths after the latest rejection. The broker drops a dead
+// letter rather than let it return to one of their queues.
+func (l letter) sinceRejection() []*Death {
+	if i := slices.IndexFunc(l.deaths, func(death *Death) bool { return death.Reason == Rejected }); i >= 0 {
+		return l.deaths[:i]
+	}
+	return l.deaths
+}
+
+// headers returns what a headers exchange sees: those published, under the death marks.
+func (l letter) headers(published topology.Table) topology.Table {
+	if l.last == nil {
+		return published
+	}
+	headers := make(topology.Table, len(published)+6)
+	maps.Copy(headers, published)
+	for prefix, mark := range map[string]*DeathMark{"x-first-death-": l.first, "x-last-death-": l.last} {
+		headers[prefix+"queue"] = mark.Queue
+		headers[prefix+"reason"] = string(mark.Reason)
+		headers[prefix+"exchange"] = mark.Exchange
+	}
+	return headers
+}
+
+// state is equal for two copies in a queue that routing can never tell apart.
+type state struct {
+	queue, keys string
+	delaySpent  bool
+	// exchange and first are kept only if some binding reads the death marks.
+	exchange string
+	first    DeathMark
+}
+
+func (s *Simulator) stateOf(l letter, queue string) state {
+	key := state{queue: queue, keys: joinExactly(l.keys), delaySpent: l.delaySpent}
+	if s.routesOnDeaths() {
+		key.exchange = l.exchange
+		if l.first != nil {
+			key.first = *l.first
+		}
+	}
+	return key
+}
+
+// joinExactly gives different lists different texts, whatever bytes they hold.
+func joinExactly(names []string) string {
+	var text []byte
+	for _, name := range names {
+		text = append(append(strconv.AppendInt(text, int64(len(name)), 10), ':'), name...)
+	}
+	return string(text)
+}

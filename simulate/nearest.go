@@ -1,0 +1,98 @@
+package simulate
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// nearestShown is how many near misses are worth reading.
+const nearestShown = 3
+
+// Nearest returns up to three bindings of the message's exchange that come closest to
+// matching it, closest first, each with a different key or different header conditions.
+func (s *Simulator) Nearest(message topology.Message) []*topology.Binding {
+	exchange := s.resolved.Exchange(message.Exchange)
+	if exchange == nil {
+		return nil
+	}
+	type candidate struct {
+		binding  *topology.Binding
+		distance int
+	}
+	var candidates []candidate
+	index, words, seen := s.index(exchange), splitWords(message.Key), map[string]bool{}
+	for i, binding := range exchange.Bindings {
+		condition := binding.Key
+		if index.algorithm == topology.Headers {
+			condition = binding.Arguments.String()
+		}
+		if seen[condition] {
+			continue
+		}
+		seen[condition] = true
+		switch index.algorithm {
+		case topology.Direct:
+			candidates = append(candidates, candidate{binding, levenshtein.ComputeDistance(message.Key, binding.Key)})
+		case topology.Topic:
+			candidates = append(candidates, candidate{binding, patternDistance(splitWords(binding.Key), words)})
+		case topology.Headers:
+			candidates = append(candidates, candidate{binding, headerDistance(index.headers[i], message.Headers)})
+		}
+	}
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.distance, b.distance) })
+	var nearest []*topology.Binding
+	for _, c := range candidates[:min(len(candidates), nearestShown)] {
+		nearest = append(nearest, c.binding)
+	}
+	return nearest
+}
+
+// patternDistance is the cost of editing a key until the pattern matches it: letters
+// for a misspelt word, and a fixed price for a word too many or too few.
+func patternDistance(pattern, key []string) int {
+	const wordCost = 3
+	row := make([]int, len(key)+1)
+	for j := range row {
+		row[j] = j * wordCost
+	}
+	for _, word := range pattern {
+		if word == "#" {
+			for j := range key {
+				row[j+1] = min(row[j+1], row[j])
+			}
+			continue
+		}
+		diagonal := row[0]
+		row[0] += wordCost
+		for j, keyWord := range key {
+			if word != "*" && word != keyWord {
+				diagonal += levenshtein.ComputeDistance(word, keyWord)
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j+1]+wordCost, row[j]+wordCost)
+		}
+	}
+	return row[len(key)]
+}
+
+// headerDistance counts a wrong value as 1 and a missing header as 2.
+func headerDistance(rule headerRule, headers topology.Table) int {
+	const missing = 2
+	sum, least := 0, missing+1
+	for _, condition := range rule.conditions {
+		cost := missing
+		if condition.holds(headers) {
+			cost = 0
+		} else if _, present := headers[condition.name]; present {
+			cost = 1
+		}
+		sum, least = sum+cost, min(least, cost)
+	}
+	if rule.any {
+		return least
+	}
+	return sum
+}

@@ -1,0 +1,249 @@
+package simulate
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rmqtopo/rmqtopo/internal/units"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// liveQueue is a queue during a run.
+type liveQueue struct {
+	*topology.QueueSettings
+	consumer consumer
+	full     bool
+	// ready are the copies that wait in the queue, oldest first. Those that have left
+	// since are marked, and waiting counts the rest.
+	ready   []*waitingCopy
+	waiting int64
+	// latest is the copy that arrived last.
+	latest letter
+}
+
+type waitingCopy struct {
+	letter
+	left bool
+}
+
+func (r *run) queue(settings *topology.QueueSettings) *liveQueue {
+	name := settings.Name
+	if r.live[name] == nil {
+		r.live[name] = &liveQueue{
+			QueueSettings: settings,
+			full:          slices.Contains(r.scenario.Full, name),
+			consumer:      consumer{requeues: r.scenario.Requeue[name], rejects: r.scenario.Reject[name], acks: slices.Contains(r.scenario.Ack, name)},
+		}
+	}
+	return r.live[name]
+}
+
+// deletedAt is when x-expires deletes the queue, counted from the publish or from when
+// its consumer left.
+func (q *liveQueue) deletedAt() (at int64, doomed bool) {
+	return q.consumer.lastAnswer + q.Expires.Value, q.Expires.Set && !q.consumer.present()
+}
+
+func (r *run) exists(settings *topology.QueueSettings, at int64) bool {
+	if !settings.Expires.Set {
+		return true
+	}
+	deletedAt, doomed := r.queue(settings).deletedAt()
+	if doomed && at >= deletedAt {
+		r.doubt(letter{step: len(r.trace.Steps)}, UncertainTiming, settings.Name,
+			"%s and its bindings are assumed gone by now: it expires after %s without a consumer or a declaration", settings.Name, units.FormatDuration(settings.Expires.Value))
+		return false
+	}
+	return true
+}
+
+func (r *run) arrive(settings *topology.QueueSettings, l letter) {
+	r.later(l.at, func() {
+		if !r.stopped(l) {
+			r.enqueue(r.queue(settings), l)
+		}
+	})
+}
+
+func (r *run) enqueue(q *liveQueue, l letter) {
+	r.doubtRace(q, l)
+	q.latest = l
+	if q.Type == topology.Stream {
+		if q.full || q.consumer.present() {
+			r.note(l, "%s is a stream, from which neither a consumer nor a length limit removes a single message", q.Name)
+		}
+		q.keep(l)
+		return
+	}
+	limit, limited := lengthLimit(q.QueueSettings)
+	if q.full && !limited && !q.MaxLengthBytes.Set {
+		r.note(l, "%s has no length limit, so it cannot be full", q.Name)
+		q.full = false
+	}
+	if q.Type == topology.Quorum {
+		limit++ // it refuses only once it is over the limit
+	}
+	atLimit := q.full || limited && q.waiting >= limit
+	switch {
+	case atLimit && r.canTurnAway(q.QueueSettings, l):
+		r.turnAway(q.QueueSettings, l)
+	case q.full && q.Overflow.Value == topology.DropHead:
+		r.pushOut(q.QueueSettings, l, "later messages push it out")
+	default:
+		if atLimit && q.Overflow.Value != topology.DropHead {
+			r.note(l, "%s is full, but a quorum queue takes a dead letter that is sent at most once all the same", q.Name)
+		}
+		r.deliver(q, l)
+	}
+}
+
+// lengthLimit is the most copies that the queue holds. A body is assumed to fit any byte limit but 0.
+func lengthLimit(queue *topology.QueueSettings) (limit int64, limited bool) {
+	if queue.MaxLengthBytes.Set && queue.MaxLengthBytes.Value == 0 {
+		return 0, true
+	}
+	return queue.MaxLength.Value, queue.MaxLength.Set
+}
+
+// dropsAtOnce reports whether the queue overflows with a single message.
+func dropsAtOnce(queue *topology.QueueSettings) bool {
+	limit, limited := lengthLimit(queue)
+	return limited && limit == 0 && queue.Overflow.Value == topology.DropHead
+}
+
+func (t *tracer) pushOut(queue *topology.QueueSettings, l letter, how string) {
+	l = t.die(queue, l, MaxLength, describeFull(queue)+": "+how)
+	if queue.MaxPriority.Value > 0 || queue.Type == topology.Quorum && t.message.Priority != nil && t.resolved.Version.AtLeast(4, 0) {
+		t.note(l, "a full priority queue drops its head, which is the message of the highest priority, not the lowest")
+	}
+}
+
+func (q *liveQueue) keep(l letter) *waitingCopy {
+	kept := &waitingCopy{letter: l}
+	q.ready = append(q.ready, kept)
+	q.waiting++
+	return kept
+}
+
+// take removes the copy, and reports whether it was still there.
+func (q *liveQueue) take(c *waitingCopy) bool {
+	if c.left {
+		return false
+	}
+	c.left = true
+	q.waiting--
+	for len(q.ready) > 0 && q.ready[0].left {
+		q.ready = q.ready[1:]
+	}
+	return true
+}
+
+// wait leaves a copy that entered at that time in the queue, until something removes it.
+func (r *run) wait(q *liveQueue, l letter, entered int64) {
+	deletedAt, doomed := q.deletedAt()
+	if doomed {
+		l.rounds = nil // no loop through this queue outlives it
+	}
+	kept := q.keep(l)
+	if limit, limited := lengthLimit(q.QueueSettings); limited && q.waiting > limit && q.Overflow.Value == topology.DropHead {
+		head := q.ready[0]
+		q.take(head)
+		if head == kept {
+			r.pushOut(q.QueueSettings, l, "it cannot hold even one message")
+			return
+		}
+		head.at = l.at
+		r.pushOut(q.QueueSettings, head.letter, "another copy pushes this one out")
+	}
+	if q.MaxLengthBytes.Set {
+		r.note(l, "the body is assumed to fit in the %d bytes that %s holds", q.MaxLengthBytes.Value, q.Name)
+	}
+
+	ttl, expires := timeToLive(q.QueueSettings, l)
+	switch {
+	case expires && (!doomed || entered+ttl < deletedAt):
+		l.at = max(l.at, entered+ttl)
+		if doomed {
+			r.doubtExpires(q.QueueSettings, l)
+		}
+		r.later(l.at, func() {
+			if q.take(kept) {
+				r.expire(q.QueueSettings, l)
+			}
+		})
+	case doomed:
+		l.at = max(l.at, deletedAt)
+		r.later(l.at, func() {
+			if q.take(kept) {
+				r.deleteQueue(q.QueueSettings, l)
+			}
+		})
+	}
+}
+
+// timeToLive is the lower of the queue's TTL and the message's own.
+func timeToLive(queue *topology.QueueSettings, l letter) (ttl int64, expires bool) {
+	if l.expiration != nil && (!queue.MessageTTL.Set || *l.expiration < queue.MessageTTL.Value) {
+		return *l.expiration, true
+	}
+	return queue.MessageTTL.Value, queue.MessageTTL.Set
+}
+
+func (t *tracer) expire(queue *topology.QueueSettings, l letter) {
+	ttl, _ := timeToLive(queue, l)
+	ownTTL := !queue.MessageTTL.Set || ttl < queue.MessageTTL.Value
+	l = t.die(queue, l, Expired, describeTTL(queue, l.expiration, ownTTL))
+	if !ownTTL && queue.MaxPriority.Value == 0 {
+		return // messages that share one TTL reach the head in the order in which they expire
+	}
+	head := "the head of a queue"
+	if queue.Type == topology.Quorum && t.resolved.Version.AtLeast(4, 3) {
+		head = "the head of each priority"
+	}
+	t.note(l, "messages expire only at %s, so behind one that lives longer this takes longer", head)
+}
+
+func (t *tracer) doubtExpires(queue *topology.QueueSettings, l letter) {
+	t.doubt(l, UncertainTiming, queue.Name, "%s expires %s after its last consumer or declaration, not after a publish; this trace starts that clock at the publish, or when the consumer leaves",
+		queue.Name, units.FormatDuration(queue.Expires.Value))
+}
+
+func (t *tracer) deleteQueue(queue *topology.QueueSettings, l letter) {
+	l = t.lose(l, QueueExpired, queue.Name, fmt.Sprintf("%s is deleted with its messages after %s unused (%s), and nothing is dead-lettered",
+		queue.Name, units.FormatDuration(queue.Expires.Value), queue.Expires.From))
+	t.doubtExpires(queue, l)
+}
+
+// doubtRace reports two copies that reach a queue at the same moment, when their order matters.
+func (r *run) doubtRace(q *liveQueue, l letter) {
+	if q.latest.step == 0 || q.latest.at != l.at {
+		return
+	}
+	for id := l.step; id >= q.latest.step; id = r.step(id).Parent {
+		if id == q.latest.step {
+			return // it is the same copy, come round again
+		}
+	}
+	limit, limited := lengthLimit(q.QueueSettings)
+	if q.consumer.ranOut || limited && limit > 0 && q.waiting >= limit {
+		r.doubt(l, UncertainTiming, q.Name, "copies reach %s at the same moment, and their fates depend on which is first", q.Name)
+	}
+}
+
+func (r *run) rest(q *liveQueue) {
+	for _, c := range q.ready {
+		if !c.left {
+			r.settle(q.QueueSettings, c.letter)
+		}
+	}
+}
+
+// settle records a copy that nothing will remove from the queue.
+func (t *tracer) settle(queue *topology.QueueSettings, l letter) {
+	l = t.add(l, Step{Kind: StepRest, Where: queue.Name, Text: describeRest(queue)})
+	deaths := make([]Death, len(l.deaths))
+	for i, death := range l.deaths {
+		deaths[i] = *death
+	}
+	t.trace.Resting = append(t.trace.Resting, Resting{queue.Name, l.keys[0], l.at, deaths, l.first, l.last, l.possible, l.step})
+}

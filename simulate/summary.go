@@ -1,0 +1,145 @@
+package simulate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/units"
+)
+
+// fates gathers the clauses of a summary. Queues that share a fate share a clause.
+type fates struct {
+	order  []fate
+	places map[fate][]string
+	seen   map[fate]map[string]int
+}
+
+// fate is a clause around a list of places.
+type fate struct{ before, after string }
+
+func (f *fates) add(possible bool, verb, place, after string) {
+	key := fate{"is " + verb, after}
+	if possible {
+		key.before = "may be " + verb
+	}
+	if f.seen[key] == nil {
+		f.order = append(f.order, key)
+		f.seen[key] = map[string]int{}
+	}
+	if f.seen[key][place]++; f.seen[key][place] == 1 {
+		f.places[key] = append(f.places[key], place)
+	}
+}
+
+func (f *fates) clauses() []string {
+	const shown = 4
+	var clauses []string
+	for i, key := range f.order {
+		if i == shown && len(f.order) > shown+1 {
+			return append(clauses, fmt.Sprintf("has %d more fates", len(f.order)-shown))
+		}
+		places := slices.Clone(f.places[key])
+		for j, place := range places {
+			if copies := f.seen[key][place]; copies > 1 && place != "" {
+				places[j] = fmt.Sprintf("%s (%d copies)", place, copies)
+			}
+		}
+		clauses = append(clauses, key.before+joinPlaces(places)+key.after)
+	}
+	return clauses
+}
+
+// summarise says in one sentence where the message is, or why it is gone.
+func summarise(trace *Trace) string {
+	if trace.Publish == Refused {
+		return "The publish is refused: " + trace.Steps[len(trace.Steps)-1].Text + "."
+	}
+	f := &fates{places: map[fate][]string{}, seen: map[fate]map[string]int{}}
+	for _, step := range trace.Steps {
+		switch step.Kind {
+		case StepReturned:
+			f.add(step.Possible, "returned to the publisher", "", " because it reached no queue")
+		case StepNacked:
+			f.add(step.Possible, "nacked by ", step.Where, " for lack of room")
+		}
+	}
+	for _, loop := range trace.Loops {
+		f.add(loop.Possible, "in an endless loop, ", describeRound(loop.Queues), ", "+describePeriod(loop.PeriodMillis))
+	}
+	for _, lost := range trace.Lost {
+		f.add(lost.Possible, "lost"+describeElapsed(lost.AfterMillis), "", " because "+describeLoss(lost))
+	}
+	for _, resting := range trace.Resting {
+		f.add(resting.Possible, "in ", resting.Queue, describeElapsed(resting.AfterMillis)+describeLastDeath(resting.LastDeath))
+	}
+	for _, acked := range trace.Acked {
+		f.add(acked.Possible, "acknowledged in ", acked.Where, describeElapsed(acked.AfterMillis))
+	}
+	for _, held := range trace.Held {
+		f.add(held.Possible, "held back in ", held.Where, describeElapsed(held.AfterMillis)+" as a dead letter that no queue takes")
+	}
+	if trace.cutShort() {
+		f.add(false, "still on its way", "", "")
+	}
+	return conclude("The message "+strings.Join(f.clauses(), ", and "), trace)
+}
+
+func conclude(sentence string, trace *Trace) string {
+	switch {
+	case trace.cutShort():
+		return sentence + ", as far as the trace goes."
+	case len(trace.Uncertain) > 0:
+		return sentence + ", as far as can be known offline."
+	}
+	return sentence + "."
+}
+
+func describeElapsed(millis int64) string {
+	if millis == 0 {
+		return ""
+	}
+	return " after " + units.FormatDuration(millis)
+}
+
+func describeLastDeath(mark *DeathMark) string {
+	if mark == nil {
+		return ""
+	}
+	return fmt.Sprintf(", dead-lettered from %s (%s)", mark.Queue, mark.Reason)
+}
+
+func describeLoss(lost Ending) string {
+	switch lost.Reason {
+	case Unroutable:
+		if lost.LastDeath != nil {
+			return fmt.Sprintf("%s dead-letters it (%s) to %s, from where it reaches no queue", lost.LastDeath.Queue, lost.LastDeath.Reason, exchangeName(lost.Where))
+		}
+		return exchangeName(lost.Where) + " routes it to no queue"
+	case Cycle:
+		return "the broker drops a dead letter that cycles back to " + lost.Where
+	case QueueExpired:
+		return "the unused queue " + lost.Where + " is deleted"
+	case MaxLength:
+		return lost.Where + " is full and does not dead-letter it"
+	case Rejected:
+		return "it is rejected in " + lost.Where + ", which has no dead-letter exchange"
+	case Expired:
+		return "it expires in " + lost.Where + ", which has no dead-letter exchange"
+	}
+	return "it exceeds the delivery limit of " + lost.Where + ", which has no dead-letter exchange"
+}
+
+// joinPlaces is display.Names for places that are phrases, and so must not be quoted.
+func joinPlaces(places []string) string {
+	const shown = 4
+	if len(places) > shown+1 {
+		places = append(places[:shown:shown], display.Number(len(places)-shown)+" more")
+	}
+	last := len(places) - 1
+	if last == 0 {
+		return places[0]
+	}
+	return strings.Join(places[:last], ", ") + " and " + places[last]
+}
