@@ -36,7 +36,7 @@ func (p Position) SourceLine() string {
 	if p.text == nil {
 		return ""
 	}
-	return p.text.line(p.Line)
+	return maskCredentials(p.text.line(p.Line))
 }
 
 // sourceText is an input as it may be shown to the user.

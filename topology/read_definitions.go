@@ -1,0 +1,245 @@
+package topology
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/rmqtopo/rmqtopo/internal/suggest"
+)
+
+var (
+	managedSections   = []string{"vhosts", "exchanges", "queues", "bindings", "policies", "parameters"}
+	unmanagedSections = []string{"users", "permissions", "topic_permissions", "global_parameters", "limits"}
+)
+
+// definitionsReader reads a RabbitMQ definitions export as the broker's import would.
+type definitionsReader struct {
+	*reader
+	// ownVhost is for objects that name none, as in a single-vhost export.
+	ownVhost string
+	// unmanaged are the parts that are not read, in order. They may hold secrets.
+	unmanaged      []*yaml.Node
+	unmanagedNames []string
+}
+
+// readDefinitions returns the parts of the export that must never be shown.
+func (r *reader) readDefinitions(root *yaml.Node) []*yaml.Node {
+	d := &definitionsReader{reader: r, ownVhost: cmp.Or(r.options.Vhost, "/")}
+	sections := fields{list: r.entries(root, "a definitions export")}
+	if e, found := sections.get("original_vhost_name"); found {
+		d.ownVhost = r.name(e)
+		d.readVhostMetadata(sections, r.vhost(d.ownVhost, r.pos(e.value)))
+	}
+	for _, section := range sections.list {
+		d.readSection(section)
+	}
+	if !slices.ContainsFunc(slices.Concat(managedSections, unmanagedSections), sections.has) {
+		r.fail(root, "this JSON is neither a definitions export nor a topology: it has no vhosts, exchanges, queues, bindings or policies", "")
+	}
+	if len(r.vhosts) == 0 {
+		r.vhost(d.ownVhost, r.pos(root))
+	}
+	if len(d.unmanagedNames) > 0 {
+		r.notices = append(r.notices, Problem{
+			Rule: ruleSchema, Message: "not managed by rmqtopo, and left out: " + strings.Join(d.unmanagedNames, ", "), Pos: Position{File: r.file},
+		})
+	}
+	return d.unmanaged
+}
+
+func (d *definitionsReader) readSection(section entry) {
+	if !slices.Contains(managedSections, section.name) {
+		d.unmanaged = append(d.unmanaged, section.value)
+		if meant := suggest.DidYouMean(section.name, managedSections); meant != "" {
+			d.notice(section.key, fmt.Sprintf("the broker ignores the section %q", section.name), meant)
+		} else if len(section.value.Content) > 0 && section.name != "metadata" {
+			d.unmanagedNames = unite(d.unmanagedNames, []string{section.name})
+		}
+		return
+	}
+	if section.value.Kind != yaml.SequenceNode {
+		d.unmanaged = append(d.unmanaged, section.value)
+	}
+	for _, item := range d.items(section) {
+		before := len(d.problems)
+		object := fields{list: d.entries(item, "an entry of "+section.name)}
+		object.mistaken = len(d.problems) > before
+		object.list = slices.DeleteFunc(object.list, func(e entry) bool { return isNull(e.value) })
+		switch section.name {
+		case "vhosts":
+			name, pos := d.nameOf(object, item, "a vhost")
+			d.readVhostMetadata(object, d.vhost(name, pos))
+		case "exchanges":
+			d.readExportedExchange(object, item)
+		case "queues":
+			d.readExportedQueue(object, item)
+		case "bindings":
+			d.readExportedBinding(object, item)
+		case "policies":
+			d.readExportedPolicy(object, object, item, KindPolicy)
+		case "parameters":
+			d.readParameter(object, item)
+		}
+	}
+}
+
+func (d *definitionsReader) nameOf(object fields, item *yaml.Node, what string) (string, Position) {
+	d.require(object, item, what, "name")
+	if e, found := object.get("name"); found {
+		return d.name(e), d.pos(e.value)
+	}
+	return "", d.pos(item)
+}
+
+func (d *definitionsReader) vhostOf(object fields, item *yaml.Node) *vhostBuilder {
+	if e, found := object.get("vhost"); found {
+		return d.vhost(d.name(e), d.pos(e.value))
+	}
+	return d.vhost(d.ownVhost, d.pos(item))
+}
+
+// readVhostMetadata takes each field from `metadata`, or else from beside it.
+func (d *definitionsReader) readVhostMetadata(object fields, vhost *vhostBuilder) {
+	if metadata, found := object.get("metadata"); found && metadata.value.Kind == yaml.MappingNode {
+		object.list = slices.Concat(d.entries(metadata.value, metadata.name), object.list)
+	}
+	for _, name := range []string{"description", "tags", "default_queue_type"} {
+		// 3.13 writes a field that is not set as "undefined".
+		if e, found := object.get(name); found && !isNull(e.value) && e.value.Value != "undefined" {
+			d.readVhostSetting(e, vhost)
+		}
+	}
+}
+
+// noticeMisspelling warns of a field that the broker would pass over in silence.
+func (d *definitionsReader) noticeMisspelling(e entry, known ...string) {
+	if slices.Contains(known, e.name) {
+		return
+	}
+	if meant := suggest.DidYouMean(e.name, known); meant != "" {
+		d.notice(e.key, fmt.Sprintf("the broker ignores the field %q", e.name), meant)
+	}
+}
+
+func (d *definitionsReader) readExportedExchange(object fields, item *yaml.Node) {
+	exchange := &Exchange{Durable: true}
+	exchange.Name, exchange.Pos = d.nameOf(object, item, "an exchange")
+	d.require(object, item, "an exchange", "type")
+	for _, e := range object.list {
+		switch e.name {
+		case "type":
+			exchange.Type = ExchangeType(d.name(e))
+			d.remark(&exchange.Declaration, e)
+		case "durable":
+			d.readFlag(e, &exchange.Durable, &exchange.Declaration)
+		case "auto_delete":
+			d.readFlag(e, &exchange.AutoDelete, &exchange.Declaration)
+		case "internal":
+			d.readFlag(e, &exchange.Internal, &exchange.Declaration)
+		case "arguments":
+			exchange.Arguments = d.table(e, &exchange.Declaration, e.name)
+		case "description":
+			d.readNote(e, &exchange.Declaration)
+		default:
+			d.noticeMisspelling(e, "vhost", "durable", "auto_delete", "internal", "arguments")
+		}
+	}
+	// An import creates no amq.* exchange: the broker or one of its plugins does.
+	exchange.External = strings.HasPrefix(exchange.Name, reservedPrefix)
+	if vhost := d.vhostOf(object, item); !exchange.Builtin() {
+		vhost.addExchange(exchange)
+	}
+}
+
+func (d *definitionsReader) readExportedQueue(object fields, item *yaml.Node) {
+	queue := &Queue{Durable: true}
+	queue.Name, queue.Pos = d.nameOf(object, item, "a queue")
+	for _, e := range object.list {
+		switch e.name {
+		case "durable":
+			d.readFlag(e, &queue.Durable, &queue.Declaration)
+		case "auto_delete":
+			d.readFlag(e, &queue.AutoDelete, &queue.Declaration)
+		case "arguments":
+			queue.Arguments = d.table(e, &queue.Declaration, e.name)
+		case "description":
+			d.readNote(e, &queue.Declaration)
+		default:
+			d.noticeMisspelling(e, "vhost", "durable", "auto_delete", "arguments")
+		}
+	}
+	d.liftQueueType(queue)
+	if e, found := object.get("type"); found && queue.Type == "" && e.value.Value != string(Classic) {
+		d.notice(e.value, "an import ignores a queue's type field", `put "x-queue-type" in its arguments`)
+	}
+	if vhost := d.vhostOf(object, item); !isServerNamed(queue.Name) {
+		vhost.addQueue(queue)
+	}
+}
+
+// isServerNamed recognises a queue that belonged to a connection, which an import skips.
+func isServerNamed(queue string) bool { return strings.HasPrefix(queue, "amq.gen-") }
+
+func (d *definitionsReader) readExportedBinding(object fields, item *yaml.Node) {
+	binding := &Binding{Declaration: Declaration{Pos: d.pos(item)}}
+	d.require(object, item, "a binding", "source", "destination", "destination_type", "routing_key")
+	for _, e := range object.list {
+		switch e.name {
+		case "source":
+			binding.Source = d.name(e)
+			binding.mark("exchange", "", d.pos(e.value))
+		case "destination":
+			binding.Destination = d.name(e)
+			binding.mark(e.name, "", d.pos(e.value))
+		case "destination_type":
+			binding.DestinationKind = Kind(d.choice(e, string(KindQueue), string(KindExchange)))
+		case "routing_key":
+			binding.Key, binding.Pos = d.name(e), d.pos(e.value)
+		case "arguments":
+			binding.Arguments = d.table(e, &binding.Declaration, e.name)
+		case "description":
+			d.readNote(e, &binding.Declaration)
+		default:
+			d.noticeMisspelling(e, "vhost", "arguments")
+		}
+	}
+	// Every queue has the binding from the default exchange by its own name.
+	implicit := binding.Source == "" && binding.Key == binding.Destination
+	if vhost := d.vhostOf(object, item); binding.DestinationKind != KindQueue || !implicit && !isServerNamed(binding.Destination) {
+		vhost.Bindings = append(vhost.Bindings, binding)
+	}
+}
+
+func (d *definitionsReader) readExportedPolicy(object, settings fields, item *yaml.Node, kind Kind) {
+	policy := &Policy{ApplyTo: "all"}
+	policy.Name, policy.Pos = d.nameOf(object, item, "a policy")
+	d.require(settings, item, "a policy", "pattern", "definition")
+	for _, e := range settings.list {
+		if known := []string{"pattern", "apply-to", "priority", "definition"}; slices.Contains(known, e.name) {
+			d.readPolicySetting(e, policy)
+		} else {
+			d.noticeMisspelling(e, known...)
+		}
+	}
+	d.vhostOf(object, item).addPolicy(policy, kind)
+}
+
+func (d *definitionsReader) readParameter(object fields, item *yaml.Node) {
+	component := "other"
+	if e, found := object.get("component"); found {
+		component = d.name(e)
+	}
+	if component != string(KindOperatorPolicy) {
+		d.unmanaged = append(d.unmanaged, item)
+		d.unmanagedNames = unite(d.unmanagedNames, []string{component + " parameters"})
+		return
+	}
+	d.require(object, item, "an operator policy", "value")
+	if e, found := object.get("value"); found {
+		d.readExportedPolicy(object, fields{list: d.entries(e.value, e.name)}, item, KindOperatorPolicy)
+	}
+}

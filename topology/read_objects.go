@@ -1,0 +1,146 @@
+package topology
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/rmqtopo/rmqtopo/internal/suggest"
+)
+
+var (
+	exchangeSettingFields = []string{"type", "durable", "auto_delete", "internal", "alternate_exchange", "arguments", "extra_bindings", "lint_ignore"}
+	queueSettingFields    = []string{
+		"type", "durable", "auto_delete", "message_ttl", "expires", "max_length", "max_length_bytes", "overflow", "max_priority",
+		"delivery_limit", "dead_letter", "single_active_consumer", "max_age", "arguments", "consumed", "alert", "extra_bindings", "lint_ignore",
+	}
+	// ownFields make no sense as defaults.
+	ownFields      = []string{"bindings", "external", "description"}
+	exchangeFields = slices.Concat(exchangeSettingFields, ownFields)
+	queueFields    = slices.Concat(queueSettingFields, ownFields)
+
+	deadLetterFields = []string{"exchange", "routing_key", "queue", "strategy"}
+	alertFields      = []string{"max_messages", "max_per_minute", "for"}
+
+	coreExchangeTypes    = []string{string(Direct), string(Fanout), string(Topic), string(Headers)}
+	overflowModes        = []string{string(DropHead), string(RejectPublish), string(RejectPublishDLX)}
+	deadLetterStrategies = []string{"at-most-once", "at-least-once"}
+)
+
+func (r *reader) readDefaults(document fields) (*Exchange, *Queue) {
+	exchange, queue := &Exchange{Durable: true}, &Queue{Durable: true}
+	if section, found := document.get("defaults"); found {
+		for _, e := range r.fields(section.value, "defaults", defaultsFields).list {
+			if e.name == "exchange" {
+				r.readExchangeSettings(r.fields(e.value, "defaults.exchange", exchangeSettingFields), exchange, e.key)
+			} else {
+				r.readQueueSettings(r.fields(e.value, "defaults.queue", queueSettingFields), queue, e.key)
+			}
+		}
+	}
+	return exchange, queue
+}
+
+func (r *reader) isExternal(settings fields) bool {
+	e, found := settings.get("external")
+	return found && r.boolean(e)
+}
+
+// remark records the place of a field that replaces one from the defaults.
+func (r *reader) remark(d *Declaration, e entry) {
+	for i, p := range d.places {
+		if p.field == e.name && p.entry == "" {
+			d.places[i].pos = r.pos(e.value)
+			return
+		}
+	}
+	d.mark(e.name, "", r.pos(e.value))
+}
+
+func (r *reader) readExchange(e entry, defaults *Exchange, vhost *vhostBuilder) {
+	settings := r.fields(e.value, "an exchange", exchangeFields)
+	exchange := *defaults
+	builtin, isBuiltin := builtinExchange(e.name)
+	switch {
+	case isBuiltin:
+		exchange = builtin
+	case r.isExternal(settings):
+		exchange = Exchange{Durable: true, External: true}
+	case defaults.Arguments["alternate-exchange"] == e.name:
+		exchange.Arguments = maps.Clone(defaults.Arguments)
+		delete(exchange.Arguments, "alternate-exchange")
+	}
+	exchange.Name, exchange.Pos = e.name, r.pos(e.key)
+	r.readExchangeSettings(settings, &exchange, e.key)
+
+	if isBuiltin && !sameExchangeSettings(&exchange, &builtin) {
+		r.fail(e.key, fmt.Sprintf("%q is a built-in %s exchange, whose settings cannot be changed", e.name, builtin.Type),
+			"write only bindings on it; a policy can give it an alternate exchange")
+	}
+	if exchange.Type == "" && !exchange.External && !settings.mistaken && !settings.has("type") && defaults.At("type").Line == 0 {
+		r.fail(e.key, fmt.Sprintf("exchange %q needs a `type`", e.name), "add type: "+strings.Join(coreExchangeTypes, ", ")+", here or in defaults.exchange")
+	}
+	vhost.addExchange(&exchange)
+	r.readBindings(settings, KindExchange, e.name, vhost)
+}
+
+func sameExchangeSettings(a, b *Exchange) bool {
+	return a.Type == b.Type && a.Durable == b.Durable && a.AutoDelete == b.AutoDelete && a.Internal == b.Internal && a.Arguments.Equal(b.Arguments)
+}
+
+func (r *reader) readExchangeSettings(settings fields, exchange *Exchange, at *yaml.Node) {
+	arguments := r.argumentsOf(&exchange.Declaration, &exchange.Arguments, at)
+	for _, e := range rawFirst(settings) {
+		switch e.name {
+		case "type":
+			exchange.Type = r.exchangeType(e)
+			r.remark(&exchange.Declaration, e)
+		case "durable":
+			r.readFlag(e, &exchange.Durable, &exchange.Declaration)
+		case "auto_delete":
+			r.readFlag(e, &exchange.AutoDelete, &exchange.Declaration)
+		case "internal":
+			r.readFlag(e, &exchange.Internal, &exchange.Declaration)
+		case "alternate_exchange":
+			setNamed(arguments, "alternate-exchange", e, r.name)
+		case "arguments":
+			arguments.setRaw(e)
+		case "extra_bindings":
+			exchange.KeepExtraBindings = r.keepsExtraBindings(e)
+		default:
+			r.readNote(e, &exchange.Declaration)
+		}
+	}
+}
+
+// rawFirst lets `arguments: false` drop the defaults' arguments before the object sets its own.
+func rawFirst(settings fields) []entry {
+	list := settings.list
+	if i := slices.IndexFunc(list, func(e entry) bool { return e.name == "arguments" }); i > 0 {
+		list[0], list[i] = list[i], list[0]
+	}
+	return list
+}
+
+func (r *reader) readFlag(e entry, flag *bool, d *Declaration) {
+	*flag = r.boolean(e)
+	r.remark(d, e)
+}
+
+func (r *reader) keepsExtraBindings(e entry) bool {
+	return !r.optsOut(e) && r.choice(e, "keep", "remove") == "keep"
+}
+
+// exchangeType takes any x- name, since plugins add types.
+func (r *reader) exchangeType(e entry) ExchangeType {
+	text, ok := r.text(e)
+	lower := strings.ToLower(text)
+	if ok && !slices.Contains(coreExchangeTypes, lower) && !strings.HasPrefix(lower, "x-") {
+		r.fail(e.value, fmt.Sprintf("there is no exchange type %q", text),
+			suggest.OrList(text, append(slices.Clone(coreExchangeTypes), string(ConsistentHash), string(DelayedMessage))))
+	}
+	return ExchangeType(lower)
+}

@@ -1,0 +1,163 @@
+package topology
+
+import (
+	"errors"
+	"io"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	locator "go.yaml.in/yaml/v4"
+	"gopkg.in/yaml.v3"
+)
+
+// readYAML reads every document of a file, up to the first syntax error.
+func (r *reader) readYAML(text string) {
+	r.expandsVariables = true
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for documents := 0; ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			if documents == 0 {
+				r.reportEmpty()
+			}
+			return
+		case err != nil:
+			r.report(r.explainSyntaxError(text, err))
+			return
+		case len(document.Content) > 0 && !isNull(document.Content[0]):
+			documents++
+			r.readDocument(document.Content[0])
+		}
+	}
+}
+
+func (r *reader) reportEmpty() {
+	r.report(Problem{
+		Rule: ruleSchema, Message: "the file is empty", Fix: "declare something in it; `rmqtopo init` writes a starter file",
+		Pos: Position{File: r.file, Line: 1, Column: 1},
+	})
+}
+
+var syntaxErrorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+
+// explainSyntaxError finds the place and the cause. yaml.v3 gives no column and often the
+// line of the enclosing block, so its successor parses the text again, only to locate the fault.
+func (r *reader) explainSyntaxError(text string, err error) Problem {
+	problem := Problem{
+		Rule:    ruleSyntax,
+		Message: "invalid YAML: " + syntaxErrorPrefix.ReplaceAllString(err.Error(), ""),
+		Pos:     Position{File: r.file, Line: 1, Column: 1, Width: 1, text: r.source},
+	}
+	fault := locateSyntaxError(text)
+	if fault == nil {
+		return problem
+	}
+	mark := fault.Mark
+	unclosed := strings.Contains(fault.ContextMsg, "flow") || strings.Contains(fault.ContextMsg, "simple key") ||
+		strings.Contains(fault.ContextMsg, "quoted scalar") && !strings.Contains(fault.Message, "escape")
+	if unclosed && fault.ContextMark.Line > 0 && fault.ContextMark.Line < mark.Line {
+		mark = fault.ContextMark
+	}
+	if mark.Line > 0 {
+		problem.Pos.Line, problem.Pos.Column = mark.Line, max(mark.Column, 1)
+	} else if offset := strings.IndexFunc(text, isForbiddenInYAML); offset >= 0 {
+		problem.Pos = r.positionAt(text, offset)
+	}
+
+	// The cause lies between where the construct began and where the parser gave up.
+	first := problem.Pos.Line
+	for line := first; line <= max(first, min(fault.Mark.Line, first+maxLinesSearchedForCause)); line++ {
+		if r.findSyntaxTrap(&problem, line) {
+			return problem
+		}
+	}
+	if r.findUnclosedQuote(&problem) {
+		return problem
+	}
+	problem.Fix = generalSyntaxFix(fault)
+	return problem
+}
+
+const maxLinesSearchedForCause = 50
+
+func locateSyntaxError(text string) *locator.LoadError {
+	decoder := locator.NewDecoder(strings.NewReader(text))
+	for {
+		var document locator.Node
+		if err := decoder.Decode(&document); err != nil {
+			fault, _ := errors.AsType[*locator.LoadError](err)
+			return fault
+		}
+	}
+}
+
+func isForbiddenInYAML(r rune) bool {
+	return r < ' ' && r != '\n' && r != '\t' || r >= 0x7f && r < 0xa0 && r != 0x85
+}
+
+// A syntaxTrap is a way of writing that looks right and is not YAML. Its pattern's group is the culprit.
+type syntaxTrap struct {
+	pattern      string
+	message, fix string
+}
+
+var syntaxTraps = []syntaxTrap{
+	{`^ *(\t+)\s*[^\s#]`, "a tab is used for indentation, which YAML forbids", "indent with spaces"},
+	{`^ *(\x{a0}+)`, "a no-break space is used for indentation", "indent with ordinary spaces"},
+	{`"[^"]*?[^"\\]?(\\[^0abtnvfre "/\\N_LPxuU])[^"]*"`, "in double quotes a backslash starts an escape, and this is not one", `use single quotes, as in '^a\.b'`},
+	{`(?:: +|- +|[\[,] *)(\*(?:[.*#][^\s,\]}]*|[\w-]+\.[^\s,\]}]*)?)(?:[\s,\]}]|$)`, "an unquoted * starts an alias in YAML", "put the value in single quotes, as in '*.error'"},
+	{`(?:^[^#]*[\[{][^#\]}]*[:,] *|^[^#]*\[ *)(#[^\s,\]}]*) *[,\]}]`, "an unquoted # starts a comment in YAML, which hides the rest of this line", "put the value in single quotes, as in '#'"},
+	{`[\[{](?:[^'"]|'[^']*'|"[^"]*")*?(\$\{[^}]*\})`, "an unquoted ${...} ends the surrounding {} or []", "put the value in single quotes, as in '${NAME}'"},
+}
+
+func (r *reader) findSyntaxTrap(problem *Problem, lineNumber int) bool {
+	line := r.source.line(lineNumber)
+	for _, trap := range syntaxTraps {
+		if match := regexp.MustCompile(trap.pattern).FindStringSubmatchIndex(line); match != nil {
+			problem.Message, problem.Fix = trap.message, trap.fix
+			problem.Pos.Line = lineNumber
+			problem.Pos.Column = utf8.RuneCountInString(line[:match[2]]) + 1
+			problem.Pos.Width = utf8.RuneCountInString(line[match[2]:match[3]])
+			return true
+		}
+	}
+	return false
+}
+
+// findUnclosedQuote looks above the fault for a quote left open. It swallows the text up
+// to the next quote, so the parser fails only there.
+func (r *reader) findUnclosedQuote(problem *Problem) bool {
+	open := regexp.MustCompile(`^[^#"']*(?:: +|- +|[\[,] *)(?:(")[^"]*|(')[^']*)$`)
+	for number := problem.Pos.Line; number > 0; number-- {
+		line := r.source.line(number)
+		if match := open.FindStringSubmatchIndex(line); match != nil {
+			problem.Message, problem.Fix = "this quote is not closed on its line", "add the closing quote"
+			problem.Pos.Line, problem.Pos.Column = number, utf8.RuneCountInString(line[:max(match[2], match[4])])+1
+			return true
+		}
+		if number < problem.Pos.Line && strings.ContainsAny(line, `"'`) {
+			break
+		}
+	}
+	return false
+}
+
+func generalSyntaxFix(fault *locator.LoadError) string {
+	switch {
+	case strings.Contains(fault.Message, "unknown anchor"):
+		return "an unquoted * starts an alias: put the value in single quotes, or define the anchor first"
+	case strings.Contains(fault.ContextMsg, "flow"):
+		return "check the commas, and that each { and [ is closed"
+	case strings.Contains(fault.ContextMsg, "simple key"):
+		return "write `name: value`, with a space after the colon"
+	case strings.Contains(fault.Message, "mapping values are not allowed"):
+		return "check this line's indentation and the colon on the line above, and quote a value that holds `: `"
+	case strings.Contains(fault.ContextMsg, "block"):
+		return "check the indentation: entries of one list or mapping must line up"
+	case strings.Contains(fault.Message, "cannot start any token"):
+		return "put the value in single quotes"
+	}
+	return ""
+}
