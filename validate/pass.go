@@ -1,0 +1,139 @@
+package validate
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// pass is what a rule is given: the vhost, a way to report, and whatever several rules
+// share, which is worked out on first use.
+type pass struct {
+	*topology.Resolved
+	rule     Rule
+	findings []Finding
+}
+
+// subject is the object that a finding is about.
+type subject struct {
+	kind topology.Kind
+	name string
+	*topology.Declaration
+	// parent is the object that a binding is written on. Its lint_ignore counts too.
+	parent *topology.Declaration
+}
+
+func ofQueue(q *topology.Queue) subject {
+	return subject{kind: topology.KindQueue, name: q.Name, Declaration: &q.Declaration}
+}
+
+func ofExchange(e *topology.Exchange) subject {
+	return subject{kind: topology.KindExchange, name: e.Name, Declaration: &e.Declaration}
+}
+
+func ofPolicy(policy *topology.Policy, kind topology.Kind) subject {
+	return subject{kind: kind, name: policy.Name, Declaration: &policy.Declaration}
+}
+
+func ofPublisher(publisher *topology.Publisher) subject {
+	return subject{kind: topology.KindPublisher, name: publisher.Name, Declaration: &publisher.Declaration}
+}
+
+func ofTest(test *topology.Test) subject {
+	return subject{kind: topology.KindTest, name: test.Name, Declaration: &test.Declaration}
+}
+
+func (p *pass) ofVhost() subject {
+	return subject{kind: topology.KindVhost, name: p.Vhost.Name, Declaration: &p.Vhost.Declaration}
+}
+
+func (p *pass) ofBinding(b *topology.Binding) subject {
+	s := subject{kind: topology.KindBinding, name: b.String(), Declaration: &b.Declaration}
+	if queue := p.Queue(b.Destination); queue != nil && b.DestinationKind == topology.KindQueue {
+		s.parent = &queue.Declaration
+	} else if exchange := p.Exchange(b.Destination); exchange != nil && b.DestinationKind == topology.KindExchange {
+		s.parent = &exchange.Declaration
+	}
+	return s
+}
+
+// silenced reports whether lint_ignore turns the running rule off for the subject. A rule
+// that gathers several objects into one finding leaves the silenced ones out with it.
+func (p *pass) silenced(s subject) bool {
+	return slices.Contains(s.LintIgnore, p.rule.Name) || slices.Contains(p.Vhost.LintIgnore, p.rule.Name) ||
+		s.parent != nil && slices.Contains(s.parent.LintIgnore, p.rule.Name)
+}
+
+// report adds a finding of the running rule, unless it is silenced. Pos defaults to the
+// subject's, and Severity to the rule's; lint.rules overrides either severity.
+func (p *pass) report(s subject, finding Finding) {
+	if p.silenced(s) {
+		return
+	}
+	finding.Rule = p.rule.Name
+	finding.Severity = cmp.Or(Severity(p.Vhost.LintRules[p.rule.Name]), finding.Severity, p.rule.Severity)
+	p.add(s, finding)
+}
+
+func (p *pass) add(s subject, finding Finding) {
+	finding.Vhost, finding.Kind, finding.Name = p.Vhost.Name, s.kind, s.name
+	finding.Pos = cmp.Or(finding.Pos, s.Pos, p.Vhost.Pos)
+	p.findings = append(p.findings, finding)
+}
+
+// policies yields the policies, then the operator policies.
+func (p *pass) policies() iter.Seq2[*topology.Policy, topology.Kind] {
+	return func(yield func(*topology.Policy, topology.Kind) bool) {
+		for i, policy := range slices.Concat(p.Vhost.Policies, p.Vhost.OperatorPolicies) {
+			kind := topology.KindPolicy
+			if i >= len(p.Vhost.Policies) {
+				kind = topology.KindOperatorPolicy
+			}
+			if !yield(policy, kind) {
+				return
+			}
+		}
+	}
+}
+
+// checkRuleNames reports misspelt rule names, which would otherwise silence nothing in silence.
+func (p *pass) checkRuleNames() {
+	check := func(s subject, field string, names []string) {
+		for _, name := range names {
+			if _, err := FindRule(name); err != nil {
+				p.add(s, Finding{
+					Rule: "schema", Severity: Error, Pos: s.At(field, name),
+					Message: fmt.Sprintf("there is no rule %q", name), Fix: unknownRuleFix(name),
+				})
+			}
+		}
+	}
+	ignores := func(s subject) { check(s, "lint_ignore", s.LintIgnore) }
+
+	check(p.ofVhost(), "rules", slices.Sorted(maps.Keys(p.Vhost.LintRules)))
+	ignores(p.ofVhost())
+	for _, exchange := range p.Vhost.Exchanges {
+		ignores(ofExchange(exchange))
+	}
+	for _, queue := range p.Vhost.Queues {
+		ignores(ofQueue(queue))
+	}
+	for _, binding := range p.Vhost.Bindings {
+		if len(binding.LintIgnore) > 0 {
+			ignores(p.ofBinding(binding))
+		}
+	}
+	for policy, kind := range p.policies() {
+		ignores(ofPolicy(policy, kind))
+	}
+	for _, publisher := range p.Vhost.Publishers {
+		ignores(ofPublisher(publisher))
+	}
+	for _, test := range p.Vhost.Tests {
+		ignores(ofTest(test))
+	}
+}

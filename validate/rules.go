@@ -1,0 +1,50 @@
+package validate
+
+import (
+	"fmt"
+
+	"github.com/rmqtopo/rmqtopo/internal/suggest"
+)
+
+// Rule is one check, with its documentation.
+type Rule struct {
+	Name string
+	// Severity is the default. Doc says where a finding gets another.
+	Severity Severity
+	// Summary is one line on what the rule finds.
+	Summary string
+	// Doc says what the broker does and how to mend it, in Markdown that also reads as plain text.
+	Doc string
+	// Bad is a topology that the rule reports, and Good is the same one mended.
+	Bad, Good string
+
+	check func(*pass)
+}
+
+// Rules returns every rule.
+func Rules() []Rule {
+	return []Rule{
+		undeclaredReference,
+	}
+}
+
+// FindRule returns the rule of that name. The error suggests the nearest one.
+func FindRule(name string) (Rule, error) {
+	for _, rule := range Rules() {
+		if rule.Name == name {
+			return rule, nil
+		}
+	}
+	return Rule{}, fmt.Errorf("there is no rule %q: %s", name, unknownRuleFix(name))
+}
+
+func unknownRuleFix(name string) string {
+	var names []string
+	for _, rule := range Rules() {
+		names = append(names, rule.Name)
+	}
+	if question := suggest.DidYouMean(name, names); question != "" {
+		return question
+	}
+	return "`rmqtopo explain` lists the rules"
+}
