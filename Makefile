@@ -1,0 +1,27 @@
+# Starts throwaway RabbitMQ nodes for one command, unless RMQTOPO_TEST_URL names brokers.
+WITH_BROKERS = go run ./internal/testbroker/withbrokers
+DEMO_FILE = examples/orders.yaml
+
+.PHONY: test demo lint test-cluster bench-migrate
+
+# Every test, with the race detector, on RabbitMQ 4.2 and 3.13.
+test:
+	$(WITH_BROKERS) go test -race -timeout 20m ./...
+
+# Validates, plans, applies and simulates an example on a throwaway broker.
+demo:
+	go build -o rmqtopo .
+	$(WITH_BROKERS) -versions 4.2.5 sh examples/demo.sh $(DEMO_FILE)
+
+lint:
+	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
+	go vet -tags cluster ./...
+	golangci-lint run
+
+# Applies and migrates on three-node clusters while a node is killed. It takes minutes.
+test-cluster:
+	go test -tags cluster -count 1 -timeout 30m -v -run TestCluster ./internal/migrate
+
+# Moves 100,000 messages, beside a plain consume, publish and confirm loop.
+bench-migrate:
+	$(WITH_BROKERS) go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/migrate

@@ -1,0 +1,184 @@
+package mover
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/rmqtopo/rmqtopo/internal/broker"
+)
+
+const (
+	idleInterval = 100 * time.Millisecond
+	// busyTimeout is how long a queue with other consumers may keep its ready messages from us.
+	busyTimeout = 5 * time.Second
+)
+
+// batch has a consumer of its own, whose prefetch is its size. Nothing is acknowledged until
+// that consumer is cancelled, so the broker cannot deliver a message that was not asked for.
+type batch struct {
+	*run
+	sent           []flight
+	largest, bytes int64
+}
+
+// flight is a message that has been sent and not yet acknowledged.
+type flight struct {
+	*Message
+	deliveryTag uint64
+	receipt     *amqp.DeferredConfirmation // nil if it had no destination
+	exchange    string
+	returned    bool
+}
+
+func (b *batch) move(ctx context.Context, size int64) error {
+	if err := b.in.Qos(int(size), 0, false); err != nil {
+		return err
+	}
+	consumer := "rmqtopo-" + rand.Text()
+	deliveries, err := b.in.Consume(b.From, consumer, false, false, false, false, nil)
+	if broker.IsAMQP(err, amqp.AccessRefused) && strings.Contains(err.Error(), "exclusive use") {
+		return ErrBusy
+	}
+	if err != nil {
+		return fmt.Errorf("consuming from %q: %w", b.From, err)
+	}
+
+	stopped := b.receive(ctx, deliveries, size)
+	if err := b.in.Cancel(consumer, false); err != nil {
+		return cmp.Or(stopped, err)
+	}
+	for delivery := range deliveries { // those that were already on their way
+		if stopped == nil || errors.Is(stopped, ErrBusy) {
+			stopped = b.send(ctx, &delivery)
+		}
+	}
+	// What was sent before a stop is still settled, or it would be repeated.
+	return cmp.Or(b.settle(), stopped)
+}
+
+// receive sends deliveries on until the batch is full or the queue has no more.
+func (b *batch) receive(ctx context.Context, deliveries <-chan amqp.Delivery, size int64) error {
+	idle := time.NewTicker(idleInterval)
+	defer idle.Stop()
+	last := time.Now()
+	for received := int64(0); received < size && b.bytes < batchBytes; {
+		select {
+		case delivery, open := <-deliveries:
+			if !open {
+				return nil // the next call on the channel or the queue says why
+			}
+			if err := b.send(ctx, &delivery); err != nil {
+				return err
+			}
+			received, last = received+1, time.Now()
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-idle.C:
+			if time.Since(last) < idleInterval {
+				continue
+			}
+			depth, err := broker.QueueDepth(b.connection, b.From)
+			if err != nil || depth.Ready == 0 {
+				return err
+			}
+			if received == 0 && depth.Consumers > 1 && time.Since(last) > busyTimeout {
+				return ErrBusy
+			}
+		}
+	}
+	return nil
+}
+
+func (b *batch) send(ctx context.Context, delivery *amqp.Delivery) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	b.taken++
+	b.bytes += int64(len(delivery.Body))
+	b.largest = max(b.largest, int64(len(delivery.Body)))
+	f := flight{Message: b.newMessage(delivery), deliveryTag: delivery.DeliveryTag}
+	send, err := b.Route(f.Message)
+	b.watchdog.Reset(stallTimeout)
+	if err != nil || !send {
+		return err
+	}
+	if f.ForeignUser && f.UserId != "" {
+		f.SetHeader(UserIDHeader, f.UserId)
+		f.UserId = ""
+	}
+	if f.exchange, f.receipt, err = b.out.publish(ctx, f.Message); err != nil {
+		return err
+	}
+	b.sent = append(b.sent, f)
+	return nil
+}
+
+// settle waits for the broker's verdicts and acknowledges the messages that arrived.
+func (b *batch) settle() error {
+	for _, f := range b.sent {
+		if f.receipt != nil {
+			<-f.receipt.Done()
+			b.watchdog.Reset(stallTimeout)
+		}
+	}
+	// A return comes before its confirm, so by now all are in.
+	returns, broken := b.out.takeReturns()
+	b.markReturned(returns)
+	var stayed error
+	for _, f := range b.sent {
+		verdict := f.verdict()
+		switch {
+		case verdict == nil:
+			if err := b.in.Ack(f.deliveryTag, false); err != nil {
+				return err
+			}
+			b.moved++
+		case broken != nil:
+			continue
+		case b.Settled == nil:
+			stayed = fmt.Errorf("a message stays in %q: %w", b.From, verdict)
+		}
+		if b.Settled != nil {
+			b.Settled(f.Message, verdict)
+		}
+	}
+	if b.Progress != nil {
+		b.Progress(b.moved)
+	}
+	return cmp.Or(broken, stayed)
+}
+
+func (f *flight) verdict() error {
+	switch {
+	case f.receipt == nil, f.returned:
+		return ErrUnroutable
+	case !f.receipt.Acked():
+		return ErrRejected
+	}
+	return nil
+}
+
+// markReturned errs towards a duplicate. A return carries no sequence number, so it
+// marks every message that looks like it, and all of them if none does.
+func (b *batch) markReturned(returns []amqp.Return) {
+	for _, r := range returns {
+		found := false
+		for i := range b.sent {
+			f := &b.sent[i]
+			if f.exchange == r.Exchange && f.Key == r.RoutingKey && f.MessageId == r.MessageId && bytes.Equal(f.Body, r.Body) {
+				f.returned, found = true, true
+			}
+		}
+		for i := 0; !found && i < len(b.sent); i++ {
+			b.sent[i].returned = true
+		}
+	}
+}
