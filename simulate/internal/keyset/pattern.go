@@ -64,14 +64,8 @@ func (p Pattern) IsLiteral() bool { return !slices.ContainsFunc(p, isWildcard) }
 // IsAny reports whether p is every key.
 func (p Pattern) IsAny() bool { return len(p) == 1 && p[0] == anyWords }
 
-// String writes p as a topic binding key.
-func (p Pattern) String() string {
-	words := make([]string, len(p))
-	for i, word := range p {
-		words[i] = strings.TrimPrefix(word, ".")
-	}
-	return strings.Join(words, ".")
-}
+// Key returns the key that a literal pattern stands for.
+func (p Pattern) Key() string { return strings.Join(p, ".") }
 
 // covers reports whether p matches every key of other. It is exact for a single key, and
 // for two patterns it errs only towards false.

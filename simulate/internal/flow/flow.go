@@ -1,0 +1,165 @@
+package flow
+
+import (
+	"maps"
+
+	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// Reason is why a message leaves a queue, spelt as in x-death.
+type Reason string
+
+// The reasons.
+const (
+	Rejected      Reason = "rejected"
+	Expired       Reason = "expired"
+	MaxLength     Reason = "maxlen"
+	DeliveryLimit Reason = "delivery_limit"
+)
+
+// Flow is a set of messages with a common past.
+type Flow struct {
+	Set keyset.Set
+	// Entry is where their latest routing pass began, and Queue where it ended, if it has.
+	Entry *Exchange
+	Queue *Queue
+	// Cause is the same messages in the queue that they last died in, for Reason. It is nil
+	// for a publish. Narrowing a flow leaves its Cause wider than it.
+	Cause  *Flow
+	Reason Reason
+	// Publisher is nil if the publish is only assumed.
+	Publisher *topology.Publisher
+	// Guessed marks a key that stands in for unknown ones, behind an opaque exchange.
+	Guessed bool
+}
+
+// With returns the flow narrowed to a set, in that queue.
+func (f *Flow) With(q *Queue, set keyset.Set) *Flow {
+	narrowed := *f
+	narrowed.Queue, narrowed.Set = q, set
+	return &narrowed
+}
+
+// Die returns the messages as they enter the dead-letter exchange of their queue.
+func (n *Network) Die(f *Flow, reason Reason) *Flow {
+	q := f.Queue
+	dead := &Flow{Set: f.Set, Entry: q.DeadLetter, Cause: f, Reason: reason, Publisher: f.Publisher, Guessed: f.Guessed}
+	if q.DeadLetterRoutingKey.Set {
+		dead.Set, dead.Guessed = f.Set.WithKeysOf(keyset.Of(keyset.Literal(q.DeadLetterRoutingKey.Value))), false
+	}
+	if n.readsDeaths {
+		stamps := topology.Table{}
+		stamp := func(prefix string) {
+			stamps[prefix+"queue"], stamps[prefix+"reason"], stamps[prefix+"exchange"] = q.Name, string(reason), f.Entry.Name
+		}
+		stamp("x-first-death-")
+		maps.Copy(stamps, f.Set.Stamps())
+		stamp("x-last-death-")
+		dead.Set = dead.Set.Stamped(stamps)
+	}
+	return dead
+}
+
+// ShareDeathHeaders makes both networks write the death headers if either reads them.
+func (n *Network) ShareDeathHeaders(other *Network) {
+	n.readsDeaths = n.readsDeaths || other.readsDeaths
+	other.readsDeaths = n.readsDeaths
+}
+
+// Waits reports whether messages leave the queue by its TTL, as far as the input tells.
+func (q *Queue) Waits() bool {
+	if q.Consumed != nil {
+		return !*q.Consumed
+	}
+	return q.MessageTTL.Set && q.DeadLetterExchange.Set
+}
+
+// MayBeConsumed is false only if the input says that nothing consumes from the queue.
+func (q *Queue) MayBeConsumed() bool { return q.Consumed == nil || *q.Consumed }
+
+// Limits lists the reasons for which the broker itself can remove a message from the queue.
+func (q *Queue) Limits() []Reason {
+	var reasons []Reason
+	if q.MessageTTL.Set {
+		reasons = append(reasons, Expired)
+	}
+	if q.Type != topology.Stream && (q.MaxLength.Set || q.MaxLengthBytes.Set) &&
+		(q.Overflow.Value == topology.DropHead || q.Overflow.Value == topology.RejectPublishDLX && q.DeadLetterExchange.Set) {
+		reasons = append(reasons, MaxLength)
+	}
+	if q.DeliveryLimit.Set && q.MayBeConsumed() {
+		reasons = append(reasons, DeliveryLimit)
+	}
+	return reasons
+}
+
+// Reasons lists the ways to die in the queue that routing can tell apart, the usual one first.
+func (n *Network) Reasons(q *Queue) []Reason {
+	reasons := q.Limits()
+	switch {
+	case !q.Waits():
+		reasons = append([]Reason{Rejected}, reasons...)
+	case q.MayBeConsumed():
+		reasons = append(reasons, Rejected)
+	case !q.MessageTTL.Set:
+		reasons = append(reasons, Expired) // by an expiration of the message's own
+	}
+	if !n.readsDeaths {
+		return reasons[:1]
+	}
+	return reasons
+}
+
+// Barred reports whether the broker's cycle rule keeps these dead letters out of the queue.
+func (n *Network) Barred(dead *Flow, q *Queue) bool {
+	for f := dead; f.Cause != nil && f.Reason != Rejected; f = f.Cause {
+		if n.Spend(1); f.Cause.Queue == q {
+			return true
+		}
+	}
+	return false
+}
+
+// Scenario returns a publish, and what must happen to it, that makes m take the flow's path.
+// The message must be real, not a sample.
+func (n *Network) Scenario(f *Flow, m keyset.Message) topology.Scenario {
+	scenario := topology.Scenario{Message: topology.Message{Key: m.Key.Key(), Headers: m.Headers}}
+	for ; f.Cause != nil; f = f.Cause {
+		Provoke(&scenario, f.Cause.Queue, f.Reason)
+		if f.Cause.Queue.DeadLetterRoutingKey.Set {
+			scenario.Message.Key = n.Example(keyset.Set{}.WithKeysOf(f.Cause.Set)).Key.Key()
+		}
+	}
+	scenario.Message.Exchange = f.Entry.Name
+	scenario.Message.Mandatory = f.Publisher != nil && f.Publisher.Mandatory
+	return scenario
+}
+
+// Example returns a real member of a set that is not empty.
+func (n *Network) Example(set keyset.Set) keyset.Message {
+	m, _ := n.Sample(set)
+	return n.Realize(m, func(m keyset.Message) bool { return n.Contains(set, m) })
+}
+
+// Provoke adds to the scenario whatever makes the message die in the queue for that reason.
+func Provoke(scenario *topology.Scenario, q *Queue, reason Reason) {
+	switch reason {
+	case Rejected:
+		if scenario.Reject == nil {
+			scenario.Reject = map[string]int{}
+		}
+		scenario.Reject[q.Name]++
+	case DeliveryLimit:
+		if scenario.Requeue == nil {
+			scenario.Requeue = map[string]int{}
+		}
+		scenario.Requeue[q.Name] = topology.EveryTime
+	case MaxLength:
+		scenario.Full = append(scenario.Full, q.Name)
+	case Expired:
+		if !q.MessageTTL.Set {
+			scenario.Message.ExpirationMillis = new(int64(1000))
+		}
+	}
+}

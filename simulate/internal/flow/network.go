@@ -1,0 +1,235 @@
+// Package flow carries sets of messages through a vhost: along bindings, to alternate
+// exchanges and over dead-letter hops. Nothing in it is safe for concurrent use.
+package flow
+
+import (
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// Reader returns the function that reads an exchange's bindings as terms, or nil if its
+// routing cannot be followed offline.
+type Reader func(*topology.ExchangeSettings) func(*topology.Binding) []keyset.Term
+
+// Network is a vhost, linked and indexed for questions about sets.
+type Network struct {
+	*keyset.Solver
+	Resolved  *topology.Resolved
+	Exchanges []*Exchange
+	Queues    []*Queue
+	// TrustOthers counts a message that enters an external exchange as routed.
+	TrustOthers bool
+
+	exchanges map[string]*Exchange
+	queues    map[string]*Queue
+	// readsDeaths is true if some binding reads the headers that dead-lettering writes.
+	readsDeaths bool
+	verdicts    map[question]verdict
+	vocabulary  keyset.Vocabulary
+}
+
+// Exchange is an exchange in a network.
+type Exchange struct {
+	*topology.ExchangeSettings
+	// Number is different for each exchange and queue, and less than [Network.Size].
+	Number int
+	// Opaque means that it is not known which of its bindings match.
+	Opaque bool
+	// Alternate is nil if there is none, or none that is declared.
+	Alternate *Exchange
+	Links     []Link
+	// Incoming are the links to this exchange, and AlternateOf those whose alternate it is.
+	Incoming    []*Link
+	AlternateOf []*Exchange
+	Publishers  []*topology.Publisher
+
+	// The owner of a term is a position in Links.
+	all, onward *keyset.Index
+	toQueue     map[*Queue]*keyset.Index
+}
+
+// Queue is a queue in a network.
+type Queue struct {
+	*topology.QueueSettings
+	Number int
+	// DeadLetter is nil if there is no dead-letter exchange, or none that is declared.
+	DeadLetter *Exchange
+	Incoming   []*Link
+}
+
+// Link is a binding, or the way from the default exchange to a queue, which has no Binding.
+type Link struct {
+	Binding *topology.Binding
+	From    *Exchange
+	// One of Queue and Exchange is the destination.
+	Queue    *Queue
+	Exchange *Exchange
+	Terms    []keyset.Term
+}
+
+// NewNetwork links a vhost. Networks that are compared must share a solver.
+func NewNetwork(resolved *topology.Resolved, solver *keyset.Solver, read Reader) *Network {
+	n := &Network{
+		Solver: solver, Resolved: resolved, verdicts: map[question]verdict{},
+		exchanges: make(map[string]*Exchange, len(resolved.Exchanges)),
+		queues:    make(map[string]*Queue, len(resolved.Queues)),
+	}
+	for _, settings := range resolved.Exchanges {
+		x := &Exchange{ExchangeSettings: settings, Number: n.Size()}
+		n.Exchanges, n.exchanges[x.Name] = append(n.Exchanges, x), x
+	}
+	for _, settings := range resolved.Queues {
+		q := &Queue{QueueSettings: settings, Number: n.Size()}
+		if q.DeadLetterExchange.Set {
+			q.DeadLetter = n.exchanges[q.DeadLetterExchange.Value]
+		}
+		n.Queues, n.queues[q.Name] = append(n.Queues, q), q
+	}
+	for _, x := range n.Exchanges {
+		if x.Name != "" {
+			n.link(x, read(x.ExchangeSettings))
+		}
+	}
+	n.linkNames()
+	n.linkAlternates()
+	for _, publisher := range resolved.Vhost.Publishers {
+		if x := n.exchanges[publisher.Exchange]; x != nil {
+			x.Publishers = append(x.Publishers, publisher)
+		}
+	}
+	return n
+}
+
+// Size is the number of exchanges and queues.
+func (n *Network) Size() int { return len(n.Exchanges) + len(n.Queues) }
+
+// Exchange returns the exchange of that name, or nil.
+func (n *Network) Exchange(name string) *Exchange { return n.exchanges[name] }
+
+// Queue returns the queue of that name, or nil.
+func (n *Network) Queue(name string) *Queue { return n.queues[name] }
+
+func (n *Network) link(x *Exchange, termsOf func(*topology.Binding) []keyset.Term) {
+	x.Opaque = termsOf == nil
+	x.Links = make([]Link, len(x.Bindings))
+	for i, binding := range x.Bindings {
+		link := &x.Links[i]
+		link.Binding, link.From = binding, x
+		if binding.DestinationKind == topology.KindExchange {
+			link.Exchange = n.exchanges[binding.Destination]
+			link.Exchange.Incoming = append(link.Exchange.Incoming, link)
+		} else {
+			link.Queue = n.queues[binding.Destination]
+			link.Queue.Incoming = append(link.Queue.Incoming, link)
+		}
+		if !x.Opaque {
+			link.Terms = termsOf(binding)
+		}
+		for t := range link.Terms {
+			link.Terms[t].Owner = i
+			n.Expect(link.Terms[t].Key)
+			for name := range link.Terms[t].Headers {
+				n.readsDeaths = n.readsDeaths || strings.HasPrefix(name, "x-") && strings.Contains(name, "death")
+			}
+		}
+	}
+}
+
+// linkNames links the default exchange to every queue.
+func (n *Network) linkNames() {
+	x := n.exchanges[""]
+	x.Links = make([]Link, len(n.Queues))
+	for i, q := range n.Queues {
+		x.Links[i] = Link{From: x, Queue: q, Terms: []keyset.Term{{Key: keyset.Literal(q.Name), Owner: i}}}
+		q.Incoming = append(q.Incoming, &x.Links[i])
+	}
+}
+
+// linkAlternates gives the default exchange a twin for when it is reached as an alternate.
+// The twin routes nothing by name and, unlike the real one, follows its policy's alternate.
+func (n *Network) linkAlternates() {
+	twin := &Exchange{ExchangeSettings: n.exchanges[""].ExchangeSettings, Number: n.exchanges[""].Number}
+	for _, x := range n.Exchanges {
+		if x.Name == "" {
+			x = twin
+		}
+		if !x.AlternateExchange.Set {
+			continue
+		}
+		if x.Alternate = n.exchanges[x.AlternateExchange.Value]; x.AlternateExchange.Value == "" {
+			x.Alternate = twin
+		}
+		if x.Alternate != nil {
+			x.Alternate.AlternateOf = append(x.Alternate.AlternateOf, x)
+		}
+	}
+}
+
+// Foreign reports whether the exchange may have bindings that the network does not show.
+func (x *Exchange) Foreign() bool { return x.External && !x.Builtin() }
+
+// Index holds the terms of all the exchange's links.
+func (x *Exchange) Index() *keyset.Index {
+	if x.all == nil {
+		terms := make([]keyset.Term, 0, len(x.Links))
+		for i := range x.Links {
+			terms = append(terms, x.Links[i].Terms...)
+		}
+		x.all = keyset.NewIndex(terms)
+	}
+	return x.all
+}
+
+// Onward holds the terms of its links to other exchanges.
+func (x *Exchange) Onward() *keyset.Index {
+	if x.onward == nil {
+		var terms []keyset.Term
+		for i := range x.Links {
+			if x.Links[i].Exchange != nil {
+				terms = append(terms, x.Links[i].Terms...)
+			}
+		}
+		x.onward = keyset.NewIndex(terms)
+	}
+	return x.onward
+}
+
+// indexTo holds the terms of its links to one queue, and is nil if there are none.
+func (x *Exchange) indexTo(q *Queue) *keyset.Index {
+	if x.toQueue == nil {
+		terms := map[*Queue][]keyset.Term{}
+		for i := range x.Links {
+			if link := &x.Links[i]; link.Queue != nil {
+				terms[link.Queue] = append(terms[link.Queue], link.Terms...)
+			}
+		}
+		x.toQueue = make(map[*Queue]*keyset.Index, len(terms))
+		for queue, its := range terms {
+			x.toQueue[queue] = keyset.NewIndex(its)
+		}
+	}
+	return x.toQueue[q]
+}
+
+// Realize turns a sample into a message that looks real, of which holds is still true.
+func (n *Network) Realize(m keyset.Message, holds func(keyset.Message) bool) keyset.Message {
+	if n.vocabulary == nil {
+		n.vocabulary = keyset.Vocabulary{}
+		for _, publisher := range n.Resolved.Vhost.Publishers {
+			for _, key := range publisher.Keys {
+				n.vocabulary.Learn(keyset.Topic(key))
+			}
+		}
+		for _, test := range n.Resolved.Vhost.Tests {
+			n.vocabulary.Learn(keyset.Literal(test.Scenario.Message.Key))
+		}
+		for _, x := range n.Exchanges {
+			for i := 0; x.Type == topology.Topic && i < len(x.Links); i++ {
+				n.vocabulary.Learn(x.Links[i].Terms[0].Key)
+			}
+		}
+	}
+	return n.vocabulary.Realize(m, holds)
+}

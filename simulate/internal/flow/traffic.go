@@ -1,0 +1,196 @@
+package flow
+
+import (
+	"slices"
+
+	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// Place names an exchange or a queue.
+type Place struct {
+	Kind topology.Kind
+	Name string
+}
+
+// Place names the queue.
+func (q *Queue) Place() Place { return Place{topology.KindQueue, q.Name} }
+
+// Place names the exchange.
+func (x *Exchange) Place() Place { return Place{topology.KindExchange, x.Name} }
+
+// Traffic is what can arrive where in a network.
+type Traffic struct {
+	*Network
+	// Undecided are the places at which the work limit was reached. If there are any,
+	// the other fields may lack something.
+	Undecided []Place
+	// Unmatched are the links that nothing matches, on exchanges whose publishers are declared.
+	Unmatched []*Link
+	// Entering holds the flows that pass through each internal exchange.
+	Entering map[*Exchange][]*Flow
+
+	intakes   []Intake
+	undecided map[Place]bool
+	used      map[*Link]bool
+	known     map[arrival]bool
+	fed       map[[2]*Queue]bool
+	pending   []*Flow
+	// room is how many more flows may be kept.
+	room int
+	// rejectAnywhere has messages die by rejection, which the cycle rule never stops.
+	rejectAnywhere bool
+}
+
+// Intake is what one queue receives.
+type Intake struct {
+	// Flows are those with the shortest past first.
+	Flows []*Flow
+	// Feeders are the queues whose dead letters come to it.
+	Feeders []*Queue
+	// Published says that it is known to get ordinary publishes.
+	Published bool
+}
+
+type arrival struct {
+	queue     *Queue
+	set       keyset.ID
+	publisher *topology.Publisher
+	// entry is set only where bindings can read it, in the death headers.
+	entry *Exchange
+}
+
+// The limit on flows kept: so many, and so many more for each binding and queue. Past it a
+// queue keeps only its first few.
+const (
+	baseFlows    = 100_000
+	flowsPerItem = 4
+)
+
+func newTraffic(n *Network) *Traffic {
+	items := len(n.Resolved.Vhost.Bindings) + len(n.Queues)
+	return &Traffic{
+		Network: n, Entering: map[*Exchange][]*Flow{}, intakes: make([]Intake, n.Size()),
+		undecided: map[Place]bool{}, used: make(map[*Link]bool, items), known: make(map[arrival]bool, items), fed: map[[2]*Queue]bool{},
+		room: baseFlows + flowsPerItem*items,
+	}
+}
+
+// Intake returns what the queue receives.
+func (t *Traffic) Intake(q *Queue) *Intake { return &t.intakes[q.Number] }
+
+// Ask runs a question about a place, and reports whether it was decided. Once a place is
+// undecided, no more work is spent on it.
+func (t *Traffic) Ask(place Place, question func()) bool {
+	if !t.undecided[place] && t.Decide(question) {
+		return true
+	}
+	t.giveUp(place)
+	return false
+}
+
+func (t *Traffic) giveUp(place Place) {
+	if !t.undecided[place] {
+		t.undecided[place] = true
+		t.Undecided = append(t.Undecided, place)
+	}
+}
+
+// publish routes a flow from its entry.
+func (t *Traffic) publish(f *Flow, scope Scope) {
+	t.Ask(f.Entry.Place(), func() { t.spread(f.Entry, f, scope, true) })
+}
+
+// spread routes a flow on from x. It is certain unless it was made up to explain an idle binding.
+func (t *Traffic) spread(x *Exchange, f *Flow, scope Scope, certain bool) {
+	for hop := range t.Route(x, f.Set, scope) {
+		if hop.Link != nil {
+			t.used[hop.Link] = true
+		}
+		switch {
+		case hop.Queue == nil:
+			t.pass(f, hop.Exchange, hop.Set)
+		case f.Cause == nil:
+			t.Intake(hop.Queue).Published = t.Intake(hop.Queue).Published || certain
+			t.arrive(f.With(hop.Queue, hop.Set))
+		case !t.Barred(f, hop.Queue):
+			t.feed(f.Cause.Queue, hop.Queue)
+			t.arrive(f.With(hop.Queue, hop.Set))
+		}
+	}
+}
+
+// pass notes a flow's way through an exchange.
+func (t *Traffic) pass(f *Flow, x *Exchange, set keyset.Set) {
+	if x.Internal && t.room > 0 {
+		t.room--
+		t.Entering[x] = append(t.Entering[x], f.With(nil, set))
+	}
+	for i := 0; x.Opaque && f.Cause != nil && i < len(x.Links) && t.Spend(1); i++ {
+		if q := x.Links[i].Queue; q != nil {
+			t.feed(f.Cause.Queue, q)
+		}
+	}
+}
+
+func (t *Traffic) feed(from, to *Queue) {
+	if pair := [2]*Queue{from, to}; !t.fed[pair] && from != to {
+		t.fed[pair] = true
+		t.Intake(to).Feeders = append(t.Intake(to).Feeders, from)
+	}
+}
+
+func (t *Traffic) arrive(f *Flow) {
+	q, intake := f.Queue, t.Intake(f.Queue)
+	plenty := len(intake.Flows) >= flowsPerItem
+	if plenty && q.DeadLetter == nil && !t.rejectAnywhere {
+		return // they go no further, and a few serve as examples
+	}
+	key := arrival{queue: q, set: f.Set.ID(), publisher: f.Publisher}
+	if t.readsDeaths {
+		key.entry = f.Entry
+	}
+	switch {
+	case t.known[key]:
+	case plenty && t.room <= 0:
+		t.giveUp(q.Place())
+	default:
+		t.known[key], intake.Flows = true, append(intake.Flows, f)
+		if t.room--; q.DeadLetter != nil {
+			t.pending = append(t.pending, f)
+		}
+	}
+}
+
+// settle follows dead letters until nothing new arrives anywhere.
+func (t *Traffic) settle() {
+	for i := 0; i < len(t.pending); i++ {
+		f := t.pending[i]
+		reasons := t.Reasons(f.Queue)
+		if t.rejectAnywhere && !slices.Contains(reasons, Rejected) {
+			reasons = append(reasons, Rejected)
+		}
+		t.Ask(f.Queue.Place(), func() {
+			for _, reason := range reasons {
+				if dead := t.Die(f, reason); !dead.Unknowable() && !t.retraces(dead) {
+					t.spread(dead.Entry, dead, Scope{}, true)
+				}
+			}
+		})
+	}
+	t.pending = t.pending[:0]
+}
+
+// Unknowable reports whether the dead letters would go by a key that was only guessed.
+func (f *Flow) Unknowable() bool { return f.Guessed && f.Entry.Type != topology.Fanout }
+
+// retraces reports whether dead letters enter an exchange just as they did before, as
+// retries do, so that routing them again would show nothing new.
+func (t *Traffic) retraces(dead *Flow) bool {
+	for f := dead; !t.readsDeaths && f.Cause != nil && !f.Cause.Queue.DeadLetterRoutingKey.Set && t.Spend(1); f = f.Cause {
+		if f.Cause.Entry == dead.Entry {
+			return true
+		}
+	}
+	return false
+}
