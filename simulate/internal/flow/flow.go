@@ -61,12 +61,6 @@ func (n *Network) Die(f *Flow, reason Reason) *Flow {
 	return dead
 }
 
-// ShareDeathHeaders makes both networks write the death headers if either reads them.
-func (n *Network) ShareDeathHeaders(other *Network) {
-	n.readsDeaths = n.readsDeaths || other.readsDeaths
-	other.readsDeaths = n.readsDeaths
-}
-
 // Waits reports whether messages leave the queue by its TTL, as far as the input tells.
 func (q *Queue) Waits() bool {
 	if q.Consumed != nil {

@@ -24,6 +24,8 @@ type Network struct {
 
 	exchanges map[string]*Exchange
 	queues    map[string]*Queue
+	// twin is the default exchange as an alternate exchange.
+	twin *Exchange
 	// readsDeaths is true if some binding reads the headers that dead-lettering writes.
 	readsDeaths bool
 	verdicts    map[question]verdict
@@ -151,6 +153,7 @@ func (n *Network) linkNames() {
 // The twin routes nothing by name and, unlike the real one, follows its policy's alternate.
 func (n *Network) linkAlternates() {
 	twin := &Exchange{ExchangeSettings: n.exchanges[""].ExchangeSettings, Number: n.exchanges[""].Number}
+	n.twin = twin
 	for _, x := range n.Exchanges {
 		if x.Name == "" {
 			x = twin

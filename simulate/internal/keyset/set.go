@@ -77,9 +77,6 @@ func Of(keys Pattern) Set { return Set{keys: keys} }
 // Keys returns a pattern that every key of the set matches.
 func (set Set) Keys() Pattern { return set.keys }
 
-// IsAll reports whether the set plainly holds every message.
-func (set Set) IsAll() bool { return set.keys.IsAny() && set.exceptKeys == nil && set.headers == nil }
-
 func (set Set) headerPart() headerSet {
 	if set.headers == nil {
 		return headerSet{}
@@ -119,11 +116,6 @@ func (set Set) Stamped(stamps topology.Table) Set {
 	}
 	h.stamps = stamps
 	return set.withHeaders(h)
-}
-
-// Member returns the message with that key and those headers, stamped as the set's are.
-func (set Set) Member(key Pattern, headers topology.Table) Message {
-	return Message{key, headers, set.Stamps()}
 }
 
 // Contains reports whether m is in the set.

@@ -1,0 +1,115 @@
+package simulate
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
+	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// RoutingDiff is what a change to a vhost does to messages. Its lists are never nil, and are
+// in order of source, then lost, unroutable and gained, then queue.
+type RoutingDiff struct {
+	Routing       []RouteChange      `json:"routing"`
+	DeadLettering []DeadLetterChange `json:"dead_lettering"`
+	Undecided     []Undecided        `json:"undecided"`
+}
+
+// Effect is what a change does to some messages.
+type Effect string
+
+// The effects.
+const (
+	EffectLost       Effect = "lost"       // they reached the queue and no longer do
+	EffectGained     Effect = "gained"     // the reverse
+	EffectUnroutable Effect = "unroutable" // they reached some queue and now reach none
+)
+
+// RouteChange is an effect on publishes to an exchange.
+type RouteChange struct {
+	Effect   Effect `json:"effect"`
+	Vhost    string `json:"vhost"`
+	Exchange string `json:"exchange"`
+	Affected
+}
+
+// DeadLetterChange is an effect on messages that die in the queue From. Its example is the
+// message as it is in that queue, before any dead-letter routing key replaces its own.
+type DeadLetterChange struct {
+	Effect Effect `json:"effect"`
+	Vhost  string `json:"vhost"`
+	From   string `json:"from"`
+	Affected
+}
+
+// Affected says which messages a change touches.
+type Affected struct {
+	// Queue is empty for [EffectUnroutable].
+	Queue   string        `json:"queue,omitempty"`
+	Example SampleMessage `json:"example"`
+	// Stranded says that the example now reaches no queue at all.
+	Stranded bool `json:"example_unroutable"`
+	// Publishers are the declared ones, on either side, that send such messages. If there
+	// are any, the example is a message of one of them.
+	Publishers []string `json:"publishers"`
+}
+
+// SampleMessage is one message out of a set.
+type SampleMessage struct {
+	RoutingKey string         `json:"routing_key"`
+	Headers    topology.Table `json:"headers"`
+}
+
+// LosesRoutes reports whether any entry is lost or unroutable.
+func (d *RoutingDiff) LosesRoutes() bool {
+	return slices.ContainsFunc(d.Routing, func(c RouteChange) bool { return c.Effect != EffectGained }) ||
+		slices.ContainsFunc(d.DeadLettering, func(c DeadLetterChange) bool { return c.Effect != EffectGained })
+}
+
+// Diff compares two states of a vhost over all routing keys and headers. There is an entry
+// whenever a message with one routing key shows the effect.
+//
+// Routing covers each exchange that exists before, and of the default exchange only the
+// losses. An internal exchange refuses publishes, so they reach nothing. DeadLettering covers
+// each queue that exists on both sides, and the messages that can get into it on either.
+// For a vhost that one side lacks, pass an empty one.
+func Diff(before, after *topology.Resolved) *RoutingDiff {
+	solver := keyset.NewSolver()
+	comparison := flow.Compare(flow.NewNetwork(before, solver, readBindings), flow.NewNetwork(after, solver, readBindings))
+
+	d := &RoutingDiff{Routing: []RouteChange{}, DeadLettering: []DeadLetterChange{}, Undecided: []Undecided{}}
+	for _, subject := range slices.SortedFunc(maps.Keys(comparison.Changes), compareSubjects) {
+		evidence := comparison.Changes[subject]
+		affected := Affected{
+			Queue: subject.Queue, Example: SampleMessage{evidence.Example.Key.Key(), evidence.Example.Headers},
+			Stranded: evidence.Stranded, Publishers: append([]string{}, evidence.Publishers...),
+		}
+		slices.Sort(affected.Publishers)
+		if subject.Source.Kind == topology.KindExchange {
+			d.Routing = append(d.Routing, RouteChange{Effect(subject.Effect), after.Vhost.Name, subject.Source.Name, affected})
+		} else {
+			d.DeadLettering = append(d.DeadLettering, DeadLetterChange{Effect(subject.Effect), after.Vhost.Name, subject.Source.Name, affected})
+		}
+	}
+	for place, opaque := range comparison.Undecided {
+		reason := UncertainLimit
+		if opaque {
+			reason = UncertainExchangeType
+		}
+		d.Undecided = append(d.Undecided, undecidedAt(after, place, reason))
+	}
+	slices.SortFunc(d.Undecided, func(a, b Undecided) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
+	return d
+}
+
+func compareSubjects(a, b flow.Subject) int {
+	order := []flow.Effect{flow.Lost, flow.Unroutable, flow.Gained}
+	return cmp.Or(
+		cmp.Compare(a.Source.Name, b.Source.Name),
+		cmp.Compare(slices.Index(order, a.Effect), slices.Index(order, b.Effect)),
+		cmp.Compare(a.Queue, b.Queue),
+	)
+}
