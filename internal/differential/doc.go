@@ -1,0 +1,3 @@
+// Package differential tests the simulator against real brokers, with random topologies
+// and messages. It has only tests; `make differential` runs thousands of cases.
+package differential

@@ -1,0 +1,110 @@
+package livetest
+
+import (
+	"context"
+	"slices"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/rmqtopo/rmqtopo/simulate"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+const (
+	fillerID = "filler"
+	// lasting is a time in milliseconds that outlasts a play.
+	lasting = 30_000
+)
+
+// CanFill reports whether filler messages can keep the queue full without being
+// dead-lettered themselves, which would send them through the topology too.
+func CanFill(queue *topology.QueueSettings, scenario topology.Scenario, predicted *simulate.Trace) bool {
+	name := queue.Name
+	if scenario.Reject[name] != 0 || scenario.Requeue[name] != 0 || slices.Contains(scenario.Ack, name) {
+		return false
+	}
+	if fillersNeeded(queue) == 0 {
+		return !queue.MaxLengthBytes.Set || queue.MaxLength.Set
+	}
+	if queue.MessageTTL.Set && queue.MessageTTL.Value < lasting {
+		return false
+	}
+	if queue.Overflow.Value != topology.DropHead {
+		return true
+	}
+	// The message is pushed out once. It must be the head until then, and not expire first.
+	var arrivals int
+	for _, step := range predicted.Steps {
+		if step.Kind == simulate.StepQueue && step.Where == name {
+			arrivals++
+		}
+	}
+	expiration := scenario.Message.ExpirationMillis
+	return arrivals <= 1 && (expiration == nil || *expiration >= lasting)
+}
+
+// fillersNeeded is how many messages the queue holds when full. Every body is one byte.
+func fillersNeeded(queue *topology.QueueSettings) int {
+	if !queue.MaxLength.Set {
+		return 0
+	}
+	needed := queue.MaxLength.Value
+	if queue.MaxLengthBytes.Set {
+		needed = min(needed, queue.MaxLengthBytes.Value)
+	}
+	if queue.Type == topology.Quorum && queue.Overflow.Value != topology.DropHead {
+		needed++ // it refuses only once it is over the limit
+	}
+	return int(needed)
+}
+
+// fill fills the queues that turn newcomers away.
+func (p *play) fill(ctx context.Context) error {
+	for _, name := range p.scenario.Full {
+		if queue := p.resolved.Queue(name); queue.Overflow.Value != topology.DropHead {
+			if err := p.sendFillers(ctx, queue); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// pushOut sends later traffic to the full drop-head queues that the message has entered.
+func (p *play) pushOut(ctx context.Context, depths map[string]int) error {
+	for _, name := range p.scenario.Full {
+		if depths[name] > 0 {
+			if err := p.sendFillers(ctx, p.resolved.Queue(name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *play) sendFillers(ctx context.Context, queue *topology.QueueSettings) error {
+	needed := fillersNeeded(queue)
+	if needed == 0 || p.fillers[queue.Name] > 0 {
+		return nil
+	}
+	p.fillers[queue.Name] = needed
+	filler := amqp.Publishing{MessageId: fillerID, Body: []byte("f")}
+	if priority := p.scenario.Message.Priority; priority != nil {
+		filler.Priority = uint8(*priority) //nolint:gosec // the simulator has checked the range
+	}
+	return p.onChannel(func(channel *amqp.Channel) error {
+		if err := channel.Confirm(false); err != nil {
+			return err
+		}
+		for range needed {
+			confirmation, err := channel.PublishWithDeferredConfirmWithContext(ctx, "", queue.Name, false, false, filler)
+			if err != nil {
+				return err
+			}
+			if _, err := confirmation.WaitContext(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

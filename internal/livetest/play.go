@@ -1,0 +1,251 @@
+package livetest
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/simulate"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// A broker never says that a message has come to its end, so a play waits for stillness:
+// briefly once the queues are as predicted, and long while they are not. Stillness is
+// counted in polls as well as in time, because a poll slows down when the broker does.
+const (
+	pollInterval = 50 * time.Millisecond
+	briefPolls   = 3
+	longPolls    = 60
+	// restlessLimit is how long after the predicted end a message may go on moving.
+	restlessLimit = 2 * time.Minute
+)
+
+// play is one scenario in progress.
+type play struct {
+	*Scratch
+	resolved  *topology.Resolved
+	scenario  topology.Scenario
+	predicted *simulate.Trace
+	// id tells the message from fillers, and from anything that an earlier play left.
+	id      string
+	channel *amqp.Channel
+	fillers map[string]int
+
+	consumers sync.WaitGroup
+	mutex     sync.Mutex // guards the rest
+	observed  Observation
+	// deliveries counts what consumers have had, and unanswered what they still hold.
+	deliveries, unanswered int
+	failure                error
+}
+
+// Play publishes the scenario's message in a topology of this vhost, answers as its
+// consumers would, waits for the message to end, and empties the queues. The prediction
+// decides only how long to wait. Every queue in Full must satisfy [CanFill].
+func (s *Scratch) Play(ctx context.Context, resolved *topology.Resolved, scenario topology.Scenario, predicted *simulate.Trace) (*Observation, error) {
+	p := &play{Scratch: s, resolved: resolved, scenario: scenario, predicted: predicted, id: rand.Text(), fillers: map[string]int{}}
+	if err := p.reopen(); err != nil {
+		return nil, err
+	}
+	defer func() { _ = p.channel.Close() }()
+
+	err := s.onChannel(func(consuming *amqp.Channel) error {
+		if err := errors.Join(p.startConsumers(consuming), p.fill(ctx), p.restartExpiry()); err != nil {
+			return err
+		}
+		if err := s.onChannel(func(channel *amqp.Channel) error { return p.publish(ctx, channel) }); err != nil {
+			return err
+		}
+		return p.await(ctx)
+	})
+	p.consumers.Wait()
+	if err = errors.Join(err, p.failure); err != nil {
+		return nil, err
+	}
+	return &p.observed, p.drain()
+}
+
+// Leftovers counts the messages in a topology's queues, which [Scratch.Play] leaves empty
+// unless it stopped waiting too soon.
+func (s *Scratch) Leftovers(resolved *topology.Resolved) (int, error) {
+	p := &play{Scratch: s, resolved: resolved}
+	if err := p.reopen(); err != nil {
+		return 0, err
+	}
+	defer func() { _ = p.channel.Close() }()
+	depths, err := p.depths()
+	var sum int
+	for _, depth := range depths {
+		sum += depth
+	}
+	return sum, err
+}
+
+func (p *play) reopen() error {
+	channel, err := p.connection.Channel()
+	if err == nil {
+		p.channel = channel
+	}
+	return err
+}
+
+// publish needs a channel of its own: a refusal closes it, and a quorum queue tells a
+// new channel at once that it is full.
+func (p *play) publish(ctx context.Context, channel *amqp.Channel) error {
+	if err := channel.Confirm(false); err != nil {
+		return err
+	}
+	returns, closed := channel.NotifyReturn(make(chan amqp.Return, 1)), channel.NotifyClose(make(chan *amqp.Error, 1))
+	m := p.scenario.Message
+	publishing := amqp.Publishing{MessageId: p.id, Headers: broker.ToAMQP(m.Headers), Body: []byte("t")}
+	if m.ExpirationMillis != nil {
+		publishing.Expiration = strconv.FormatInt(*m.ExpirationMillis, 10)
+	}
+	if m.Priority != nil {
+		publishing.Priority = uint8(*m.Priority) //nolint:gosec // the simulator has checked the range
+	}
+	confirmation, err := channel.PublishWithDeferredConfirmWithContext(ctx, m.Exchange, m.Key, m.Mandatory, false, publishing)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, restlessLimit)
+	defer cancel()
+	acked, err := confirmation.WaitContext(ctx)
+	switch {
+	case err != nil:
+		return err
+	case p.connection.IsClosed():
+		return amqp.ErrClosed
+	case len(closed) > 0:
+		p.observed.Publish = simulate.Refused
+	case len(returns) > 0:
+		p.observed.Publish = simulate.Returned
+	case acked:
+		p.observed.Publish = simulate.Accepted
+	default:
+		p.observed.Publish = simulate.Nacked
+	}
+	return nil
+}
+
+// depths counts the ready messages of each queue that has any. Streams have a reader instead.
+func (p *play) depths() (map[string]int, error) {
+	depths := map[string]int{}
+	for _, queue := range p.resolved.Queues {
+		if queue.Type == topology.Stream {
+			continue
+		}
+		state, err := p.channel.QueueDeclarePassive(queue.Name, true, false, false, false, nil)
+		if refusal, ok := errors.AsType[*amqp.Error](err); ok && refusal.Code == amqp.NotFound && queue.Expires.Set {
+			err = p.reopen()
+		}
+		if err != nil {
+			return nil, err
+		}
+		if state.Messages > 0 {
+			depths[queue.Name] = state.Messages
+		}
+	}
+	return depths, nil
+}
+
+func (p *play) hasExpiringQueues() bool {
+	return slices.ContainsFunc(p.resolved.Queues, func(q *topology.QueueSettings) bool { return q.Expires.Set && q.Expires.Value < lasting })
+}
+
+// restartExpiry uses every queue, which starts the clocks of x-expires where the simulator does.
+func (p *play) restartExpiry() error {
+	if !p.hasExpiringQueues() {
+		return nil
+	}
+	_, err := p.depths()
+	return err
+}
+
+func (p *play) await(ctx context.Context) error {
+	end := time.Now().Add(time.Duration(lastMoment(p.predicted)) * time.Millisecond)
+	pause := max(time.Until(end), 0)
+	if p.hasExpiringQueues() {
+		pause += time.Second // a poll counts as use, and would keep the queue alive
+	} else if len(p.scenario.Full) > 0 {
+		pause = 0
+	}
+	var previous map[string]int
+	for still, seen := 0, 0; time.Since(end) < restlessLimit; pause = pollInterval {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+		depths, err := p.depths()
+		if err == nil {
+			err = p.pushOut(ctx, depths)
+		}
+		if err != nil {
+			return err
+		}
+		deliveries, busy, asPredicted := p.progress(depths)
+		if still++; busy || deliveries != seen || !maps.Equal(depths, previous) || time.Now().Before(end) {
+			still = 0
+		}
+		if previous, seen = depths, deliveries; still >= longPolls || still >= briefPolls && asPredicted {
+			return nil
+		}
+	}
+	return errors.New("the message was still moving two minutes after it should have come to its end")
+}
+
+// progress compares the broker with the prediction, by counts alone.
+func (p *play) progress(depths map[string]int) (deliveries int, busy, asPredicted bool) {
+	want, streamed := maps.Clone(p.fillers), 0
+	for _, resting := range p.predicted.Resting {
+		if p.resolved.Queue(resting.Queue).Type == topology.Stream {
+			streamed++
+		} else {
+			want[resting.Queue]++
+		}
+	}
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	asPredicted = maps.Equal(depths, want) && len(p.observed.Resting) == streamed && len(p.observed.Acked) == len(p.predicted.Acked)
+	return p.deliveries, p.unanswered > 0, asPredicted
+}
+
+func (p *play) drain() error {
+	depths, err := p.depths()
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(depths)) {
+		for {
+			delivery, found, err := p.channel.Get(name, true)
+			if err != nil {
+				return err
+			}
+			if !found {
+				break
+			}
+			if delivery.MessageId == p.id {
+				p.observed.Resting = append(p.observed.Resting, restingCopy(name, &delivery))
+			} else if delivery.MessageId != fillerID {
+				p.observed.Strays++
+			}
+		}
+	}
+	return nil
+}
+
+func lastMoment(trace *simulate.Trace) (millis int64) {
+	for _, step := range trace.Steps {
+		millis = max(millis, step.AfterMillis)
+	}
+	return millis
+}
