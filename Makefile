@@ -2,7 +2,7 @@
 WITH_BROKERS = go run ./internal/testbroker/withbrokers
 DEMO_FILE = examples/orders.yaml
 
-.PHONY: test demo lint test-cluster bench-migrate
+.PHONY: differential test demo lint test-cluster bench-migrate
 
 # Every test, with the race detector, on RabbitMQ 4.2 and 3.13.
 test:
@@ -25,3 +25,9 @@ test-cluster:
 # Moves 100,000 messages, beside a plain consume, publish and confirm loop.
 bench-migrate:
 	$(WITH_BROKERS) go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/migrate
+
+# Plays random topologies and messages on each broker, and compares the simulator with it.
+CASES = 5000
+SEED = 2
+differential:
+	$(WITH_BROKERS) go test -count 1 -timeout 2h -v ./internal/differential -cases $(CASES) -seed $(SEED)

@@ -30,14 +30,14 @@ func newSubject(seed uint64, number int, version topology.Version) (*subject, er
 	g := newGenerator(seed, number, version)
 	s := &subject{number: number, resolved: topology.Resolve(g.vhost)}
 	simulator, shapes := simulate.New(s.resolved), map[string]bool{}
-	for try := 0; try < 300 && len(s.cases) < casesPerTopology; try++ {
+	for try := 0; try < 500 && len(s.cases) < casesPerTopology; try++ {
 		scenario := g.scenario(s.resolved)
 		trace, err := simulator.Run(scenario)
 		if err != nil {
 			return nil, err
 		}
 		c := testCase{scenario, trace}
-		if shapes[c.shape()] || !c.isDeterminate(s.resolved) || c.count(simulate.StepDeath) == 0 && g.chance(85) {
+		if shapes[c.shape()] || !c.isDeterminate(s.resolved) || !g.chance(c.interest()) {
 			continue
 		}
 		shapes[c.shape()] = true
@@ -47,6 +47,18 @@ func newSubject(seed uint64, number int, version topology.Version) (*subject, er
 		}
 	}
 	return s, nil
+}
+
+// interest is the chance of keeping the case. A copy that ends with a history says the
+// most, and a message that vanishes the least.
+func (c testCase) interest() int {
+	switch trace := c.predicted; {
+	case slices.ContainsFunc(trace.Resting, func(r simulate.Resting) bool { return len(r.Deaths) > 0 }):
+		return 100
+	case trace.Publish == simulate.Nacked || len(trace.Held) > 0 || len(trace.Resting) > 0:
+		return 10
+	}
+	return 2
 }
 
 func (c testCase) shape() string {

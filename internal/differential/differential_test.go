@@ -138,6 +138,7 @@ func (s *subject) tally(totals map[string]int) {
 		for _, step := range c.predicted.Steps {
 			events[strings.TrimSpace(fmt.Sprintf("with %s %s%s", step.Kind, step.Reason, step.Via))] = true
 		}
+		events["with a resting dead letter"] = c.interest() == 100
 		events["with any death"] = c.count(simulate.StepDeath) > 0
 		for event, happened := range events {
 			if happened {

@@ -110,7 +110,9 @@ func (g *generator) addQueue(name string) {
 	case g.chance(2):
 		queue.Type = topology.Stream
 		return
-	case g.chance(25):
+	case name == g.queues[0] && g.chance(60):
+		return // a plain queue, where copies stay to be seen
+	case g.chance(30):
 		queue.Type = topology.Quorum
 		g.maybe(50, arguments, "x-delivery-limit", pick[int64](g, -1, 0, 1, 2))
 	default:
