@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"errors"
 	"regexp"
 	"strings"
 	"time"
@@ -29,6 +30,18 @@ func compileNamePattern(pattern string) *namePattern {
 		p.backtracking.MatchTimeout = patternTimeLimit
 	}
 	return p
+}
+
+// pcreOnly finds syntax that the broker takes and neither engine here does.
+var pcreOnly = regexp.MustCompile(`\\[KRXhHgGN]|\(\*|\(\?[|R&+0-9]|\(\?P[>=]`)
+
+// checkNamePattern returns an error only for a pattern that the broker cannot compile either.
+func checkNamePattern(pattern string) error {
+	if compileNamePattern(pattern).err == nil || pcreOnly.MatchString(pattern) {
+		return nil
+	}
+	_, err := regexp.Compile(bytesAsRunes(pattern))
+	return errors.New(strings.TrimPrefix(err.Error(), "error parsing regexp: "))
 }
 
 func (p *namePattern) match(name string) (bool, error) {

@@ -3,7 +3,6 @@ package topology
 import (
 	"cmp"
 	"slices"
-	"strings"
 )
 
 var applyToValues = []string{"all", "exchanges", "queues", "classic_queues", "quorum_queues", "streams"}
@@ -19,13 +18,13 @@ type policyMatcher struct {
 	unsupported map[QueueType][]string
 }
 
-func newPolicySet(policies []*Policy, version Version) policySet {
+func newPolicySet(policies []*Policy, keys map[string]brokerKey) policySet {
 	set := make(policySet, len(policies))
 	for i, policy := range policies {
 		set[i] = policyMatcher{policy, compileNamePattern(policy.Pattern), map[QueueType][]string{}}
 		for _, key := range policy.Definition.Keys() {
 			for _, queueType := range []QueueType{Classic, Quorum, Stream} {
-				if voidsPolicy(key, queueType, version) {
+				if supported := keys[key].policy; supported != 0 && !supported.has(queueType) {
 					set[i].unsupported[queueType] = append(set[i].unsupported[queueType], key)
 				}
 			}
@@ -35,23 +34,6 @@ func newPolicySet(policies []*Policy, version Version) policySet {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name))
 	})
 	return set
-}
-
-// voidsPolicy reports whether the key makes a whole policy pass over queues of that type.
-func voidsPolicy(key string, queueType QueueType, version Version) bool {
-	switch key {
-	case "message-ttl", "expires", "max-length", "overflow", "dead-letter-exchange", "dead-letter-routing-key":
-		return queueType == Stream
-	case "delivery-limit", "dead-letter-strategy", "max-in-memory-length", "max-in-memory-bytes", "target-group-size":
-		return queueType != Quorum
-	case "max-age", "stream-max-segment-size-bytes", "initial-cluster-size":
-		return queueType != Stream
-	case "queue-mode", "queue-master-locator":
-		return queueType != Classic
-	case "queue-leader-locator":
-		return queueType == Classic && !version.AtLeast(4, 0)
-	}
-	return strings.HasPrefix(key, "ha-") && queueType != Classic
 }
 
 func (set policySet) forExchange(exchange *Exchange) PolicyChoice {

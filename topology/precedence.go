@@ -61,8 +61,8 @@ func queueSetting[T comparable](s *sources, argument string, policyOrOperator, a
 	return settle(s, key, fromArgument[T](s, argument), merged, argumentOrPolicy)
 }
 
-func (s *sources) void(key string, from Origin, why string) {
-	s.overrides = append(s.overrides, Override{Key: key, From: from, Why: why})
+func (s *sources) void(key string, from Origin, why, fix string) {
+	s.overrides = append(s.overrides, Override{Key: key, From: from, Why: why, Fix: fix})
 }
 
 func (s *sources) brokerDefault() Origin { return Origin{Kind: FromDefault, Pos: s.object.Pos} }
@@ -110,7 +110,7 @@ func (q *QueueSettings) resolveCommon(s *sources, expires contest[int64], overfl
 	q.DeadLetterExchange = queueSetting[string](s, "x-dead-letter-exchange", firstWins, firstWins)
 	q.DeadLetterRoutingKey = queueSetting[string](s, "x-dead-letter-routing-key", firstWins, firstWins)
 	if q.DeadLetterRoutingKey.Set && !q.DeadLetterExchange.Set {
-		s.void("dead-letter-routing-key", q.DeadLetterRoutingKey.From, "the queue has no dead-letter exchange")
+		s.void("dead-letter-routing-key", q.DeadLetterRoutingKey.From, "the queue has no dead-letter exchange", "give it one, or remove the setting")
 	}
 	if mode := queueSetting(s, "x-overflow", secondWins, overflow); mode.Set {
 		q.Overflow = Setting[Overflow]{Overflow(mode.Value), true, mode.From}
@@ -119,16 +119,18 @@ func (q *QueueSettings) resolveCommon(s *sources, expires contest[int64], overfl
 
 func (q *QueueSettings) resolveQuorum(s *sources, version Version) {
 	if q.Overflow.Value == RejectPublishDLX {
-		s.void("overflow", q.Overflow.From, "a quorum queue accepts reject-publish-dlx and runs drop-head")
+		s.void("overflow", q.Overflow.From, "a quorum queue accepts reject-publish-dlx and runs drop-head",
+			"use reject-publish, or drop-head to dead-letter the oldest message")
 		q.Overflow.Value = DropHead
 	}
 
 	if strategy := queueSetting[string](s, "x-dead-letter-strategy", firstWins, firstWins); strategy.Value == "at-least-once" {
 		switch {
 		case !q.DeadLetterExchange.Set:
-			s.void("dead-letter-strategy", strategy.From, "the queue has no dead-letter exchange")
+			s.void("dead-letter-strategy", strategy.From, "the queue has no dead-letter exchange", "give it one, or remove the setting")
 		case q.Overflow.Value != RejectPublish:
-			s.void("dead-letter-strategy", strategy.From, "at-least-once needs overflow reject-publish, so the broker falls back to at-most-once")
+			s.void("dead-letter-strategy", strategy.From, "at-least-once needs overflow reject-publish, so the broker falls back to at-most-once",
+				"add overflow: reject-publish")
 		default:
 			q.AtLeastOnce = Setting[bool]{true, true, strategy.From}
 		}
@@ -139,6 +141,11 @@ func (q *QueueSettings) resolveQuorum(s *sources, version Version) {
 		limits = lowerLimitWins
 	}
 	q.DeliveryLimit = queueSetting(s, "x-delivery-limit", limits, limits)
+	// The broker does not check this argument's type at declaration.
+	if value, given := s.arguments["x-delivery-limit"]; given && !fromArgument[int64](s, "x-delivery-limit").Set {
+		s.void("delivery-limit", Origin{Kind: FromArgument, Pos: s.object.At("arguments", "x-delivery-limit")},
+			FormatValue(value)+" is not a whole number", integerFix(value))
+	}
 	switch {
 	case q.DeliveryLimit.Set && MeansUnlimitedDeliveries(q.DeliveryLimit.Value, version):
 		q.DeliveryLimit = Setting[int64]{From: q.DeliveryLimit.From}

@@ -33,8 +33,8 @@ func Resolve(vhost *Vhost) *Resolved {
 	if r.Version == (Version{}) {
 		r.Version = DefaultVersion()
 	}
-	policies := newPolicySet(vhost.Policies, r.Version)
-	operatorPolicies := newPolicySet(vhost.OperatorPolicies, r.Version)
+	keys := catalog(r.Version)
+	policies, operatorPolicies := newPolicySet(vhost.Policies, keys), newPolicySet(vhost.OperatorPolicies, keys)
 
 	for _, exchange := range vhost.Exchanges {
 		r.addExchange(exchange, policies)
@@ -51,6 +51,13 @@ func Resolve(vhost *Vhost) *Resolved {
 	}
 	for _, binding := range vhost.Bindings {
 		r.addBinding(binding)
+	}
+	speller := newSpeller(keys)
+	for _, exchange := range r.Exchanges {
+		exchange.Overrides = append(exchange.Overrides, speller.check(KindExchange, &exchange.Declaration, exchange.Arguments)...)
+	}
+	for _, queue := range r.Queues {
+		queue.Overrides = append(queue.Overrides, speller.check(KindQueue, &queue.Declaration, queue.Arguments)...)
 	}
 	return r
 }

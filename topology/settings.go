@@ -75,13 +75,13 @@ type SkippedPolicy struct {
 
 // Override records a value that was given and is not in effect.
 type Override struct {
-	// Key is the setting's name as a policy spells it.
+	// Key is the setting's name as a policy spells it, or the name of an argument that is no setting.
 	Key  string
 	From Origin
 	// By is where the value in effect came from. It is zero when the queue's type or
-	// another setting voids the value, and then Why explains.
-	By  Origin
-	Why string
+	// another setting voids the value, and then Why explains and Fix advises.
+	By       Origin
+	Why, Fix string
 }
 
 // ExchangeSettings is an exchange as the broker would run it.
