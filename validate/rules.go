@@ -25,6 +25,10 @@ type Rule struct {
 func Rules() []Rule {
 	return []Rule{
 		undeclaredReference,
+
+		bindingTypeMismatch, bindingDuplicate,
+		policyTie, policyShadowed, policySkipped, policyUnused,
+		settingInvalid, settingIgnored, priorityOverflow,
 	}
 }
 

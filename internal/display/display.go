@@ -49,7 +49,10 @@ func Number[N int | int64](n N) string {
 }
 
 // Count gives "1 queue", "2,000 queues" or "3 policies".
-func Count[N int | int64](n N, noun string) string {
+func Count[N int | int64](n N, noun string) string { return Number(n) + " " + Plural(n, noun) }
+
+// Plural gives the noun in the form that goes with n.
+func Plural[N int | int64](n N, noun string) string {
 	switch {
 	case n == 1:
 	case strings.HasSuffix(noun, "y") && !strings.HasSuffix(noun, "ey") && !strings.HasSuffix(noun, "ay"):
@@ -57,7 +60,7 @@ func Count[N int | int64](n N, noun string) string {
 	default:
 		noun += "s"
 	}
-	return Number(n) + " " + noun
+	return noun
 }
 
 // namesListed is how many names a sentence can carry.

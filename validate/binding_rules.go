@@ -1,0 +1,176 @@
+package validate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/simulate"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+var bindingTypeMismatch = Rule{
+	Name:     "binding-type-mismatch",
+	Severity: Warning,
+	Summary:  "A binding is written for another type of exchange than the one it is on.",
+	Doc: `A direct exchange reads * and # as text. A fanout ignores keys. On a topic exchange a wildcard is a
+whole word, so order* is text. Only a headers exchange reads x-match, and under all and any it
+skips headers that start with x-.`,
+	Bad: `exchanges:
+  orders: {type: direct}
+queues:
+  billing:
+    bindings: [{exchange: orders, key: order.*}]
+`,
+	Good: `exchanges:
+  orders: {type: topic}
+queues:
+  billing:
+    bindings: [{exchange: orders, key: order.*}]
+`,
+	check: checkBindingTypes,
+}
+
+var bindingDuplicate = Rule{
+	Name:     "binding-duplicate",
+	Severity: Info,
+	Summary:  "The same binding is written twice.",
+	Doc:      `The broker keeps one, and delivers one copy. The second is often a copied line whose key was not changed.`,
+	Bad: `queues:
+  billing:
+    bindings: [{exchange: amq.topic, keys: [order.paid, order.paid]}]
+`,
+	Good: `queues:
+  billing:
+    bindings: [{exchange: amq.topic, keys: [order.paid, order.refunded]}]
+`,
+	check: checkDuplicateBindings,
+}
+
+func checkDuplicateBindings(p *pass) {
+	seen := make(map[topology.BindingID]*topology.Binding, len(p.Vhost.Bindings))
+	for _, binding := range p.Vhost.Bindings {
+		id := binding.ID()
+		if first := seen[id]; first != nil {
+			p.report(p.ofBinding(binding), Finding{
+				Related: first.Pos, Message: fmt.Sprintf("binding %s is written twice, and the broker keeps one", binding), Fix: "remove one, or correct its key",
+			})
+		} else {
+			seen[id] = binding
+		}
+	}
+}
+
+// mismatch is a way in which a binding is read otherwise than it looks.
+type mismatch struct {
+	consequence, fix string
+}
+
+var (
+	wildcardOnDirect = mismatch{"a direct exchange reads * and # as text, so only that very key matches", "make the exchange a topic, or bind each key"}
+	partialWildcard  = mismatch{"* and # are wildcards only as whole words between dots, so here they are text", "put the wildcard in a word of its own, as in order.*"}
+	matchNotRead     = mismatch{"only a headers exchange reads x-match, so the header conditions filter nothing", "bind to a headers exchange, or remove the conditions"}
+	headersSkipped   = mismatch{"x-match all and any skip headers that start with x-, so those conditions are not checked", "use match: all-with-x or any-with-x"}
+	keysOnFanout     = mismatch{"its bindings have different keys, but a fanout ignores keys and sends everything to all of them", "make the exchange direct or topic, or remove the keys"}
+)
+
+// misread is a binding at fault, with a message that it would be expected to treat otherwise.
+type misread struct {
+	*topology.Binding
+	example topology.Message
+}
+
+func checkBindingTypes(p *pass) {
+	// A dead-letter key is sent as it is written, so a binding that looks like a pattern can be its exact match.
+	sentLiterally := map[string]bool{}
+	for _, queue := range p.Queues {
+		sentLiterally[queue.DeadLetterRoutingKey.Value] = true
+	}
+	for _, exchange := range p.Exchanges {
+		var found groups[mismatch, misread]
+		routesAs := exchange.Type
+		if delayed, ok := exchange.Arguments["x-delayed-type"].(string); ok && routesAs == topology.DelayedMessage {
+			routesAs = topology.ExchangeType(delayed)
+		}
+		keysDiffer := slices.ContainsFunc(exchange.Bindings, func(b *topology.Binding) bool { return b.Key != exchange.Bindings[0].Key })
+		for _, binding := range exchange.Bindings {
+			kind, example := misreading(binding, routesAs, keysDiffer)
+			literal := (kind == wildcardOnDirect || kind == partialWildcard) && sentLiterally[binding.Key]
+			if kind != (mismatch{}) && !literal && binding.Pos.File != "" && !p.silenced(p.ofBinding(binding)) && !p.silenced(ofExchange(exchange.Exchange)) {
+				example.Exchange = exchange.Name
+				found.add(kind, misread{binding, example})
+			}
+		}
+		for _, kind := range found.keys {
+			p.reportMismatch(exchange, kind, found.members[kind])
+		}
+	}
+}
+
+var wildcardsAsWords = strings.NewReplacer("*", "x", "#", "x")
+
+func misreading(binding *topology.Binding, routesAs topology.ExchangeType, keysDiffer bool) (mismatch, topology.Message) {
+	whole, partial := wildcardsIn(binding.Key)
+	mode, hasMode := binding.Arguments["x-match"].(string)
+	switch {
+	case routesAs == topology.Direct && whole:
+		return wildcardOnDirect, topology.Message{Key: wildcardsAsWords.Replace(binding.Key)}
+	case routesAs == topology.Topic && partial:
+		return partialWildcard, topology.Message{Key: wildcardsAsWords.Replace(binding.Key)}
+	case hasMode && slices.Contains([]topology.ExchangeType{topology.Direct, topology.Topic, topology.Fanout}, routesAs):
+		return matchNotRead, topology.Message{Key: binding.Key}
+	case routesAs == topology.Fanout && keysDiffer && binding.Key != "" && binding.Key != "#":
+		return keysOnFanout, topology.Message{Key: "not." + wildcardsAsWords.Replace(binding.Key)}
+	case routesAs == topology.Headers && !strings.HasSuffix(mode, "-with-x"):
+		if example, skips := withoutCheckedConditions(binding.Arguments, mode); skips {
+			return headersSkipped, topology.Message{Headers: example}
+		}
+	}
+	return mismatch{}, topology.Message{}
+}
+
+func wildcardsIn(key string) (whole, partial bool) {
+	for word := range strings.SplitSeq(key, ".") {
+		if word == "*" || word == "#" {
+			whole = true
+		} else if strings.ContainsAny(word, "*#") {
+			partial = true
+		}
+	}
+	return whole, partial
+}
+
+// withoutCheckedConditions gives headers on which the skipped conditions would decide: under
+// all, a message that lacks them and still matches; under any, one that has them and does not.
+func withoutCheckedConditions(arguments topology.Table, mode string) (headers topology.Table, skips bool) {
+	headers = topology.Table{}
+	for name, value := range arguments {
+		if name == "x-match" {
+			continue
+		}
+		skipped := strings.HasPrefix(name, "x-")
+		skips = skips || skipped
+		if skipped == (mode == "any") {
+			headers[name] = value
+		}
+	}
+	return headers, skips
+}
+
+func (p *pass) reportMismatch(exchange *topology.ExchangeSettings, kind mismatch, bindings []misread) {
+	first := bindings[0]
+	finding := Finding{Fix: kind.fix}
+	subject := "binding " + first.String()
+	if kind == keysOnFanout {
+		subject = "exchange " + display.Name(exchange.Name)
+	} else if len(bindings) > 1 {
+		subject += fmt.Sprintf(", and %d more from that exchange", len(bindings)-1)
+	}
+	finding.Message = subject + ": " + kind.consequence
+	// Nothing can be published straight to an internal exchange.
+	if !exchange.Internal {
+		finding.Witness = simulate.Arguments(topology.Scenario{Message: first.example})
+	}
+	p.report(p.ofBinding(first.Binding), finding)
+}

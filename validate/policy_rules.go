@@ -1,0 +1,273 @@
+package validate
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+var policyTie = Rule{
+	Name:     "policy-tie",
+	Severity: Warning,
+	Summary:  "Policies of equal priority match one object.",
+	Doc: `Only one policy applies to an object. In a tie the winner follows neither name nor age, and differs
+between versions. A tie between policies that would do the same to the object is not reported.`,
+	Bad: `queues:
+  jobs: {}
+policies:
+  cap: {pattern: '.*', definition: {max-length: 1000}}
+  jobs: {pattern: ^jobs$, definition: {max-length: 50}}
+`,
+	Good: `queues:
+  jobs: {}
+  mail: {}
+policies:
+  cap: {pattern: '.*', definition: {max-length: 1000}}
+  jobs: {pattern: ^jobs$, priority: 1, definition: {max-length: 50}}
+`,
+	check: checkPolicyTies,
+}
+
+var policyShadowed = Rule{
+	Name:     "policy-shadowed",
+	Severity: Warning,
+	Summary:  "A winning policy strips an object of another policy's keys.",
+	Doc: `Policies do not merge. The match of highest priority applies alone, so a new policy for a TTL takes
+away the dead-letter exchange that a broader one gave. Repeat the keys in the winner. If the
+exception is meant, put this rule in the winner's lint_ignore.`,
+	Bad: `queues:
+  jobs: {}
+policies:
+  cap: {pattern: '.*', definition: {max-length: 1000}}
+  jobs: {pattern: ^jobs$, priority: 1, definition: {message-ttl: 60000}}
+`,
+	Good: `queues:
+  jobs: {}
+  mail: {}
+policies:
+  cap: {pattern: '.*', definition: {max-length: 1000}}
+  jobs: {pattern: ^jobs$, priority: 1, definition: {message-ttl: 60000, max-length: 1000}}
+`,
+	check: checkShadowedPolicies,
+}
+
+var policySkipped = Rule{
+	Name:     "policy-skipped",
+	Severity: Warning,
+	Summary:  "One key that a queue's type does not support voids a whole policy for it.",
+	Doc: `A policy with delivery-limit does not match a classic queue at all, so that queue gets none of its
+other keys either, and the broker says nothing. Write one policy for each queue type.`,
+	Bad: `queues:
+  jobs: {type: classic}
+policies:
+  limits: {pattern: ^jobs$, definition: {message-ttl: 60000, delivery-limit: 5}}
+`,
+	Good: `queues:
+  jobs: {type: classic}
+policies:
+  limits: {pattern: ^jobs$, definition: {message-ttl: 60000}}
+`,
+	check: checkSkippedPolicies,
+}
+
+var policyUnused = Rule{
+	Name:     "policy-unused",
+	Severity: Info,
+	Summary:  "A policy matches nothing that is declared.",
+	Doc:      `The pattern may be misspelt, or apply_to may be wrong. It is fine if applications declare the objects.`,
+	Bad: `queues:
+  jobs: {}
+policies:
+  cap: {pattern: ^job$, definition: {max-length: 1000}}
+`,
+	Good: `queues:
+  jobs: {}
+policies:
+  cap: {pattern: ^jobs$, definition: {max-length: 1000}}
+`,
+	check: checkUnusedPolicies,
+}
+
+// matched is one object's outcome among the policies, or among the operator policies.
+type matched struct {
+	*topology.PolicyChoice
+	policyKind topology.Kind
+	object     subject
+	arguments  topology.Table
+	queueType  topology.QueueType
+	// own is false for an external or built-in object, which is never blamed.
+	own bool
+}
+
+func (p *pass) policyMatches() iter.Seq[matched] {
+	return func(yield func(matched) bool) {
+		if len(p.Vhost.Policies)+len(p.Vhost.OperatorPolicies) == 0 {
+			return
+		}
+		for _, e := range p.Exchanges {
+			if !yield(matched{&e.Policy, topology.KindPolicy, ofExchange(e.Exchange), e.Arguments, "", !e.External && !e.Builtin()}) {
+				return
+			}
+		}
+		for _, q := range p.Queues {
+			if !yield(matched{&q.Policy, topology.KindPolicy, ofQueue(q.Queue), q.Arguments, q.Type, !q.External}) ||
+				!yield(matched{&q.OperatorPolicy, topology.KindOperatorPolicy, ofQueue(q.Queue), q.Arguments, q.Type, !q.External}) {
+				return
+			}
+		}
+	}
+}
+
+// bearsOn reports whether a policy key can do anything to that kind of object.
+func bearsOn(key string, kind topology.Kind) bool {
+	if strings.HasPrefix(key, "federation-") || strings.HasPrefix(key, "x-") {
+		return true
+	}
+	return (kind == topology.KindExchange) == slices.Contains([]string{"alternate-exchange", "shards-per-node", "routing-key"}, key)
+}
+
+// missingKeys are the keys of a policy that the object gets neither from the winner nor from its arguments.
+func (m matched) missingKeys(policy *topology.Policy) []string {
+	return slices.DeleteFunc(policy.Definition.Keys(), func(key string) bool {
+		return !bearsOn(key, m.object.kind) || m.Winner != nil && m.Winner.Definition[key] != nil ||
+			m.arguments["x-"+key] != nil || m.arguments[key] != nil
+	})
+}
+
+// clash is a policy that does not apply as written, for one reason.
+type clash struct {
+	policy, other *topology.Policy
+	kind          topology.Kind
+	detail, keys  string
+}
+
+func (p *pass) addClash(clashes *groups[clash, subject], c clash, m matched) {
+	c.kind = m.policyKind
+	if m.own && !p.silenced(m.object) && (c.other == nil || !p.silenced(ofPolicy(c.other, c.kind))) {
+		clashes.add(c, m.object)
+	}
+}
+
+func (c clash) label(policy *topology.Policy) string {
+	return kindWord(c.kind) + " " + display.Name(policy.Name)
+}
+
+func checkPolicyTies(p *pass) {
+	var ties groups[clash, subject]
+	for m := range p.policyMatches() {
+		// One rival is enough to show a tie; the next shows once that is mended.
+		if i := slices.IndexFunc(m.Tied, func(tied *topology.Policy) bool { return differFor(m.object.kind, m.Winner, tied) }); i >= 0 {
+			p.addClash(&ties, clash{policy: m.Tied[i], other: m.Winner}, m)
+		}
+	}
+	for _, c := range ties.keys {
+		p.report(ofPolicy(c.policy, c.kind), Finding{
+			Pos: c.policy.At("priority"), Related: c.other.Pos,
+			Message: fmt.Sprintf("%s and %s both match %s at priority %g: only one applies, and the broker may choose either",
+				c.label(c.policy), c.label(c.other), named(ties.members[c]), c.policy.Priority),
+			Fix: "give one a higher priority, with every key that is needed",
+		})
+	}
+}
+
+func differFor(kind topology.Kind, a, b *topology.Policy) bool {
+	for _, definition := range []topology.Table{a.Definition, b.Definition} {
+		for key := range definition {
+			if bearsOn(key, kind) && !topology.EqualValues(a.Definition[key], b.Definition[key]) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// applied returns the policies that apply to something, or may.
+func (p *pass) applied() map[*topology.Policy]bool {
+	applied := map[*topology.Policy]bool{}
+	for m := range p.policyMatches() {
+		applied[m.Winner] = true
+		for _, policy := range slices.Concat(m.Tied, m.Undecided) {
+			applied[policy] = true
+		}
+	}
+	return applied
+}
+
+func checkShadowedPolicies(p *pass) {
+	var shadowed groups[clash, subject]
+	applied := p.applied()
+	for m := range p.policyMatches() {
+		if len(m.Shadowed) == 0 {
+			continue
+		}
+		// Only the runner-up would apply without the winner, so only its keys are taken away.
+		loser := m.Shadowed[0]
+		if keys := m.missingKeys(loser); len(keys) > 0 || !applied[loser] && differFor(m.object.kind, m.Winner, loser) {
+			p.addClash(&shadowed, clash{policy: loser, other: m.Winner, keys: strings.Join(keys, ", ")}, m)
+		}
+	}
+	for _, c := range shadowed.keys {
+		finding := Finding{Related: c.other.Pos}
+		wins := fmt.Sprintf("%s wins on %s (priority %g against %g)", c.label(c.other), named(shadowed.members[c]), c.other.Priority, c.policy.Priority)
+		if c.keys == "" {
+			finding.Message = fmt.Sprintf("%s applies to nothing that is declared: %s", c.label(c.policy), wins)
+			finding.Fix = "raise its priority, or remove it"
+		} else {
+			finding.Message = fmt.Sprintf("%s of %s is lost, because policies do not merge: %s", c.keys, c.label(c.policy), wins)
+			finding.Fix = fmt.Sprintf("repeat %s in %s", c.keys, c.label(c.other))
+		}
+		p.report(ofPolicy(c.policy, c.kind), finding)
+	}
+}
+
+func checkSkippedPolicies(p *pass) {
+	var skipped groups[clash, subject]
+	applied := p.applied()
+	for m := range p.policyMatches() {
+		for _, s := range m.Skipped {
+			if m.Winner != nil && m.Winner.Priority > s.Policy.Priority {
+				continue
+			}
+			// A policy made only of another type's keys takes nothing from this queue.
+			lost := slices.ContainsFunc(m.missingKeys(s.Policy), func(key string) bool { return !slices.Contains(s.Keys, key) })
+			if lost || !applied[s.Policy] {
+				p.addClash(&skipped, clash{policy: s.Policy, detail: string(m.queueType), keys: strings.Join(s.Keys, ", ")}, m)
+			}
+		}
+	}
+	for _, c := range skipped.keys {
+		firstKey, _, _ := strings.Cut(c.keys, ",")
+		p.report(ofPolicy(c.policy, c.kind), Finding{
+			Pos: c.policy.At("definition", firstKey),
+			Message: fmt.Sprintf("no key of %s applies to %s: a %s queue does not support %s, so the broker skips the whole policy",
+				c.label(c.policy), named(skipped.members[c]), c.detail, c.keys),
+			Fix: fmt.Sprintf("give %s queues a policy without %s, and narrow this one with apply_to", c.detail, c.keys),
+		})
+	}
+}
+
+func checkUnusedPolicies(p *pass) {
+	matches := p.applied()
+	for m := range p.policyMatches() {
+		for _, policy := range m.Shadowed {
+			matches[policy] = true
+		}
+		for _, skipped := range m.Skipped {
+			matches[skipped.Policy] = true
+		}
+	}
+	for policy, kind := range p.policies() {
+		// A policy that is only on the broker is not this file's concern.
+		if !matches[policy] && policy.Pos.File != "" {
+			p.report(ofPolicy(policy, kind), Finding{
+				Pos:     policy.At("pattern"),
+				Message: fmt.Sprintf("%s %s has no effect here: its pattern matches nothing declared (apply_to: %s)", kindWord(kind), display.Name(policy.Name), policy.ApplyTo),
+				Fix:     "check the pattern and apply_to, unless applications declare what it is for",
+			})
+		}
+	}
+}

@@ -1,0 +1,181 @@
+package validate
+
+import (
+	"fmt"
+
+	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+var settingInvalid = Rule{
+	Name:     "setting-invalid",
+	Severity: Error,
+	Summary:  "The target version refuses a setting, a value or a name.",
+	Doc: `Each queue type takes its own arguments, values have ranges, and 4.x has no ha-* policy keys.
+One refused key fails its whole object, and a definitions import stops there, half done. The
+target is the file's ` + "`rabbitmq`" + ` version; plan and apply ask the broker.`,
+	Bad: `queues:
+  jobs: {type: classic, delivery_limit: 5}
+`,
+	Good: `queues:
+  jobs: {type: quorum, delivery_limit: 5}
+`,
+	check: checkRefusals,
+}
+
+var settingIgnored = Rule{
+	Name:     "setting-ignored",
+	Severity: Warning,
+	Summary:  "The broker accepts a setting that then has no effect.",
+	Doc: `The broker stores a misspelt argument without a word, runs drop-head on a quorum queue that asks
+for reject-publish-dlx, drops to at-most-once without reject-publish, and lets a queue's argument
+beat a policy's key. A policy that lowers an argument is not reported, nor is an operator
+policy's cap: that is what they are for.`,
+	Bad: `queues:
+  jobs:
+    arguments: {x-message-tll: 60000}
+`,
+	Good: `queues:
+  jobs:
+    message_ttl: 60s
+`,
+	check: checkIgnoredSettings,
+}
+
+var priorityOverflow = Rule{
+	Name:     "priority-overflow",
+	Severity: Info,
+	Summary:  "A full priority queue with drop-head loses its highest priority first.",
+	Doc: `drop-head removes the message that would be delivered next, which in a priority queue is the most
+urgent one. With reject-publish the publisher is told instead.`,
+	Bad: `queues:
+  jobs: {max_priority: 5, max_length: 1000}
+`,
+	Good: `queues:
+  jobs: {max_priority: 5, max_length: 1000, overflow: reject-publish}
+`,
+	check: checkPriorityOverflow,
+}
+
+// cause is a value at fault, which defaults, aliases and policies share among objects.
+type cause struct {
+	pos          topology.Position
+	message, fix string
+}
+
+// named reads "queue a", or "queues a and b".
+func named(subjects []subject) string {
+	var byKind groups[topology.Kind, subject]
+	for _, s := range subjects {
+		byKind.add(s.kind, s)
+	}
+	text := ""
+	for i, kind := range byKind.keys {
+		if i > 0 {
+			text += " and "
+		}
+		names := distinct(byKind.members[kind], func(s subject) string { return s.name })
+		if kind == topology.KindBinding {
+			text += "binding " + names[0]
+		} else {
+			text += display.Plural(len(names), kindWord(kind)) + " " + display.Names(names)
+		}
+	}
+	return text
+}
+
+func kindWord(kind topology.Kind) string {
+	if kind == topology.KindOperatorPolicy {
+		return "operator policy"
+	}
+	return string(kind)
+}
+
+// blame adds an object to a cause, unless the rule is silenced for it.
+func (p *pass) blame(causes *groups[cause, subject], c cause, s subject) {
+	if !p.silenced(s) {
+		causes.add(c, s)
+	}
+}
+
+func (p *pass) reportCauses(causes groups[cause, subject]) {
+	for _, c := range causes.keys {
+		subjects := causes.members[c]
+		p.report(subjects[0], Finding{Pos: c.pos, Message: named(subjects) + ": " + c.message, Fix: c.fix})
+	}
+}
+
+func checkRefusals(p *pass) {
+	var causes groups[cause, subject]
+	for _, r := range p.Refusals() {
+		p.blame(&causes, cause{r.Pos, r.Message, r.Fix}, subject{kind: r.Kind, name: r.Name, Declaration: r.Object})
+	}
+	p.reportCauses(causes)
+}
+
+func checkIgnoredSettings(p *pass) {
+	var causes groups[cause, subject]
+	for _, queue := range p.Queues {
+		if !queue.External {
+			p.blameOverrides(&causes, ofQueue(queue.Queue), queue.Overrides)
+		}
+	}
+	for _, exchange := range p.Exchanges {
+		if !exchange.External {
+			p.blameOverrides(&causes, ofExchange(exchange.Exchange), exchange.Overrides)
+		}
+	}
+	for policy, kind := range p.policies() {
+		for _, key := range policy.Definition.Keys() {
+			if policy.ApplyTo == "all" || bearsOn(key, appliesToKind(policy)) {
+				continue
+			}
+			p.blame(&causes, cause{
+				policy.At("definition", key), fmt.Sprintf("%s has no effect on %s, which is all that it applies to", key, policy.ApplyTo),
+				"change apply_to, or remove the key",
+			}, ofPolicy(policy, kind))
+		}
+	}
+	p.reportCauses(causes)
+}
+
+func appliesToKind(policy *topology.Policy) topology.Kind {
+	if policy.ApplyTo == "exchanges" {
+		return topology.KindExchange
+	}
+	return topology.KindQueue
+}
+
+func (p *pass) blameOverrides(causes *groups[cause, subject], s subject, overrides []topology.Override) {
+	for _, o := range overrides {
+		what := display.Name(o.Key)
+		if o.From.Policy != nil {
+			if p.silenced(ofPolicy(o.From.Policy, topology.KindPolicy)) {
+				continue
+			}
+			what += " of " + o.From.String()
+		}
+		switch {
+		case o.Why != "":
+			p.blame(causes, cause{o.From.Pos, what + " has no effect: " + o.Why, o.Fix}, s)
+		case o.From.Kind == topology.FromPolicy && o.By.Kind == topology.FromArgument:
+			p.blame(causes, cause{
+				o.From.Pos, fmt.Sprintf("%s has no effect: the %s's own argument wins", what, s.kind),
+				"remove the argument, or narrow the policy's pattern",
+			}, s)
+		}
+	}
+}
+
+func checkPriorityOverflow(p *pass) {
+	var causes groups[cause, subject]
+	for _, q := range p.Queues {
+		if !q.External && q.MaxPriority.Value > 0 && (q.MaxLength.Set || q.MaxLengthBytes.Set) && q.Overflow.Value == topology.DropHead {
+			p.blame(&causes, cause{
+				q.MaxPriority.From.Pos, "at the length limit the message of highest priority is the one that goes, since it is the head",
+				"set overflow: reject-publish",
+			}, ofQueue(q.Queue))
+		}
+	}
+	p.reportCauses(causes)
+}
