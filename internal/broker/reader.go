@@ -237,3 +237,19 @@ func models[W, M any](listed []W, model func(W) M) []M {
 	}
 	return converted
 }
+
+// BacklogBytes returns the size of the bodies in a queue that holds that many messages now. The
+// figure is seconds old, so it is known only if the queue held at least as many then.
+func (r *Reader) BacklogBytes(ctx context.Context, vhost, name string, messages int64) (size int64, known bool, err error) {
+	reply, err := getOne[wireQueue](ctx, r.client, &request{
+		vhost: vhost,
+		send:  func(api *rabbithole.Client) error { return sent(api.GetQueue(vhost, name)) },
+	})
+	if err != nil {
+		return 0, false, fmt.Errorf("reading queue %q: %w", name, err)
+	}
+	if reply.Bytes == nil || reply.counts().Messages < messages {
+		return 0, false, nil
+	}
+	return *reply.Bytes, true, nil
+}

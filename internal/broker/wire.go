@@ -72,6 +72,7 @@ type wireQueue struct {
 	Messages   *int64    `json:"messages"`
 	Ready      int64     `json:"messages_ready"`
 	Unacked    int64     `json:"messages_unacknowledged"`
+	Bytes      *int64    `json:"message_bytes"`
 }
 
 func (w wireQueue) complete() bool {
