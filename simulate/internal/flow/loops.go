@@ -239,3 +239,21 @@ func (t *Traffic) copyOnTheWay(f *Flow, deaths []*Flow, q *Queue) *Flow {
 	}
 	return nil
 }
+
+// Repeats reports whether some message that comes back can go the same way round again.
+func (t *Traffic) Repeats(loop *Loop) bool {
+	return t.follows(loop.Return(), loop.Deaths)
+}
+
+func (t *Traffic) follows(f *Flow, deaths []*Flow) bool {
+	if len(deaths) == 0 {
+		return true
+	}
+	dead, next := t.Die(f, deaths[0].Reason), deaths[0].Queue
+	for onward := range t.Deliveries(dead.Entry, dead.Set, next) {
+		if t.follows(dead.With(next, onward), deaths[1:]) {
+			return true
+		}
+	}
+	return false
+}

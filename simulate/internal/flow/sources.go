@@ -47,6 +47,7 @@ func Likely(n *Network) *Traffic {
 	}
 	t.explain(t.Unmatched)
 	t.sendByName(func(*Queue) bool { return true })
+	t.Incomplete = len(t.Undecided) > 0
 	return t
 }
 

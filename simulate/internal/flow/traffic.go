@@ -22,9 +22,10 @@ func (x *Exchange) Place() Place { return Place{topology.KindExchange, x.Name} }
 // Traffic is what can arrive where in a network.
 type Traffic struct {
 	*Network
-	// Undecided are the places at which the work limit was reached. If there are any,
-	// the other fields may lack something.
-	Undecided []Place
+	// Undecided are the places at which the work limit was reached. Incomplete says that
+	// this happened while the traffic was worked out, so that more may arrive than is known.
+	Undecided  []Place
+	Incomplete bool
 	// Unmatched are the links that nothing matches, on exchanges whose publishers are declared.
 	Unmatched []*Link
 	// Entering holds the flows that pass through each internal exchange.

@@ -1,0 +1,139 @@
+package flow
+
+import "github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
+
+// question asks whether a message that enters an exchange reaches a queue, or with nil, any.
+type question struct {
+	exchange *Exchange
+	message  keyset.ID
+	queue    *Queue
+}
+
+type verdict struct {
+	reached bool
+	detours *detour
+}
+
+// detour lists the exchanges on a route that sent the message to their alternate.
+type detour struct {
+	exchange *Exchange
+	next     *detour
+}
+
+// Reaches reports whether m, entering x, reaches q or, if q is nil, any queue. A nil
+// exchange routes nothing. The work limit does not stop it.
+func (n *Network) Reaches(x *Exchange, m keyset.Message, q *Queue) bool {
+	return n.probe(x, m, q).reached
+}
+
+func (n *Network) probe(x *Exchange, m keyset.Message, q *Queue) verdict {
+	if x == nil {
+		return verdict{}
+	}
+	p := prober{Network: n, message: m, queue: q}
+	result := p.visit(x)
+	if !result.reached {
+		// Only now is it certain that no exchange failed just for being on the way already.
+		for visited := range p.visited {
+			n.verdicts[question{visited, p.id, q}] = verdict{}
+		}
+	}
+	return result
+}
+
+// prober follows one message. What it learns of long routes is kept, so that asking from
+// each exchange of a chain costs no more than asking from the first.
+type prober struct {
+	*Network
+	message keyset.Message
+	queue   *Queue
+	id      keyset.ID
+	visited map[*Exchange]bool
+}
+
+func (p *prober) visit(x *Exchange) verdict {
+	p.Spend(1)
+	if p.queue == nil && p.mayDeliver(x) || p.bound(x) {
+		return verdict{reached: true}
+	}
+	if len(x.Onward().Terms()) == 0 && x.Alternate == nil || p.visited[x] {
+		return verdict{}
+	}
+	if p.visited == nil {
+		p.visited, p.id = map[*Exchange]bool{}, p.message.ID()
+	}
+	asked := question{x, p.id, p.queue}
+	result, known := p.verdicts[asked]
+	if !known {
+		p.visited[x] = true
+		if result = p.onward(x); result.reached {
+			p.verdicts[asked] = result
+		}
+	}
+	return result
+}
+
+// bound reports whether one of x's own bindings takes the message to the queue.
+func (p *prober) bound(x *Exchange) bool {
+	if p.queue != nil {
+		index := x.indexTo(p.queue)
+		return index != nil && p.Matches(index, p.message)
+	}
+	for owner := range p.Matching(x.Index(), p.message) {
+		if x.Links[owner].Queue != nil {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *prober) onward(x *Exchange) verdict {
+	for owner := range p.Matching(x.Onward(), p.message) {
+		if result := p.visit(x.Links[owner].Exchange); result.reached {
+			return result
+		}
+	}
+	if x.Alternate == nil || x.Opaque && len(x.Links) > 0 || p.Matches(x.Index(), p.message) {
+		return verdict{}
+	}
+	result := p.visit(x.Alternate)
+	if result.reached {
+		result.detours = &detour{x, result.detours}
+	}
+	return result
+}
+
+// Miss finds a member of the set that, entering x, does not reach q or, if q is nil, any queue.
+//
+// If a sample gets there by bindings alone, so does every member that it stands for. If it
+// needs an alternate exchange, the members that miss are among those that suppress it.
+func (n *Network) Miss(x *Exchange, set keyset.Set, q *Queue) (keyset.Message, bool) {
+	var rescuers []*Exchange
+	var listed map[*Exchange]bool
+	for m := range n.Samples(set) {
+		result := n.probe(x, m, q)
+		if !result.reached {
+			return m, true
+		}
+		for d := result.detours; d != nil && n.Spend(1); d = d.next {
+			if listed == nil {
+				listed = map[*Exchange]bool{}
+			}
+			if !listed[d.exchange] {
+				listed[d.exchange], rescuers = true, append(rescuers, d.exchange)
+			}
+		}
+	}
+	for _, rescuer := range rescuers {
+		suppressors := rescuer.Onward()
+		if q != nil {
+			suppressors = rescuer.Index()
+		}
+		for _, part := range n.Overlapping(suppressors, set) {
+			if m, found := n.Miss(x, part, q); found {
+				return m, true
+			}
+		}
+	}
+	return keyset.Message{}, false
+}

@@ -1,0 +1,176 @@
+package simulate
+
+import (
+	"slices"
+
+	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
+	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+func (v *surveyor) checkPublishers() {
+	for _, publisher := range v.Resolved.Vhost.Publishers {
+		x := v.Exchange(publisher.Exchange)
+		if x == nil || x.Foreign() {
+			continue
+		}
+		for _, pattern := range publisher.Keys {
+			sent, _ := keyset.Of(keyset.Topic(pattern)).Exactly(publisher.Headers)
+			fault := Fault{Kind: PublishUnrouted, Publisher: publisher, Pattern: pattern, Exchange: x.ExchangeSettings}
+			v.Ask(x.Place(), func() { v.checkPublish(fault, &flow.Flow{Entry: x, Set: sent, Publisher: publisher}) })
+		}
+	}
+}
+
+func (v *surveyor) checkPublish(fault Fault, f *flow.Flow) {
+	x := f.Entry
+	if x.Internal {
+		v.addUnrouted(fault, f, v.Example(f.Set))
+		return
+	}
+	for _, header := range []string{"CC", "BCC"} {
+		keys, _ := extraKeys(f.Publisher.Headers, header)
+		if slices.ContainsFunc(keys, func(key string) bool {
+			return v.Delivers(x, f.Set.WithKeysOf(keyset.Of(keyset.Literal(key))), flow.Scope{})
+		}) {
+			return
+		}
+	}
+	if m, found := v.unrouted(f); found {
+		fault.Partial = v.Delivers(x, f.Set, flow.Scope{}) || v.Exhausted()
+		v.addUnrouted(fault, f, m)
+		return
+	}
+	diverted := func(m keyset.Message) bool {
+		return !v.Delivers(x, f.Set.WithKeysOf(keyset.Of(m.Key)), flow.Scope{BindingsOnly: true})
+	}
+	for m := range v.Samples(f.Set) {
+		if diverted(m) && !v.Exhausted() {
+			m = v.Realize(m, diverted)
+			fault.Kind, fault.Key, fault.Partial = PublishDiverted, m.Key.Key(), v.Delivers(x, f.Set, flow.Scope{BindingsOnly: true})
+			v.add(fault, func() topology.Scenario { return v.Scenario(f, m) }, func(trace *Trace) bool {
+				return slices.ContainsFunc(trace.Steps, func(step Step) bool { return step.Via == ViaAlternate })
+			})
+			return
+		}
+	}
+}
+
+// checkIdleBindings passes over an alternate exchange, which is there for what nobody declared.
+func (v *surveyor) checkIdleBindings() {
+	for _, link := range v.Unmatched {
+		x := link.From
+		if v.Incomplete || len(x.AlternateOf) > 0 {
+			continue
+		}
+		publisher := x.Publishers[0]
+		sent := &flow.Flow{Entry: x, Set: flow.Sent(publisher, publisher.Keys[0]), Publisher: publisher}
+		v.add(Fault{Kind: BindingIdle, Binding: link.Binding, Exchange: x.ExchangeSettings}, v.along(sent), func(*Trace) bool { return true })
+	}
+}
+
+// isOwn reports whether the input answers for how the exchange routes.
+func isOwn(x *flow.Exchange) bool {
+	return x.Name != "" && !x.Foreign() && (!x.Builtin() || len(x.Links) > 0) && (!x.Opaque || len(x.Links) == 0)
+}
+
+// eachEntering offers the flows that can enter x, until found returns true.
+func (v *surveyor) eachEntering(x *flow.Exchange, found func(*flow.Flow) bool) {
+	flows := v.Entering[x]
+	if !x.Internal {
+		flows = []*flow.Flow{{Entry: x, Set: keyset.Of(keyset.AnyKey())}}
+	}
+	done := false
+	for _, f := range flows {
+		if !v.Ask(x.Place(), func() { done = found(f) }) || done {
+			return
+		}
+	}
+}
+
+// eachUnmatched is eachEntering for the messages that none of x's bindings match.
+func (v *surveyor) eachUnmatched(x *flow.Exchange, found func(*flow.Flow) bool) {
+	v.eachEntering(x, func(f *flow.Flow) bool {
+		rest, some := v.Without(f.Set, x.Index())
+		return some && found(f.With(nil, rest))
+	})
+}
+
+func (v *surveyor) checkAlternates() {
+	for _, x := range v.Exchanges {
+		absent := !x.AlternateExchange.Set && !x.Builtin() && len(x.AlternateOf) == 0
+		if !isOwn(x) || !absent && x.Alternate == nil {
+			continue
+		}
+		v.eachUnmatched(x, func(f *flow.Flow) bool {
+			m, found := v.unrouted(f)
+			if found && absent {
+				v.addUnrouted(Fault{Kind: AlternateAbsent, Exchange: x.ExchangeSettings}, f, m)
+			} else if found {
+				v.blameAlternate(x, f, m)
+			}
+			return found
+		})
+		if x.Alternate != nil {
+			v.eachEntering(x, func(f *flow.Flow) bool { return v.checkSuppression(x, f) })
+		}
+	}
+}
+
+// blameAlternate follows x's alternates to the one that drops m.
+func (v *surveyor) blameAlternate(x *flow.Exchange, f *flow.Flow, m keyset.Message) {
+	fault := Fault{Kind: AlternateDrops, Exchange: x.ExchangeSettings, CulpritKind: topology.KindExchange}
+	last, seen := x.Alternate, map[*flow.Exchange]bool{x: true}
+	for !seen[last] && last.Alternate != nil && !v.Matches(last.Index(), m) {
+		seen[last], last = true, last.Alternate
+	}
+	switch {
+	case last.Alternate == last:
+		// A policy for all exchanges makes the alternate its own alternate, which changes nothing.
+	case seen[last]:
+		fault.Kind = AlternateCycles
+		for member, start := last.Alternate, last; member != start; member = member.Alternate {
+			if member.Number < last.Number {
+				last = member
+			}
+		}
+	case last.AlternateExchange.Set:
+		return // it is missing or suppressed, which is a fault of its own
+	}
+	fault.Culprit = last.Name
+	v.addUnrouted(fault, f, m)
+}
+
+// checkSuppression looks for a message that a binding takes from x's alternate to a dead end.
+func (v *surveyor) checkSuppression(x *flow.Exchange, f *flow.Flow) (found bool) {
+	blamed := map[*flow.Exchange]bool{}
+	for owner, part := range v.Overlapping(x.Onward(), f.Set) {
+		link, bound := &x.Links[owner], f.With(nil, part)
+		if blamed[link.Exchange] {
+			continue
+		}
+		m, lost := v.unrouted(bound)
+		if !lost {
+			continue
+		}
+		if end, matched := v.deadEnd(link.Exchange, m); matched || !end.AlternateExchange.Set {
+			fault := Fault{Kind: AlternateSuppressed, Exchange: x.ExchangeSettings, Binding: link.Binding, Culprit: end.Name, CulpritKind: topology.KindExchange}
+			v.addUnrouted(fault, bound, m)
+			blamed[link.Exchange], found = true, true
+		}
+	}
+	return found
+}
+
+// deadEnd follows an unroutable message along bindings to the last exchange, and reports
+// whether it matches a binding even there, as on a ring.
+func (v *surveyor) deadEnd(x *flow.Exchange, m keyset.Message) (end *flow.Exchange, matched bool) {
+	for seen := map[*flow.Exchange]bool{}; !seen[x]; {
+		seen[x], matched = true, false
+		for owner := range v.Matching(x.Onward(), m) {
+			x, matched = x.Links[owner].Exchange, true
+			break
+		}
+	}
+	return x, matched
+}

@@ -1,0 +1,156 @@
+package simulate
+
+import (
+	"slices"
+
+	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
+	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// stray is a dead letter with no route, and its flow.
+type stray struct {
+	flow    *flow.Flow
+	message keyset.Message
+}
+
+// checkDeadLetters looks for dead letters of q that reach no queue.
+func (v *surveyor) checkDeadLetters(q *flow.Queue) {
+	if q.DeadLetter == nil || q.DeadLetter.Name == "" && q.DeadLetterRoutingKey.Set {
+		return // a missing name is no matter of keys
+	}
+	var first *stray
+	delivered := false
+	for _, f := range v.Intake(q).Flows {
+		decided := v.Ask(q.Place(), func() {
+			for _, reason := range v.Reasons(q) {
+				dead := v.Die(f, reason)
+				lost, some := v.strayOf(dead, first == nil)
+				if delivered = delivered || some; lost != nil && (!some || !choosesKey(dead)) {
+					first = lost
+				}
+			}
+		})
+		if delivered = delivered || !decided; first != nil && delivered {
+			break
+		}
+	}
+	if first != nil {
+		fault := Fault{Kind: DeadLettersUnrouted, Queue: q.QueueSettings, Exchange: q.DeadLetter.ExchangeSettings}
+		fault.Partial = delivered || v.Incomplete && !q.DeadLetterRoutingKey.Set && len(q.DeadLetter.Links) > 0
+		v.addUnrouted(fault, first.flow, first.message)
+	}
+}
+
+// strayOf returns a dead letter with no route, if one is wanted, and whether any has a route.
+func (v *surveyor) strayOf(dead *flow.Flow, wanted bool) (lost *stray, delivered bool) {
+	if dead.Unknowable() && v.Delivers(dead.Entry, keyset.Of(keyset.AnyKey()), flow.Scope{}) {
+		return nil, true
+	}
+	if wanted {
+		m, found := v.unrouted(dead)
+		if !found {
+			return nil, true
+		}
+		lost = &stray{dead, m}
+	}
+	return lost, v.Delivers(dead.Entry, dead.Set, flow.Scope{})
+}
+
+// choosesKey reports whether these are undeclared publishes to a delay queue. Their keys are
+// chosen for where they go next, so a binding that takes more keys than that proves nothing.
+func choosesKey(dead *flow.Flow) bool {
+	f := dead.Cause
+	return f.Publisher == nil && f.Cause == nil &&
+		(isDelay(f.Queue) || f.Queue.Waits() && f.Set.Keys().IsAny() && !namedFor(deadWords, dead.Entry.Name))
+}
+
+// checkDiscards reports the limits of a queue that has nowhere to send what they remove.
+func (v *surveyor) checkDiscards(q *flow.Queue) {
+	limits := q.Limits()
+	if q.DeadLetterExchange.Set || len(limits) == 0 {
+		return
+	}
+	fault := Fault{Kind: DeadLettersDiscard, Queue: q.QueueSettings}
+	for _, reason := range limits {
+		fault.Path = append(fault.Path, Leg{q.QueueSettings, Reason(reason)})
+	}
+	v.add(fault, func() topology.Scenario {
+		scenario := v.along(v.Intake(q).Flows[0])()
+		flow.Provoke(&scenario, q, limits[0])
+		return scenario
+	}, func(trace *Trace) bool {
+		return trace.ends(func(e Ending) bool { return e.Where == q.Name && e.Reason != Unroutable && e.Reason != Cycle })
+	})
+}
+
+// checkExpiry reports expires on the queues in which messages lie with no consumer.
+func (v *surveyor) checkExpiry(catchers []Catcher) {
+	catches, feedsWork := map[string]bool{}, map[*flow.Queue]bool{}
+	for _, catcher := range catchers {
+		catches[catcher.Queue] = true
+	}
+	for _, q := range v.Queues {
+		for _, feeder := range v.Intake(q).Feeders {
+			feedsWork[feeder] = feedsWork[feeder] || !catches[q.Name] && !q.Waits()
+		}
+	}
+	for _, q := range v.Queues {
+		if !q.Expires.Set || q.External || q.Consumed != nil && *q.Consumed {
+			continue
+		}
+		if catches[q.Name] || isDelay(q) || q.Waits() && (v.looping[q] == flow.Expired || feedsWork[q]) {
+			v.add(Fault{Kind: QueueExpires, Queue: q.QueueSettings}, v.along(v.Intake(q).Flows[0]), func(trace *Trace) bool {
+				// Where the TTL is the shorter, the trace can only say that it is a matter of timing.
+				return slices.ContainsFunc(trace.Uncertain, func(u Uncertainty) bool { return u.Kind == UncertainTiming && u.Where == q.Name })
+			})
+		}
+	}
+}
+
+// checkDurability reports transient links that dead letters or unroutable messages depend on.
+func (v *surveyor) checkDurability() {
+	if !slices.ContainsFunc(v.Queues, func(q *flow.Queue) bool { return !q.Durable && !q.External }) &&
+		!slices.ContainsFunc(v.Exchanges, func(x *flow.Exchange) bool { return !x.Durable && !x.External }) {
+		return
+	}
+	for _, q := range v.Queues {
+		found := !q.Durable || q.External || q.DeadLetter == nil
+		for _, f := range v.Intake(q).Flows {
+			if !found {
+				v.Ask(q.Place(), func() {
+					dead := v.Die(f, v.Reasons(q)[0])
+					found = !dead.Unknowable() && v.checkPath(Fault{Queue: q.QueueSettings}, dead, dead.Entry)
+				})
+			}
+		}
+	}
+	for _, x := range v.Exchanges {
+		if x.Durable && x.Alternate != nil && x.Alternate != x && isOwn(x) {
+			v.eachUnmatched(x, func(f *flow.Flow) bool { return v.checkPath(Fault{Exchange: x.ExchangeSettings}, f, x.Alternate) })
+		}
+	}
+}
+
+// checkPath reports the first transient link on the flow's way from x, unless it also has a durable way.
+func (v *surveyor) checkPath(fault Fault, f *flow.Flow, x *flow.Exchange) bool {
+	var weak *flow.Hop
+	behind := map[*flow.Hop]bool{}
+	for hop := range v.Route(x, f.Set, flow.Scope{}) {
+		transient := hop.Queue != nil && !hop.Queue.Durable && !hop.Queue.External || hop.Exchange != nil && !hop.Exchange.Durable && !hop.Exchange.External
+		behind[hop] = transient || behind[hop.From]
+		if transient && weak == nil && (hop.Queue == nil || !v.Barred(f, hop.Queue)) {
+			weak = hop
+		}
+		if !behind[hop] && (hop.Queue != nil || hop.Exchange.Foreign()) {
+			return false
+		}
+	}
+	if weak == nil || v.Exhausted() {
+		return false
+	}
+	place := weak.Place()
+	fault.Kind, fault.Culprit, fault.CulpritKind = LinkTransient, place.Name, place.Kind
+	v.add(fault, v.along(f.With(nil, weak.Set)), func(trace *Trace) bool { return trace.visits(place.Kind, place.Name) > 0 })
+	return true
+}
