@@ -31,9 +31,7 @@ func (o *Observation) String() string {
 		line := fmt.Sprintf("in %q with key %q", resting.Queue, resting.RoutingKey)
 		for _, d := range resting.Deaths {
 			line += fmt.Sprintf("; %s %d times in %q, from %q with %q", d.Reason, d.Count, d.Queue, d.Exchange, d.RoutingKeys)
-			if d.OriginalExpiration != "" {
-				line += " and expiration " + d.OriginalExpiration
-			}
+			line += describeExpiration(d.OriginalExpiration)
 		}
 		lines = append(lines, line+describeMark("first", resting.FirstDeath)+describeMark("last", resting.LastDeath))
 	}
@@ -45,6 +43,13 @@ func (o *Observation) String() string {
 	}
 	slices.Sort(lines)
 	return strings.Join(append([]string{"publish " + string(o.Publish)}, lines...), "\n")
+}
+
+func describeExpiration(millis string) string {
+	if millis == "" {
+		return ""
+	}
+	return " and expiration " + millis + "ms"
 }
 
 func describeMark(which string, mark *simulate.DeathMark) string {

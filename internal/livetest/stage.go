@@ -1,0 +1,152 @@
+package livetest
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// The settings that are scaled, as a policy spells them.
+var (
+	timeKeys   = []string{"message-ttl", "expires", "delayed-retry-min", "delayed-retry-max"}
+	lengthKeys = []string{"max-length"}
+)
+
+// standIn returns a copy of the vhost that can be declared from nothing, and whose
+// arguments and policy definitions may be changed. External objects become ordinary ones.
+func standIn(resolved *topology.Resolved) *topology.Vhost {
+	original := resolved.Vhost
+	vhost := &topology.Vhost{Version: resolved.Version, Bindings: original.Bindings}
+	for _, exchange := range original.Exchanges {
+		stub := *exchange
+		stub.External = false
+		if stub.Type == "" {
+			stub.Type = guessType(resolved.Exchange(stub.Name).Bindings)
+		}
+		vhost.Exchanges = append(vhost.Exchanges, &stub)
+	}
+	for _, queue := range original.Queues {
+		stub := *queue
+		stub.External, stub.Arguments = false, cloneTable(queue.Arguments)
+		vhost.Queues = append(vhost.Queues, &stub)
+	}
+	vhost.Policies, vhost.OperatorPolicies = clonePolicies(original.Policies), clonePolicies(original.OperatorPolicies)
+	return vhost
+}
+
+// guessType is for an external exchange whose type the file does not give. A topic
+// exchange treats a key without wildcards as a direct one does.
+func guessType(bindings []*topology.Binding) topology.ExchangeType {
+	switch {
+	case slices.ContainsFunc(bindings, func(b *topology.Binding) bool { return len(b.Arguments) > 0 }):
+		return topology.Headers
+	case slices.ContainsFunc(bindings, func(b *topology.Binding) bool { return b.Key != "" }):
+		return topology.Topic
+	}
+	return topology.Fanout
+}
+
+func cloneTable(table topology.Table) topology.Table {
+	clone := topology.Table{}
+	maps.Copy(clone, table)
+	return clone
+}
+
+func clonePolicies(policies []*topology.Policy) []*topology.Policy {
+	var clones []*topology.Policy
+	for _, policy := range policies {
+		clone := *policy
+		clone.Definition = cloneTable(policy.Definition)
+		clones = append(clones, &clone)
+	}
+	return clones
+}
+
+// routingOnly returns the vhost with queues that only keep what they get, to see where a publish goes.
+func routingOnly(resolved *topology.Resolved) *topology.Resolved {
+	vhost := standIn(resolved)
+	for _, queue := range vhost.Queues {
+		*queue = topology.Queue{Name: queue.Name, Type: topology.Classic, Durable: true}
+	}
+	vhost.OperatorPolicies = nil
+	vhost.Policies = slices.DeleteFunc(vhost.Policies, func(p *topology.Policy) bool { return p.ApplyTo != "all" && p.ApplyTo != "exchanges" })
+	for _, policy := range vhost.Policies {
+		policy.ApplyTo = "exchanges"
+	}
+	return topology.Resolve(vhost)
+}
+
+// rewrite replaces the values of those settings, wherever they are given.
+func rewrite(vhost *topology.Vhost, keys []string, replace func(key string, value int64) int64) {
+	each := func(table topology.Table, prefix string) {
+		for _, key := range keys {
+			if value, ok := table[prefix+key].(int64); ok {
+				table[prefix+key] = replace(key, value)
+			}
+		}
+	}
+	for _, queue := range vhost.Queues {
+		each(queue.Arguments, "x-")
+	}
+	for _, policy := range slices.Concat(vhost.Policies, vhost.OperatorPolicies) {
+		each(policy.Definition, "")
+	}
+}
+
+// rewriteMessage returns the message with its expiration and x-delay replaced.
+func rewriteMessage(message topology.Message, replace func(key string, value int64) int64) topology.Message {
+	if message.ExpirationMillis != nil {
+		message.ExpirationMillis = new(replace("expiration", *message.ExpirationMillis))
+	}
+	delay, isInteger := message.Headers["x-delay"].(int64)
+	if text, isText := message.Headers["x-delay"].(string); isText {
+		delay, _ = strconv.ParseInt(text, 10, 64)
+	}
+	if delay > 0 {
+		message.Headers = cloneTable(message.Headers)
+		message.Headers["x-delay"] = replace("x-delay", delay)
+		if !isInteger {
+			message.Headers["x-delay"] = topology.FormatValue(message.Headers["x-delay"])
+		}
+	}
+	return message
+}
+
+// scale maps values to smaller ones in the same order, so that the lower of two still wins.
+type scale map[int64]int64
+
+// newScale puts each value at most its gap above the one before. A gap of 0 leaves it as it is.
+func newScale(gaps map[int64]int64) scale {
+	s := scale{}
+	var previous int64
+	for _, value := range slices.Sorted(maps.Keys(gaps)) {
+		if gap := gaps[value]; gap > 0 && value > previous+gap {
+			s[value] = previous + gap
+		}
+		previous = max(s.apply("", value), 0)
+	}
+	return s
+}
+
+func (s scale) apply(_ string, value int64) int64 {
+	if scaled, found := s[value]; found {
+		return scaled
+	}
+	return value
+}
+
+// describe reads "1m to 200ms, 5m to 400ms", and is empty if nothing is scaled.
+func (s scale) describe(format func(int64) string) string {
+	const shown = 6
+	var parts []string
+	for _, value := range slices.Sorted(maps.Keys(s)) {
+		if len(parts) == shown {
+			return strings.Join(parts, ", ") + ", and so on"
+		}
+		parts = append(parts, format(value)+" to "+format(s[value]))
+	}
+	return strings.Join(parts, ", ")
+}
