@@ -76,6 +76,8 @@ Exit codes: 0 fine, 1 something failed, 2 changes are pending (only with --detai
 	})
 	root.AddCommand(
 		newValidateCommand(s),
+		newSimulateCommand(s),
+		newTestCommand(s),
 
 		newExplainCommand(s),
 		newVersionCommand(s),

@@ -15,7 +15,15 @@ var lifeKeys = []string{
 	"delayed-retry-type", "delayed-retry-min", "delayed-retry-max",
 }
 
+// doubtRefusal reports an object on the message's way that cannot exist as it is written.
+func (t *tracer) doubtRefusal(l letter, object *topology.Declaration) {
+	if refusal, refused := t.refusals()[object]; refused {
+		t.doubt(l, UncertainRefusal, refusal.Name, "RabbitMQ %s would not accept %s %s as written: %s", t.resolved.Version, refusal.Kind, refusal.Name, refusal.Message)
+	}
+}
+
 func (p *pass) doubtExchange(exchange *topology.ExchangeSettings, l letter) {
+	p.doubtRefusal(l, &exchange.Declaration)
 	if exchange.External && !exchange.Builtin() {
 		p.open = true
 		p.doubt(l, UncertainExternal, exchange.Name, "exchange %s is external: its owner may have given it bindings or an alternate exchange that the file does not show", exchange.Name)
@@ -49,6 +57,7 @@ func (p *pass) doubtAlgorithm(exchange *topology.ExchangeSettings, matches []mat
 }
 
 func (t *tracer) doubtQueue(queue *topology.QueueSettings, l letter) {
+	t.doubtRefusal(l, &queue.Declaration)
 	if queue.External {
 		t.doubt(l, UncertainExternal, queue.Name, "queue %s is external: its owner may have given it a TTL, a limit or a dead-letter exchange that the file does not show", queue.Name)
 	}
@@ -61,6 +70,7 @@ func (t *tracer) doubtPolicies(l letter, name string, choice topology.PolicyChoi
 	var winner topology.Table
 	if choice.Winner != nil {
 		winner = choice.Winner.Definition
+		t.doubtRefusal(l, &choice.Winner.Declaration)
 	}
 	differs := func(policy *topology.Policy) bool {
 		return slices.ContainsFunc(keys, func(key string) bool { return !topology.EqualValues(policy.Definition[key], winner[key]) })

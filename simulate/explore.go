@@ -53,8 +53,9 @@ type exploredState struct {
 	state
 	// closed are the queues that the copy could yet reach but for the cycle rule. Leaving
 	// out the rest of its past is what keeps the states from being as many as the paths.
-	closed                     string
-	published, kept, uncertain bool
+	closed               string
+	published, uncertain bool
+	keeper               *topology.QueueSettings
 }
 
 func (e *explorer) arrive(queue *topology.QueueSettings, l letter) {
@@ -63,7 +64,9 @@ func (e *explorer) arrive(queue *topology.QueueSettings, l letter) {
 	}
 	key := exploredState{state: e.stateOf(l, queue.Name), closed: e.closedAhead(queue, l), uncertain: l.possible}
 	key.published = l.last == nil && (l.expiration != nil || queue.Overflow.Value != topology.DropHead)
-	key.kept = e.keeper(l) != nil && queue.Overflow.Value != topology.DropHead
+	if queue.Overflow.Value != topology.DropHead {
+		key.keeper = e.keeper(l)
+	}
 	if !queue.DeadLetterExchange.Set || queue.DeadLetterRoutingKey.Set {
 		key.keys = "" // they are not used again
 	}
@@ -81,7 +84,7 @@ func (e *explorer) arrive(queue *topology.QueueSettings, l letter) {
 
 func (e *explorer) branch(queue *topology.QueueSettings, l letter) {
 	limit, limited := lengthLimit(queue)
-	if limited && limit == 0 && queue.Type != topology.Quorum && e.canTurnAway(queue, l) {
+	if limited && limit == 0 && (queue.Type != topology.Quorum || e.keeper(l) == queue) && e.canTurnAway(queue, l) {
 		e.alwaysNacked = e.alwaysNacked || e.isConfirmed(l) && !l.possible
 		e.turnAway(queue, l)
 		return

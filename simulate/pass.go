@@ -146,6 +146,7 @@ func (p *pass) visit(exchange *topology.ExchangeSettings, l letter) {
 		l.possible = !p.doubtAlgorithm(exchange, matches, l) || l.possible
 	}
 	for _, m := range matches {
+		p.doubtRefusal(l, &m.binding.Declaration)
 		step := describeMatch(algorithm, m, l.keys)
 		if m.binding.DestinationKind == topology.KindExchange {
 			p.enter(m.binding.Destination, l, step)

@@ -83,7 +83,7 @@ func (r *run) enqueue(q *liveQueue, l letter) {
 	if q.Type == topology.Quorum {
 		limit++ // it refuses only once it is over the limit
 	}
-	atLimit := q.full || limited && q.waiting >= limit
+	atLimit := q.full || limited && q.waiting+r.unconfirmed(q.QueueSettings, l) >= limit
 	switch {
 	case atLimit && r.canTurnAway(q.QueueSettings, l):
 		r.turnAway(q.QueueSettings, l)
@@ -95,6 +95,15 @@ func (r *run) enqueue(q *liveQueue, l letter) {
 		}
 		r.deliver(q, l)
 	}
+}
+
+// unconfirmed counts the at-least-once dead letters that take up room in the queue: those
+// that it holds back, and the newcomer if that is one of its own.
+func (t *tracer) unconfirmed(queue *topology.QueueSettings, newcomer letter) int64 {
+	if t.keeper(newcomer) == queue {
+		return t.held[queue.Name] + 1
+	}
+	return t.held[queue.Name]
 }
 
 // lengthLimit is the most copies that the queue holds. A body is assumed to fit any byte limit but 0.

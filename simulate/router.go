@@ -14,16 +14,26 @@ type Simulator struct {
 	indexes  sync.Map // *topology.ExchangeSettings to *exchangeIndex
 	// routesOnDeaths reports whether some binding reads x-first-death-* or x-last-death-*.
 	routesOnDeaths func() bool
+	refusals       func() map[*topology.Declaration]topology.Refusal
 }
 
 // New returns a simulator for the vhost, under the rules of its version.
 func New(resolved *topology.Resolved) *Simulator {
-	return &Simulator{resolved: resolved, routesOnDeaths: sync.OnceValue(func() bool {
+	s := &Simulator{resolved: resolved}
+	s.routesOnDeaths = sync.OnceValue(func() bool {
 		return slices.ContainsFunc(resolved.Vhost.Bindings, func(binding *topology.Binding) bool {
 			return len(binding.Arguments) > 0 && slices.ContainsFunc(newHeaderRule(binding.Arguments).conditions,
 				func(condition headerCondition) bool { return isDeathHeader(condition.name) })
 		})
-	})}
+	})
+	s.refusals = sync.OnceValue(func() map[*topology.Declaration]topology.Refusal {
+		byObject := map[*topology.Declaration]topology.Refusal{}
+		for _, refusal := range slices.Backward(resolved.Refusals()) {
+			byObject[refusal.Object] = refusal
+		}
+		return byObject
+	})
+	return s
 }
 
 // routingType is the algorithm that an exchange routes by: its type or, for a delayed

@@ -105,7 +105,7 @@ type Loop struct {
 // Uncertainty is something that only a broker can settle.
 type Uncertainty struct {
 	Kind UncertaintyKind `json:"kind"`
-	// Where names the queue or exchange.
+	// Where names the object in doubt.
 	Where   string `json:"where"`
 	Message string `json:"message"`
 	Step    int    `json:"step"`
@@ -122,6 +122,7 @@ const (
 	UncertainExternal     UncertaintyKind = "external"      // someone else's object
 	UncertainTiming       UncertaintyKind = "timing"        // a race, or a clock that started earlier
 	UncertainMessage      UncertaintyKind = "message"       // a header that versions treat differently
+	UncertainRefusal      UncertaintyKind = "refusal"       // a declaration that the broker would not accept
 	UncertainLimit        UncertaintyKind = "limit"         // the trace was cut short
 )
 

@@ -37,6 +37,7 @@ type tracer struct {
 	bcc       []string
 
 	routed  map[string]bool
+	held    map[string]int64
 	doubted map[Uncertainty]bool
 	noted   map[string]bool
 	// hints counts the searches for near misses, each of which reads all of an exchange's bindings.
@@ -46,7 +47,7 @@ type tracer struct {
 func (s *Simulator) newTracer(message topology.Message, queues queueModel) *tracer {
 	t := &tracer{
 		Simulator: s, queues: queues, message: message, published: maps.Clone(message.Headers),
-		routed: map[string]bool{}, doubted: map[Uncertainty]bool{}, noted: map[string]bool{},
+		routed: map[string]bool{}, held: map[string]int64{}, doubted: map[Uncertainty]bool{}, noted: map[string]bool{},
 		trace: &Trace{
 			Publish: Accepted, Resting: []Resting{}, Lost: []Ending{}, Acked: []Ending{}, Held: []Ending{},
 			Loops: []Loop{}, Uncertain: []Uncertainty{},
@@ -176,6 +177,7 @@ func (t *tracer) keeper(l letter) *topology.QueueSettings {
 
 func (t *tracer) hold(l letter, reason Reason, why string) {
 	name := t.keeper(l).Name
+	t.held[name]++
 	l = t.end(l, &t.trace.Held, Step{Kind: StepHeld, Where: name, Reason: reason, Text: why + ", and " + name + " dead-letters at least once"})
 	t.note(l, "%s keeps it out of consumers' reach, counts it against its length limit, and tries again every 3 minutes", name)
 }

@@ -55,7 +55,9 @@ func (c testCase) interest() int {
 	switch trace := c.predicted; {
 	case slices.ContainsFunc(trace.Resting, func(r simulate.Resting) bool { return len(r.Deaths) > 0 }):
 		return 100
-	case trace.Publish == simulate.Nacked || len(trace.Held) > 0 || len(trace.Resting) > 0:
+	case len(trace.Held) > 0:
+		return 30
+	case trace.Publish == simulate.Nacked || len(trace.Resting) > 0:
 		return 10
 	}
 	return 2
@@ -81,7 +83,9 @@ func (c testCase) count(kind simulate.StepKind) (n int) {
 // isDeterminate reports whether the case ends soon, and in the same way however slow the broker is.
 func (c testCase) isDeterminate(resolved *topology.Resolved) bool {
 	trace := c.predicted
-	if len(trace.Uncertain) > 0 || len(trace.Loops) > 0 || len(trace.Steps) > 200 {
+	// What only the management API refuses, such as a void header condition, is declared over AMQP.
+	inDoubt := slices.ContainsFunc(trace.Uncertain, func(u simulate.Uncertainty) bool { return u.Kind != simulate.UncertainRefusal })
+	if inDoubt || len(trace.Loops) > 0 || len(trace.Steps) > 200 {
 		return false
 	}
 	arrivals := map[string][]simulate.Step{}

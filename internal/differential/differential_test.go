@@ -75,7 +75,7 @@ func judge(t *testing.T, writer *broker.Writer, batch []*subject, totals map[str
 			switch {
 			case differences[i] == "":
 			case round < replays:
-				t.Logf("playing topology %d again:\n%s%s", s.number, s, differences[i])
+				t.Logf("playing topology %d again after:\n%s", s.number, differences[i])
 				totals["replays"]++
 				again = append(again, s)
 			default:

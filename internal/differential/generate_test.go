@@ -205,7 +205,7 @@ func (g *generator) scenario(resolved *topology.Resolved) topology.Scenario {
 			s.Full = append(s.Full, name)
 			continue
 		}
-		if g.chance(25) {
+		if g.chance(15) || resolved.Queue(name).Type == topology.Quorum && g.chance(50) {
 			s.Requeue[name] = pick(g, 1, 2, 3, 3, 22, topology.EveryTime)
 		}
 		if g.chance(40) {

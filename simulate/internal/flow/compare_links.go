@@ -73,4 +73,3 @@ func missingTerms(x, y *Exchange) []*keyset.Term {
 	}
 	return missing
 }
-

@@ -125,4 +125,3 @@ func (n *Network) Delivers(x *Exchange, set keyset.Set, scope Scope) bool {
 func (n *Network) mayDeliver(x *Exchange) bool {
 	return x.Opaque && len(x.Links) > 0 || n.TrustOthers && x.Foreign()
 }
-

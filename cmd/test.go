@@ -1,0 +1,148 @@
+package cmd
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/livetest"
+	"github.com/rmqtopo/rmqtopo/internal/testreport"
+	"github.com/rmqtopo/rmqtopo/simulate"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+type testOptions struct {
+	input   inputFlags
+	broker  brokerFlags
+	output  string
+	pattern string
+	live    bool
+}
+
+func newTestCommand(s *streams) *cobra.Command {
+	var o testOptions
+	command := &cobra.Command{
+		Use:   "test [PATH...]",
+		Short: "Run a topology's routing tests, offline or on a broker",
+		Long: `Run the tests of a topology in the simulator. With --live, run them on a broker instead,
+with long TTLs scaled down, in scratch vhosts that are removed afterwards. That takes the
+administrator tag, and never touches the file's own vhost.`,
+		Example: `  rmqtopo test
+  rmqtopo test topology/ --run 'retry|parked'
+  rmqtopo test --output junit > routing.xml
+  rmqtopo test --live --url https://staging.example.com:15671`,
+		RunE: func(command *cobra.Command, paths []string) error { return o.run(command, s, paths) },
+	}
+	o.input.add(command)
+	o.broker.add(command)
+	addOutputFlag(command, &o.output, formatText, formatJSON, "junit")
+	command.Flags().BoolVar(&o.live, "live", false, "run the tests on a broker, in scratch vhosts")
+	command.Flags().StringVar(&o.pattern, "run", "", "run only the tests whose names match this regular `expression`")
+	return command
+}
+
+func (o *testOptions) run(command *cobra.Command, s *streams, paths []string) error {
+	if !o.live && (command.Flags().Changed("url") || command.Flags().Changed("amqp-url")) {
+		return errors.New("tests run offline unless you add --live")
+	}
+	vhosts, err := o.selectTests(s, paths)
+	if err != nil {
+		return err
+	}
+	var report testreport.Report
+	if o.live && len(vhosts) > 0 {
+		ctx, stop := interruptible(command)
+		defer stop()
+		report, err = o.runLive(ctx, s, vhosts)
+	} else {
+		report = runOffline(vhosts)
+	}
+	if errors.Is(err, context.Canceled) && !errors.Is(err, livetest.ErrNotRemoved) {
+		return errors.New("interrupted; no scratch vhost is left on the broker")
+	}
+	if err == nil {
+		err = o.write(s, report)
+	}
+	if err == nil && report.Failed() > 0 {
+		return errReported
+	}
+	return err
+}
+
+// selectTests returns the vhosts that have tests to run, with only those tests.
+func (o *testOptions) selectTests(s *streams, paths []string) ([]*topology.Vhost, error) {
+	pattern, err := regexp.Compile(o.pattern)
+	if err != nil {
+		return nil, fmt.Errorf("--run: %w", err)
+	}
+	loaded, err := o.input.load(s, paths)
+	if err != nil {
+		return nil, err
+	}
+	vhosts := slices.DeleteFunc(loaded.Vhosts, func(vhost *topology.Vhost) bool {
+		vhost.Tests = slices.DeleteFunc(vhost.Tests, func(test *topology.Test) bool { return !pattern.MatchString(test.Name) })
+		return len(vhost.Tests) == 0
+	})
+	switch {
+	case len(vhosts) > 0:
+	case o.pattern != "":
+		return nil, fmt.Errorf("no test's name matches --run %q", o.pattern)
+	default:
+		s.notice("the input has no tests")
+	}
+	return vhosts, nil
+}
+
+func runOffline(vhosts []*topology.Vhost) (report testreport.Report) {
+	for _, vhost := range vhosts {
+		simulator := simulate.New(topology.Resolve(vhost))
+		for _, test := range vhost.Tests {
+			report.Results = append(report.Results, testreport.Result{TestResult: simulator.Test(test), Vhost: vhost.Name})
+		}
+	}
+	return report
+}
+
+func (o *testOptions) runLive(ctx context.Context, s *streams, vhosts []*topology.Vhost) (report testreport.Report, err error) {
+	writer, err := broker.NewWriter(o.broker.config())
+	if err != nil {
+		return report, err
+	}
+	defer writer.Close()
+	overview, err := writer.Overview(ctx)
+	if err != nil {
+		return report, err
+	}
+	report.Broker = overview.Version.String()
+	for _, vhost := range vhosts {
+		s.notice(fmt.Sprintf("running %s of vhost %s in scratch vhosts at %s", display.Count(len(vhost.Tests), "test"), display.Name(vhost.Name), writer.Address()))
+		vhost.Version = overview.Version
+		results, err := livetest.Run(ctx, writer, topology.Resolve(vhost), vhost.Tests)
+		if err != nil {
+			return report, err
+		}
+		for _, result := range results {
+			report.Results = append(report.Results, testreport.Result{TestResult: result.TestResult, Vhost: vhost.Name, Notes: result.Notes})
+		}
+	}
+	return report, nil
+}
+
+func (o *testOptions) write(s *streams, report testreport.Report) error {
+	switch o.output {
+	case formatJSON:
+		return writeJSON(s.out, report.JSON())
+	case "junit":
+		return report.JUnit(s.out)
+	}
+	out := bufio.NewWriter(s.out)
+	report.Text(out, s.outPalette)
+	return out.Flush()
+}
