@@ -78,6 +78,8 @@ Exit codes: 0 fine, 1 something failed, 2 changes are pending (only with --detai
 		newValidateCommand(s),
 		newSimulateCommand(s),
 		newTestCommand(s),
+		newPlanCommand(s),
+		newApplyCommand(s),
 
 		newExplainCommand(s),
 		newVersionCommand(s),

@@ -1,0 +1,254 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// Options control an apply. The zero value makes only changes that no hazard blocks.
+type Options struct {
+	// PlanOptions have no effect on a saved plan.
+	PlanOptions
+	Allow Allowances
+	// LockTimeout is how long to wait for another apply to finish.
+	LockTimeout time.Duration
+	// NoLock goes without the lock, which needs AMQP.
+	NoLock bool
+	// Approve, if set, is called once before the first change, unless there is none or the
+	// plan is refused. An error from it ends the apply.
+	Approve func(*Plan) error
+	// Progress, if set, is called often, one call at a time.
+	Progress func(Progress)
+}
+
+// Apply makes the broker match the topology. It plans under the lock, changes nothing if a
+// hazard blocks ([RefusedError]), stops at the first failure, and succeeds only when the broker
+// reads back as planned. Once there is a plan, the result comes with any error too.
+// Running it again after a failure finishes the job.
+func Apply(ctx context.Context, connection Connection, desired *topology.Topology, options Options) (*Result, error) {
+	if err := options.check(desired); err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, vhost := range desired.Vhosts {
+		names = append(names, vhost.Name)
+	}
+	return run(ctx, connection, options, names, nil, func(ctx context.Context, p planner) ([]*vhostPlan, error) {
+		return p.planAll(ctx, desired, options.PlanOptions)
+	})
+}
+
+// ApplySaved is [Apply] for a plan from [NewPlan] or [ReadPlan]. It makes the plan's changes
+// and no others, and judges their hazards afresh. It refuses on another cluster, or with a
+// [StaleError] if an object involved is neither as the plan found it nor as it leaves it.
+func ApplySaved(ctx context.Context, connection Connection, plan *Plan, options Options) (*Result, error) {
+	if err := plan.validate(); err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, inputs := range plan.inputs {
+		names = append(names, inputs.Vhost)
+	}
+	return run(ctx, connection, options, names, plan.Cluster, func(ctx context.Context, p planner) (vhosts []*vhostPlan, err error) {
+		for _, inputs := range plan.inputs {
+			v, err := p.replan(ctx, filter(plan.Changes, func(c *Change) bool { return c.Vhost == inputs.Vhost }), inputs)
+			if err != nil {
+				return nil, err
+			}
+			vhosts = append(vhosts, v)
+		}
+		return vhosts, nil
+	})
+}
+
+// session is one apply.
+type session struct {
+	Options
+	planner
+	writer *broker.Writer
+	// stop ends the session's context, and with it every write.
+	stop context.CancelCauseFunc
+	// releases hold the locks, by vhost.
+	releases map[string]func()
+
+	mutex       sync.Mutex
+	outcomes    map[changeKey]error
+	done, total int
+}
+
+func run(ctx context.Context, connection Connection, options Options, vhostNames []string, madeFor *Cluster,
+	makePlan func(context.Context, planner) ([]*vhostPlan, error),
+) (*Result, error) {
+	writer, err := broker.NewWriter(broker.Config(connection))
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	s := &session{
+		Options: options, planner: planner{reader: writer.Reader, weigh: liveLoads(writer)}, writer: writer, stop: stop,
+		releases: map[string]func(){}, outcomes: map[changeKey]error{},
+	}
+	defer s.close()
+
+	cluster, err := s.cluster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if madeFor != nil {
+		if err := checkCluster(madeFor, cluster); err != nil {
+			return nil, err
+		}
+	}
+	if s.tags, err = s.reader.UserTags(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.lockExisting(ctx, vhostNames); err != nil {
+		return nil, err
+	}
+	vhosts, err := makePlan(ctx, s.planner)
+	if err != nil {
+		return nil, err
+	}
+	plan := newPlan(cluster, vhosts)
+	if s.total = len(plan.Changes); s.total > 0 {
+		err = s.carryOut(ctx, plan, filter(vhosts, func(v *vhostPlan) bool { return len(v.changes) > 0 }))
+	}
+	return newResult(plan, s.outcomes), err
+}
+
+func (s *session) close() {
+	for _, release := range s.releases {
+		release()
+	}
+	s.stop(nil)
+	s.writer.Close()
+}
+
+func checkCluster(madeFor, actual *Cluster) error {
+	if !sameCluster(madeFor, actual) {
+		return fmt.Errorf("the plan was made for another cluster (%s), not this one (%s)", madeFor, actual)
+	}
+	// Arguments are written in the form that one series understands.
+	was, _ := topology.ParseVersion(madeFor.Version)
+	if is, _ := topology.ParseVersion(actual.Version); was.Major != is.Major || was.Minor != is.Minor {
+		return fmt.Errorf("the plan was made for RabbitMQ %s, and the cluster now runs %s: plan again", was, is)
+	}
+	return nil
+}
+
+func (c *Cluster) String() string {
+	if c.ID == "" {
+		return fmt.Sprintf("%q", c.Name)
+	}
+	return fmt.Sprintf("%q, id %q", c.Name, c.ID)
+}
+
+func (s *session) carryOut(ctx context.Context, plan *Plan, vhosts []*vhostPlan) error {
+	if err := s.preflight(ctx, plan, vhosts); err != nil {
+		return err
+	}
+	if s.Approve != nil {
+		if err := s.Approve(plan); err != nil {
+			return err
+		}
+		// Applications and other people do not take the lock, and approval can take minutes.
+		for i, v := range vhosts {
+			if slices.ContainsFunc(v.changes, func(c *Change) bool { return c.Action != Create }) {
+				if err := s.refresh(ctx, &vhosts[i]); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	for i := range vhosts {
+		if err := s.applyVhost(ctx, vhosts[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// preflight finds what would be refused part of the way through.
+func (s *session) preflight(ctx context.Context, plan *Plan, vhosts []*vhostPlan) error {
+	if blockers := plan.Blockers(s.Allow); len(blockers) > 0 {
+		return &RefusedError{blockers}
+	}
+	if err := s.checkTags(plan); err != nil {
+		return err
+	}
+	for _, v := range vhosts {
+		if err := s.checkAMQP(ctx, v); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) checkTags(plan *Plan) error {
+	if slices.Contains(s.tags, "administrator") {
+		return nil
+	}
+	for _, change := range filter(plan.Changes, func(c *Change) bool { return c.Kind == topology.KindVhost || isPolicy(c.Kind) }) {
+		needed := "administrator"
+		if change.Kind == topology.KindPolicy {
+			needed = "policymaker"
+		}
+		if !slices.Contains(s.tags, needed) {
+			return fmt.Errorf("user %q needs the %s tag to %s %s; nothing was changed", s.reader.Username(), needed, change.Action, change.Subject())
+		}
+	}
+	return nil
+}
+
+// refresh replaces a vhost's plan by what is left of it on the broker as it is now.
+func (s *session) refresh(ctx context.Context, v **vhostPlan) error {
+	old := *v
+	fresh, err := s.replan(ctx, old.changes, old.inputs())
+	if err != nil {
+		return err
+	}
+	if blockers := (&Plan{Changes: fresh.changes}).Blockers(s.Allow); len(blockers) > 0 {
+		return fmt.Errorf("since the plan was made: %s: %w", blockers[0].Message, &RefusedError{blockers})
+	}
+	left := map[changeKey]bool{}
+	for _, change := range fresh.changes {
+		left[change.key()] = true
+	}
+	for _, change := range old.changes {
+		if !left[change.key()] {
+			s.record(change, nil)
+		}
+	}
+	*v = fresh
+	return nil
+}
+
+// record notes a change's outcome. One that is already done is not counted again.
+func (s *session) record(change *Change, err error) {
+	key := change.key()
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	previous, tried := s.outcomes[key]
+	if s.outcomes[key] = err; err != nil || tried && previous == nil {
+		return
+	}
+	if s.done++; s.Progress != nil {
+		s.Progress(Progress{Done: s.done, Total: s.total, Change: change})
+	}
+}
+
+func (s *session) report(progress Progress) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if progress.Done, progress.Total = s.done, s.total; s.Progress != nil {
+		s.Progress(progress)
+	}
+}
+
+func (s *session) notice(text string) { s.report(Progress{Note: text, Notice: true}) }

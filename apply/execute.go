@@ -1,0 +1,254 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/emptiness"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// stage is a set of changes that do not depend on each other, or one to be made in order.
+type stage struct {
+	changes []*Change
+	workers int
+}
+
+func together(changes []*Change) stage { return stage{changes, broker.Workers} }
+func inOrder(changes []*Change) stage  { return stage{changes, 1} }
+
+// stages put every new route in place before anything starts to use it, and before an old one goes.
+func (v *vhostPlan) stages() []stage {
+	named := byRef(filter(v.changes, func(c *Change) bool { return c.Kind != topology.KindBinding }))
+	is := func(r ref, action Action) bool { return named[r] != nil && named[r].Action == action }
+	var fromNew, fromExisting, fromReplaced, onResumed, unbinds []*Change
+	for _, change := range v.changes {
+		if change.Kind != topology.KindBinding {
+			continue
+		}
+		source, destination := sourceOf(change.binding()), destinationOf(change.binding())
+		switch {
+		case change.Action == Delete:
+			if !is(source, Delete) && !is(destination, Delete) {
+				unbinds = append(unbinds, change)
+			}
+		case valueOf(named[destination]).Resumes:
+			onResumed = append(onResumed, change)
+		case is(source, Replace):
+			fromReplaced = append(fromReplaced, change)
+		case is(source, Create):
+			fromNew = append(fromNew, change)
+		default:
+			fromExisting = append(fromExisting, change)
+		}
+	}
+	return []stage{
+		together(v.selected(Create, topology.KindExchange, topology.KindQueue)),
+		together(fromNew), together(fromExisting),
+		inOrder(v.policyWrites()),
+		inOrder(v.selected(Replace, topology.KindExchange)), together(fromReplaced),
+		inOrder(v.selected(Replace, topology.KindQueue)), together(onResumed),
+		together(unbinds),
+		together(v.selected(Delete, topology.KindQueue)),
+		inOrder(v.policyDeletions()),
+		together(v.selected(Delete, topology.KindExchange)),
+	}
+}
+
+func (s *session) applyVhost(ctx context.Context, v *vhostPlan) error {
+	own := filter(v.changes, func(c *Change) bool { return c.Kind == topology.KindVhost })
+	if err := s.runStage(ctx, v, inOrder(own)); err != nil {
+		return err
+	}
+	// A vhost cannot be locked before it exists, and another apply may have got there first.
+	if !s.NoLock && s.releases[v.name] == nil {
+		if err := s.lock(ctx, v.name); err != nil {
+			return err
+		}
+		if err := s.refresh(ctx, &v); err != nil {
+			return err
+		}
+	}
+	v.before.bindingsOn(ref{}) // builds the index before workers share it
+	for _, stage := range v.stages() {
+		if err := s.runStage(ctx, v, stage); err != nil {
+			return err
+		}
+	}
+	for _, restore := range v.restores {
+		if err := s.write(ctx, v, restore); err != nil {
+			return fmt.Errorf("putting back %s after an auto-delete cascade: %w", restore.Subject(), err)
+		}
+	}
+	return s.readBack(ctx, v)
+}
+
+// runStage starts nothing after a failure, but lets what is under way finish.
+func (s *session) runStage(ctx context.Context, v *vhostPlan, stage stage) error {
+	var group errgroup.Group
+	var failed atomic.Bool
+	group.SetLimit(stage.workers)
+	for _, change := range stage.changes {
+		group.Go(func() error {
+			if failed.Load() || ctx.Err() != nil {
+				return nil
+			}
+			err := s.write(ctx, v, change)
+			if err != nil && ctx.Err() != nil {
+				s.record(change, fmt.Errorf("cut short, so it may or may not have been made: %w", err))
+				return nil
+			}
+			if s.record(change, err); err != nil {
+				failed.Store(true)
+				return fmt.Errorf("could not %s %s: %w", change.Action, change.Subject(), err)
+			}
+			if change.Action == Delete {
+				s.recordBindingsOn(v, change.ref())
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return context.Cause(ctx)
+}
+
+// recordBindingsOn accounts for the bindings that went with a deleted object.
+func (s *session) recordBindingsOn(v *vhostPlan, deleted ref) {
+	for _, binding := range v.before.bindingsOn(deleted) {
+		s.record(v.bindingChange(Delete, binding), nil)
+	}
+}
+
+func (s *session) write(ctx context.Context, v *vhostPlan, c *Change) error {
+	switch {
+	case c.Action == Replace:
+		return s.replace(ctx, v, c)
+	case c.Kind == topology.KindVhost:
+		return s.writer.PutVhost(ctx, c.After.overlay(&topology.Vhost{Name: v.name}))
+	case isPolicy(c.Kind):
+		return s.writePolicy(ctx, v, c)
+	case c.Kind == topology.KindBinding && c.Action == Create:
+		return s.writer.Bind(ctx, v.name, c.binding())
+	case c.Kind == topology.KindBinding:
+		return s.unbind(ctx, v, c.binding())
+	case c.Kind == topology.KindExchange && c.Action == Create:
+		return s.writer.DeclareExchange(ctx, v.name, c.After.exchange(c.Name))
+	case c.Kind == topology.KindExchange:
+		return s.writer.DeleteExchange(ctx, v.name, c.Name)
+	case c.Action == Create:
+		return s.writer.DeclareQueue(ctx, v.name, c.After.queue(c.Name))
+	}
+	return s.deleteQueue(ctx, v, c)
+}
+
+func (s *session) unbind(ctx context.Context, v *vhostPlan, binding *topology.Binding) error {
+	// A migration makes its bindings anew, which can change the handle of one that has arguments.
+	if len(binding.Arguments) > 0 {
+		return s.writer.Unbind(ctx, v.name, binding)
+	}
+	return s.writer.Unbind(ctx, v.name, binding, v.state.PropertiesKeys[binding.ID()]...)
+}
+
+// writePolicy counts once more, since queues have been filling while the earlier stages ran.
+func (s *session) writePolicy(ctx context.Context, v *vhostPlan, c *Change) error {
+	shifts := filter(v.shifts[c], func(sh shift) bool {
+		return !s.Allow.mayLose(sh.after.Name) && slices.ContainsFunc(sh.threats(), func(t threat) bool { return !t.warns })
+	})
+	if len(shifts) > 0 {
+		var queues []string
+		for _, sh := range shifts {
+			queues = append(queues, sh.after.Name)
+		}
+		loads, err := s.weigh(ctx, v, queues)
+		if err != nil {
+			return err
+		}
+		now := &Change{Vhost: v.name}
+		for _, sh := range shifts {
+			sh.cause = now
+			if err := sh.explain(ctx, s.reader, loads[sh.after.Name]); err != nil {
+				return err
+			}
+		}
+		if i := slices.IndexFunc(now.Hazards, func(h Hazard) bool { return h.Blocks }); i >= 0 {
+			return fmt.Errorf("%s (allowed by %s)", now.Hazards[i].Message, now.Hazards[i].CommandLine())
+		}
+	}
+	if c.Action == Delete {
+		return s.writer.DeletePolicy(ctx, v.name, c.Kind, c.Name)
+	}
+	return s.writer.PutPolicy(ctx, v.name, c.Kind, c.After.policy(c.Name))
+}
+
+// routingSettles is a margin for messages that were routed just before an unbind.
+const routingSettles = 250 * time.Millisecond
+
+// deleteQueue unbinds first, so that nothing is routed in between the last look and the delete.
+// A queue that turns out not to be empty gets its bindings back.
+func (s *session) deleteQueue(ctx context.Context, v *vhostPlan, c *Change) (err error) {
+	if s.Allow.mayLose(c.Name) {
+		return broker.Retry(ctx, func() error { return s.writer.DeleteQueue(ctx, v.name, c.Name, false) })
+	}
+	bindings := v.before.bindingsOn(c.ref())
+	tried := 0
+	for ; tried < len(bindings) && err == nil; tried++ {
+		err = s.unbind(ctx, v, bindings[tried])
+	}
+	if err == nil && tried > 0 {
+		err = broker.Pause(ctx, routingSettles)
+	}
+	if err == nil {
+		err = emptiness.DeleteQueue(ctx, s.writer, v.name, c.Name, emptiness.Options{})
+	}
+	if err == nil {
+		return nil
+	}
+	for _, binding := range bindings[:tried] {
+		if bindErr := s.writer.Bind(ctx, v.name, binding); bindErr != nil {
+			return errors.Join(err, fmt.Errorf("its %s may be gone: %w", ref{topology.KindBinding, binding.String()}, bindErr))
+		}
+	}
+	return err
+}
+
+// readBack is needed because the broker answers a declaration that it ignores with success.
+func (s *session) readBack(ctx context.Context, v *vhostPlan) error {
+	now, err := s.read(ctx, v.name)
+	if err != nil {
+		return fmt.Errorf("the changes were sent, but reading them back failed: %w", err)
+	}
+	unfinished := now.unfinished()
+	var wrong []string
+	for _, change := range slices.Concat(v.changes, v.restores) {
+		current := now.before.current(change)
+		var fault string
+		switch {
+		case change.Action == Replace && unfinished[change.ref()]:
+			fault = "is still being migrated"
+		case current.equal(change.After):
+			continue
+		case current == nil:
+			fault = "is missing"
+		case change.After == nil:
+			fault = "is still there"
+		default:
+			fault = "differs in " + fieldNames(differences(change.After, current))
+		}
+		s.record(change, errors.New("on reading back, it "+fault))
+		wrong = append(wrong, change.Subject()+" "+fault)
+	}
+	if len(wrong) > 0 {
+		return fmt.Errorf("the broker accepted every change, but vhost %s does not read back as planned:\n%s", display.Name(v.name), bulleted(wrong))
+	}
+	return nil
+}

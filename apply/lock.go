@@ -1,0 +1,74 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/lock"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// lockExisting locks those of the vhosts that exist, before anything is read from them.
+func (s *session) lockExisting(ctx context.Context, names []string) error {
+	if s.NoLock {
+		return nil
+	}
+	listed, err := s.reader.Vhosts(ctx)
+	if err != nil {
+		return err
+	}
+	return s.lock(ctx, filter(names, func(name string) bool {
+		return slices.ContainsFunc(listed, func(v *topology.Vhost) bool { return v.Name == name })
+	})...)
+}
+
+// lock ties the session to the locks: losing one ends its context.
+func (s *session) lock(ctx context.Context, vhosts ...string) error {
+	held, err := lock.Acquire(ctx, s.writer, vhosts, lock.Options{
+		Timeout: s.LockTimeout,
+		Waiting: func(holder *lock.HeldError) { s.notice("waiting: " + holder.Error()) },
+	})
+	if _, taken := errors.AsType[*lock.HeldError](err); taken {
+		return fmt.Errorf("%w\nanother apply is under way; --lock-timeout says how long to wait for it", err)
+	}
+	if err != nil {
+		return explainLockFailure(err)
+	}
+	context.AfterFunc(held.Context(), func() { s.stop(context.Cause(held.Context())) })
+	for _, vhost := range vhosts {
+		s.releases[vhost] = held.Release
+	}
+	return nil
+}
+
+func explainLockFailure(err error) error {
+	if _, unreachable := errors.AsType[*broker.ConnectionError](err); !unreachable {
+		return err
+	}
+	return fmt.Errorf("%w\nthe management API is reachable, but the lock needs AMQP: name its port with --amqp-url, or pass --no-lock for changes that need none", err)
+}
+
+// checkAMQP keeps an apply from starting what it could not finish for want of AMQP. A vhost
+// that is locked has shown that it is there.
+func (s *session) checkAMQP(ctx context.Context, v *vhostPlan) error {
+	needy := slices.IndexFunc(v.changes, func(c *Change) bool {
+		return c.Action == Replace || c.Action == Delete && c.Kind == topology.KindQueue && !s.Allow.mayLose(c.Name)
+	})
+	if s.releases[v.name] != nil || s.NoLock && needy < 0 {
+		return nil
+	}
+	err := s.writer.WithAMQP(ctx, v.name, "rmqtopo", func(*amqp.Connection) error { return nil })
+	switch _, unreachable := errors.AsType[*broker.ConnectionError](err); {
+	case s.NoLock && err != nil:
+		change := v.changes[needy]
+		return fmt.Errorf("it takes AMQP to %s %s safely, so nothing was changed: %w", change.Action, change.Subject(), err)
+	case unreachable:
+		return explainLockFailure(err)
+	}
+	return nil // a vhost that is yet to be created refuses the connection, which shows that the port is open
+}

@@ -1,0 +1,203 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// Connection says how to reach a broker. The environment is not consulted.
+type Connection struct {
+	// URL is that of the management API, with any path prefix. The default is
+	// http://localhost:15672, as guest.
+	URL string
+	// AMQPURL defaults to the same host and credentials, on the port that the broker
+	// lists or else the standard one.
+	AMQPURL string
+	// Username and Password apply where URL has none.
+	Username, Password string
+	// PasswordFile holds the password, and overrides the other two places.
+	PasswordFile string
+	// CACert, ClientCert and ClientKey are PEM files, for both protocols.
+	CACert, ClientCert, ClientKey string
+	// Timeout bounds each request. The default is a minute.
+	Timeout time.Duration
+}
+
+// PlanOptions choose what a plan covers.
+type PlanOptions struct {
+	// Prune deletes unmanaged objects within the topology's prune bounds.
+	Prune bool
+}
+
+// NewPlan compares a topology with a broker. It only reads, and needs no permission beyond
+// access to the vhosts. If the two cannot be compared, as when an external object is missing,
+// the error is a [topology.Problems].
+func NewPlan(ctx context.Context, connection Connection, desired *topology.Topology, options PlanOptions) (*Plan, error) {
+	if err := options.check(desired); err != nil {
+		return nil, err
+	}
+	reader, err := broker.NewReader(broker.Config(connection))
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	p := planner{reader: reader, weigh: listedLoads(reader)}
+	vhosts, err := p.planAll(ctx, desired, options)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := p.cluster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return newPlan(cluster, vhosts), nil
+}
+
+func (o PlanOptions) check(desired *topology.Topology) error {
+	if desired == nil || len(desired.Vhosts) == 0 {
+		return errors.New("the topology declares nothing")
+	}
+	if o.Prune {
+		return checkPruneBounds(desired)
+	}
+	return nil
+}
+
+// planner makes plans. It holds nothing that can write.
+type planner struct {
+	reader *broker.Reader
+	weigh  scale
+	// tags are those of the account that applies, and nil in a plan, which another account may carry out.
+	tags []string
+}
+
+func (p planner) cluster(ctx context.Context) (*Cluster, error) {
+	overview, err := p.reader.Overview(ctx)
+	if err != nil {
+		return nil, err
+	}
+	id, err := p.reader.ClusterID(ctx)
+	return &Cluster{overview.ClusterName, id, overview.Version.String()}, err
+}
+
+// vhostsAtOnce is small because reading one vhost takes seven requests.
+const vhostsAtOnce = 4
+
+func (p planner) planAll(ctx context.Context, desired *topology.Topology, options PlanOptions) ([]*vhostPlan, error) {
+	vhosts := make([]*vhostPlan, len(desired.Vhosts))
+	problems := make([]topology.Problems, len(desired.Vhosts))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(vhostsAtOnce)
+	for i, vhost := range desired.Vhosts {
+		group.Go(func() (err error) {
+			if vhosts[i], err = p.plan(ctx, vhost, options); errors.As(err, &problems[i]) {
+				return nil
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	if all := slices.Concat(problems...); len(all) > 0 {
+		slices.SortStableFunc(all, func(a, b topology.Problem) int { return a.Pos.Compare(b.Pos) })
+		return nil, all
+	}
+	slices.SortFunc(vhosts, func(a, b *vhostPlan) int { return cmp.Compare(a.name, b.name) })
+	return vhosts, nil
+}
+
+// read starts a vhost's plan with the broker's side.
+func (p planner) read(ctx context.Context, name string) (*vhostPlan, error) {
+	state, readErr := p.reader.ReadVhost(ctx, name)
+	if readErr != nil && !errors.Is(readErr, broker.ErrNotFound) {
+		return nil, readErr
+	}
+	overview, err := p.reader.Overview(ctx)
+	if err != nil {
+		return nil, err
+	}
+	v := &vhostPlan{name: name, version: overview.Version, before: missingVhost(name, overview.Version)}
+	if state == nil {
+		return v, nil
+	}
+	return v, v.setState(state)
+}
+
+func (p planner) plan(ctx context.Context, desired *topology.Vhost, options PlanOptions) (*vhostPlan, error) {
+	v, err := p.read(ctx, desired.Name)
+	if err != nil {
+		return nil, err
+	}
+	overview, err := p.reader.Overview(ctx)
+	if err != nil {
+		return nil, err
+	}
+	v.desired = newCatalog(desired)
+	v.diffLive(options.Prune)
+	if problems := v.problems(overview); len(problems) > 0 {
+		return nil, problems
+	}
+	v.project()
+	return v, p.assess(ctx, v)
+}
+
+// replan reads a vhost again and finds what is left of the changes that were reviewed for it.
+func (p planner) replan(ctx context.Context, reviewed []*Change, inputs vhostInputs) (*vhostPlan, error) {
+	v, err := p.read(ctx, inputs.Vhost)
+	if err != nil {
+		return nil, err
+	}
+	if !v.before.exists && !slices.ContainsFunc(reviewed, func(c *Change) bool { return c.Kind == topology.KindVhost }) {
+		return nil, &StaleError{v.name, []string{"the vhost has been deleted"}}
+	}
+	if err := v.rebase(reviewed, inputs, v.unfinished()); err != nil {
+		return nil, err
+	}
+	if err := p.assess(ctx, v); err != nil {
+		return nil, err
+	}
+	return v, v.unreviewedDamage(reviewed)
+}
+
+// assess finds every hazard. It asks for message counts only if a change puts some at stake.
+func (p planner) assess(ctx context.Context, v *vhostPlan) error {
+	shifts := v.policyShifts()
+	atStake := map[string]bool{}
+	for _, s := range shifts {
+		atStake[s.after.Name] = true
+	}
+	for _, change := range v.changes {
+		if change.Kind == topology.KindQueue && change.Before != nil {
+			atStake[change.Name] = true
+		}
+	}
+	var loads map[string]load
+	if len(atStake) > 0 {
+		var err error
+		if loads, err = p.weigh(ctx, v, slices.Collect(maps.Keys(atStake))); err != nil {
+			return fmt.Errorf("counting the messages at stake: %w", err)
+		}
+	}
+	v.explainReplacements()
+	v.explainMigrations(loads, p.tags)
+	v.explainDeletions(loads)
+	v.shifts = map[*Change][]shift{}
+	for _, s := range shifts {
+		v.shifts[s.cause] = append(v.shifts[s.cause], s)
+		if err := s.explain(ctx, p.reader, loads[s.after.Name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,148 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/units"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// threat is a way in which new settings can cost a queue the messages that it holds.
+type threat struct {
+	// cause and effect complete "CAUSE: queue Q holds N messages, EFFECT".
+	cause, effect string
+	// room is how many messages, or bytes, are safe.
+	room     int64
+	inBytes  bool
+	heldBack bool // only dead letters that wait for their target are at stake
+	warns    bool // nothing that is queued now is discarded by the change itself
+}
+
+func tightened(before, after topology.Setting[int64]) bool {
+	return after.Set && (!before.Set || after.Value < before.Value)
+}
+
+func (s shift) threats() []threat {
+	before, after := s.before, s.after
+	if after.Type == topology.Stream {
+		return s.retentionThreats()
+	}
+	threats := s.lengthThreats()
+	if tightened(before.Expires, after.Expires) {
+		threats = append(threats, threat{
+			cause:  fmt.Sprintf("expires %s from %s", units.FormatDuration(after.Expires.Value), after.Expires.From),
+			effect: "which are deleted with it once it has been unused for that long",
+		})
+	}
+	if before.DeadLetterExchange.Set && !after.DeadLetterExchange.Set {
+		threats = append(threats, threat{
+			cause: "the dead-letter exchange is taken away", effect: "which are discarded if they expire or are rejected", warns: !before.MessageTTL.Set,
+		})
+	}
+	if before.AtLeastOnce.Value && !after.AtLeastOnce.Value {
+		threats = append(threats, threat{cause: "at-least-once dead-lettering ends", effect: "and the dead letters among them are discarded", heldBack: true})
+	}
+	// The broker fixes a message's expiry as it arrives.
+	if tightened(before.MessageTTL, after.MessageTTL) {
+		threats = append(threats, threat{
+			cause:  fmt.Sprintf("message-ttl %s from %s", units.FormatDuration(after.MessageTTL.Value), after.MessageTTL.From),
+			effect: "which keep their old expiry; those that arrive behind them get the new one", warns: true,
+		})
+	}
+	if tightened(before.DeliveryLimit, after.DeliveryLimit) {
+		threats = append(threats, threat{
+			cause:  fmt.Sprintf("delivery-limit %d from %s", after.DeliveryLimit.Value, after.DeliveryLimit.From),
+			effect: "and any that have been delivered that often die at their next requeue", warns: true,
+		})
+	}
+	return threats
+}
+
+func (s shift) lengthThreats() []threat {
+	dropped, drops := s.before.Overflow.Value == topology.DropHead, s.after.Overflow.Value == topology.DropHead
+	effect := "and the oldest beyond the limit are discarded"
+	if s.after.DeadLetterExchange.Set {
+		effect = "and the oldest beyond the limit are dead-lettered"
+	}
+	switch {
+	case !drops && dropped && s.after.Type == topology.Classic:
+		effect += ", because a classic queue takes a new limit before a new overflow mode (apply the overflow alone first)"
+	case !drops:
+		return nil
+	}
+	var threats []threat
+	if limit := s.after.MaxLength; tightened(s.before.MaxLength, limit) || limit.Set && !dropped {
+		threats = append(threats, threat{cause: fmt.Sprintf("max-length %s from %s", display.Number(limit.Value), limit.From), effect: effect, room: limit.Value})
+	}
+	if limit := s.after.MaxLengthBytes; tightened(s.before.MaxLengthBytes, limit) || limit.Set && !dropped {
+		threats = append(threats, bytesThreat(limit, effect))
+	}
+	return threats
+}
+
+func bytesThreat(limit topology.Setting[int64], effect string) threat {
+	return threat{cause: fmt.Sprintf("max-length-bytes %s from %s", units.FormatSize(limit.Value), limit.From), effect: effect, room: limit.Value, inBytes: true}
+}
+
+func (s shift) retentionThreats() []threat {
+	const effect = "and whole segments beyond the limit are discarded"
+	var threats []threat
+	if tightened(s.before.MaxLengthBytes, s.after.MaxLengthBytes) {
+		threats = append(threats, bytesThreat(s.after.MaxLengthBytes, effect))
+	}
+	if age := s.after.MaxAge; tightened(ageInSeconds(s.before.MaxAge), ageInSeconds(age)) {
+		threats = append(threats, threat{cause: fmt.Sprintf("max-age %s from %s", display.Text(age.Value), age.From), effect: effect})
+	}
+	return threats
+}
+
+// ageInSeconds reads the broker's spelling. What it cannot read counts as the shortest age.
+func ageInSeconds(age topology.Setting[string]) topology.Setting[int64] {
+	const day = 24 * 60 * 60
+	seconds := topology.Setting[int64]{Set: age.Set}
+	if last := len(age.Value) - 1; last > 0 {
+		number, _ := strconv.ParseInt(age.Value[:last], 10, 32)
+		seconds.Value = number * map[byte]int64{'s': 1, 'm': 60, 'h': 60 * 60, 'D': day, 'M': 30 * day, 'Y': 365 * day}[age.Value[last]]
+	}
+	return seconds
+}
+
+// explain adds to the shift's policy change the threats that the queue's load makes real.
+func (s shift) explain(ctx context.Context, reader *broker.Reader, l load) error {
+	for _, t := range s.threats() {
+		holds, atStake := display.Count(l.Messages, "message"), l.Messages > t.room
+		switch {
+		case !l.Known:
+			holds, atStake = "an unknown number of messages", true
+		case t.heldBack:
+			atStake = l.Messages > l.Ready+l.Unacked
+		case t.inBytes && l.Messages > 0:
+			size, known, err := reader.BacklogBytes(ctx, s.cause.Vhost, s.after.Name, l.Messages)
+			if err != nil {
+				return err
+			}
+			if atStake = !known || size > t.room; known {
+				holds += " of " + display.Count(size, "byte")
+			} else {
+				holds += " whose size the broker does not report yet"
+			}
+		}
+		message := fmt.Sprintf("%s: %s holds %s, %s", t.cause, queueRef(s.after.Name), holds, t.effect)
+		switch {
+		case !atStake || slices.ContainsFunc(s.cause.Hazards[max(0, len(s.cause.Hazards)-maxThreats):], func(h Hazard) bool { return h.Message == message }):
+		case t.warns:
+			s.cause.warn("policy-tightens", message)
+		default:
+			s.cause.risk("policy-discards", s.after.Name, message)
+		}
+	}
+	return nil
+}
+
+// maxThreats bounds how far back a queue's hazards reach. A tie can find one of them twice.
+const maxThreats = 8

@@ -1,0 +1,130 @@
+package apply
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// policyWrites are in an order that keeps a low-priority policy from winning for a moment.
+func (v *vhostPlan) policyWrites() []*Change {
+	writes := filter(v.changes, func(c *Change) bool { return isPolicy(c.Kind) && c.Action != Delete })
+	slices.SortStableFunc(writes, func(a, b *Change) int { return cmp.Compare(valueOf(b.After.Priority), valueOf(a.After.Priority)) })
+	return writes
+}
+
+// policyDeletions are lowest priority first, for the same reason.
+func (v *vhostPlan) policyDeletions() []*Change {
+	deletions := v.selected(Delete, topology.KindPolicy, topology.KindOperatorPolicy)
+	slices.SortStableFunc(deletions, func(a, b *Change) int { return cmp.Compare(valueOf(a.Before.Priority), valueOf(b.Before.Priority)) })
+	return deletions
+}
+
+func isPolicy(kind topology.Kind) bool {
+	return kind == topology.KindPolicy || kind == topology.KindOperatorPolicy
+}
+
+// shift is one queue's settings on either side of one policy change.
+type shift struct {
+	cause         *Change
+	before, after *topology.QueueSettings
+}
+
+// policyShifts replays the policy changes one at a time, in the order of the apply: a state
+// that lasts a millisecond is enough to trim a queue.
+func (v *vhostPlan) policyShifts() []shift {
+	queues := v.before.vhost.Queues
+	live := &topology.Vhost{Version: v.version, Queues: queues, Policies: v.before.vhost.Policies, OperatorPolicies: v.before.vhost.OperatorPolicies}
+	var shifts []shift
+	for _, change := range v.policyWrites() {
+		shifts = append(shifts, replay(live, change)...)
+	}
+	// By the time that policies are deleted, queues have been replaced and pruned.
+	changed := byRef(v.changes)
+	live.Queues = nil
+	for _, queue := range queues {
+		if change := changed[queueRef(queue.Name)]; change == nil {
+			live.Queues = append(live.Queues, queue)
+		} else if change.After != nil {
+			live.Queues = append(live.Queues, change.After.queue(queue.Name))
+		}
+	}
+	for _, change := range v.policyDeletions() {
+		shifts = append(shifts, replay(live, change)...)
+	}
+	return filter(shifts, func(s shift) bool { return len(s.threats()) > 0 })
+}
+
+// replay makes one policy change in live.
+func replay(live *topology.Vhost, change *Change) []shift {
+	before := *live
+	before.Queues = matchedBy(change, live)
+	list := policiesOf(live, change.Kind)
+	*list = filter(*list, func(p *topology.Policy) bool { return p.Name != change.Name })
+	if change.After != nil {
+		*list = append(*list, change.After.policy(change.Name))
+	}
+	if len(before.Queues) == 0 {
+		return nil
+	}
+	after := *live
+	after.Queues = before.Queues
+
+	var shifts []shift
+	old := topology.Resolve(&before)
+	for i, queue := range topology.Resolve(&after).Queues {
+		shifts = append(shifts, shift{change, old.Queues[i], queue})
+		// The broker may settle a tie either way, and may match a pattern that we cannot.
+		choice := queue.Policy
+		if change.Kind == topology.KindOperatorPolicy {
+			choice = queue.OperatorPolicy
+		}
+		for _, rival := range slices.Concat(choice.Tied, choice.Undecided) {
+			if rival.Name == change.Name || winnerName(old.Queues[i], change.Kind) == change.Name && rival.Name != winnerName(queue, change.Kind) {
+				alone := after
+				alone.Queues, *policiesOf(&alone, change.Kind) = []*topology.Queue{queue.Queue}, []*topology.Policy{matchingAll(rival)}
+				shifts = append(shifts, shift{change, old.Queues[i], topology.Resolve(&alone).Queues[0]})
+			}
+		}
+	}
+	return shifts
+}
+
+func winnerName(queue *topology.QueueSettings, kind topology.Kind) string {
+	winner := queue.Policy.Winner
+	if kind == topology.KindOperatorPolicy {
+		winner = queue.OperatorPolicy.Winner
+	}
+	return valueOf(winner).Name
+}
+
+func matchingAll(policy *topology.Policy) *topology.Policy {
+	all := *policy
+	all.Pattern = ""
+	return &all
+}
+
+func policiesOf(vhost *topology.Vhost, kind topology.Kind) *[]*topology.Policy {
+	if kind == topology.KindOperatorPolicy {
+		return &vhost.OperatorPolicies
+	}
+	return &vhost.Policies
+}
+
+// matchedBy returns the only queues whose settings the change can touch.
+func matchedBy(change *Change, live *topology.Vhost) []*topology.Queue {
+	probe := &topology.Vhost{Version: live.Version, Queues: live.Queues}
+	for _, side := range []*Object{change.Before, change.After} {
+		if side != nil {
+			probe.Policies = append(probe.Policies, side.policy(change.Name))
+		}
+	}
+	var matched []*topology.Queue
+	for _, queue := range topology.Resolve(probe).Queues {
+		if queue.Policy.Winner != nil || len(queue.Policy.Undecided) > 0 {
+			matched = append(matched, queue.Queue)
+		}
+	}
+	return matched
+}

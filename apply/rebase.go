@@ -1,0 +1,147 @@
+package apply
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// StaleError says that objects involved in a plan have changed since it was made.
+type StaleError struct {
+	Vhost       string
+	Differences []string
+}
+
+func (e *StaleError) Error() string {
+	return fmt.Sprintf("the plan is stale, because vhost %s has changed since it was made; plan again:\n%s", display.Name(e.Vhost), bulleted(e.Differences))
+}
+
+func bulleted(lines []string) string {
+	const shown = 20
+	text := "  " + strings.Join(lines[:min(shown, len(lines))], "\n  ")
+	if len(lines) > shown {
+		text += fmt.Sprintf("\n  and %s more", display.Number(len(lines)-shown))
+	}
+	return text
+}
+
+// rebase takes over reviewed changes, if the broker is as they expect. It never adds one, and
+// drops those that are already made, so that an interrupted apply can be run again.
+func (v *vhostPlan) rebase(reviewed []*Change, inputs vhostInputs, unfinished map[ref]bool) error {
+	pins := map[ref]*Object{}
+	for _, pinned := range inputs.ReliesOn {
+		pins[ref{pinned.Kind, pinned.Name}] = pinned.Object
+	}
+	var stale []string
+	for _, change := range reviewed {
+		current := v.before.current(change)
+		resumes := change.Action == Replace && unfinished[change.ref()]
+		switch {
+		case resumes && (current == nil || current.equal(change.Before) || current.equal(change.After)):
+		case current.equal(change.After):
+			continue
+		case !current.equal(change.Before) || change.Resumes:
+			stale = append(stale, describeDrift(change.Subject(), change.Before, current))
+		}
+		fresh := v.newChange(change.Action, change.ref(), current, change.After)
+		fresh.Resumes = resumes
+		v.changes = append(v.changes, fresh)
+		for _, r := range change.refersTo() {
+			if was, is := pins[r], v.before.object(r, v.version); was != nil && !was.equal(is) {
+				stale = append(stale, describeDrift(r.String(), was, is))
+				delete(pins, r)
+			}
+		}
+	}
+	if stale = append(stale, v.unreviewedBindings()...); len(stale) > 0 {
+		return &StaleError{v.name, stale}
+	}
+	v.desired = v.declarations(inputs)
+	v.project()
+	return nil
+}
+
+func describeDrift(subject string, was, is *Object) string {
+	switch {
+	case was == nil:
+		return subject + " has been created"
+	case is == nil:
+		return subject + " has been deleted"
+	}
+	return subject + " has changed in " + fieldNames(differences(was, is))
+}
+
+func fieldNames(fields []Field) string {
+	names := make([]string, len(fields))
+	for i, field := range fields {
+		names[i] = field.Name
+	}
+	return display.Names(names)
+}
+
+// unreviewedBindings finds those that would go with a deleted object and are not in the plan.
+func (v *vhostPlan) unreviewedBindings() (stale []string) {
+	reviewed := map[topology.BindingID]bool{}
+	for _, change := range v.selected(Delete, topology.KindBinding) {
+		reviewed[change.binding().ID()] = true
+	}
+	for _, change := range v.selected(Delete, topology.KindExchange, topology.KindQueue) {
+		for _, binding := range v.before.bindingsOn(change.ref()) {
+			if !reviewed[binding.ID()] {
+				stale = append(stale, fmt.Sprintf("%s has gained the %s", change.ref(), ref{topology.KindBinding, binding.String()}))
+			}
+		}
+	}
+	return stale
+}
+
+// unreviewedDamage finds side effects that the reviewer was not shown.
+func (v *vhostPlan) unreviewedDamage(reviewed []*Change) error {
+	shown := map[Hazard]bool{}
+	for _, change := range reviewed {
+		for _, hazard := range change.Hazards {
+			shown[hazard] = true
+		}
+	}
+	var stale []string
+	for _, change := range v.changes {
+		for _, hazard := range change.Hazards {
+			if !shown[hazard] && (hazard.Code == codeCascade || hazard.Code == codeStillInUse) {
+				stale = append(stale, change.Subject()+": "+hazard.Message)
+			}
+		}
+	}
+	if len(stale) > 0 {
+		return &StaleError{v.name, stale}
+	}
+	return nil
+}
+
+// declarations rebuilds as much of the file as the projection and the hazards need.
+func (v *vhostPlan) declarations(inputs vhostInputs) *catalog {
+	declared := &topology.Vhost{Name: v.name}
+	for _, name := range inputs.AutoDelete {
+		if exchange := v.before.exchanges[name]; exchange != nil {
+			declared.Exchanges = append(declared.Exchanges, exchange)
+		}
+	}
+	for _, publisher := range inputs.Publishers {
+		declared.Publishers = append(declared.Publishers, &topology.Publisher{Name: publisher.Name, Exchange: publisher.Exchange, Keys: slices.Clone(publisher.Keys)})
+	}
+	for _, change := range v.changes {
+		switch {
+		case change.After == nil:
+		case change.Kind == topology.KindExchange:
+			declared.Exchanges = append(declared.Exchanges, change.After.exchange(change.Name))
+		case change.Kind == topology.KindQueue:
+			declared.Queues = append(declared.Queues, change.After.queue(change.Name))
+		case isPolicy(change.Kind):
+			list := policiesOf(declared, change.Kind)
+			*list = append(*list, change.After.policy(change.Name))
+		}
+	}
+	return newCatalog(declared)
+}

@@ -1,0 +1,109 @@
+package apply
+
+import (
+	"fmt"
+	"slices"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// Result is a plan and what became of each of its changes. Its JSON form is stable.
+type Result struct {
+	*Plan
+	Done []Outcome `json:"done"`
+	// Failed includes what was interrupted, which the broker may have carried out all the same.
+	Failed   []Outcome `json:"failed"`
+	NotTried []Outcome `json:"not_tried"`
+}
+
+// Outcome names a change in a [Result].
+type Outcome struct {
+	Action Action        `json:"action"`
+	Kind   topology.Kind `json:"kind"`
+	Vhost  string        `json:"vhost"`
+	Name   string        `json:"name"`
+	// Error is empty unless the change failed.
+	Error string `json:"error,omitempty"`
+}
+
+// Progress is a moment in an apply.
+type Progress struct {
+	// Done and Total count changes.
+	Done, Total int
+	// Change has just been made, unless Note is set.
+	Change *Change
+	// Note tells of slow work: waiting for a lock, or moving the messages of Change's queue.
+	Note string
+	// Notice marks a Note that must be shown, where others may be skipped.
+	Notice bool
+}
+
+// RefusedError says that hazards kept an apply from starting, so nothing was changed.
+type RefusedError struct {
+	// Blockers are the hazards that were not allowed.
+	Blockers []Hazard
+}
+
+func (e *RefusedError) Error() string {
+	text := fmt.Sprintf("refused because of %s; nothing was changed", display.Count(len(e.Blockers), "hazard"))
+	if slices.ContainsFunc(e.Blockers, func(h Hazard) bool { return h.Flag == "" }) {
+		return text + ", and no flag allows all of them"
+	}
+	return text + ". To go ahead, add " + e.Flags()
+}
+
+// Flags returns the command-line flags that lift those blockers that can be lifted, quoted for a shell.
+func (e *RefusedError) Flags() string {
+	var text string
+	seen := map[string]bool{"": true}
+	for _, hazard := range e.Blockers {
+		if flag := hazard.CommandLine(); !seen[flag] {
+			seen[flag], text = true, text+" "+flag
+		}
+	}
+	return text[min(1, len(text)):]
+}
+
+// CommandLine returns Flag with its argument, quoted for a shell.
+func (h Hazard) CommandLine() string {
+	if h.Flag == flagAllowDataLoss {
+		return h.Flag + " " + display.Text(shellescape.Quote(h.Queue))
+	}
+	return h.Flag
+}
+
+// changeKey identifies a change across plans.
+type changeKey struct {
+	vhost   string
+	ref     ref
+	binding topology.BindingID
+}
+
+func (c *Change) key() changeKey {
+	key := changeKey{vhost: c.Vhost, ref: c.ref()}
+	if c.Kind == topology.KindBinding {
+		key.binding = c.binding().ID()
+	}
+	return key
+}
+
+// newResult takes a nil error for done, and no entry for not tried.
+func newResult(plan *Plan, outcomes map[changeKey]error) *Result {
+	result := &Result{plan, []Outcome{}, []Outcome{}, []Outcome{}}
+	for _, change := range plan.Changes {
+		outcome := Outcome{Action: change.Action, Kind: change.Kind, Vhost: change.Vhost, Name: change.Name}
+		switch err, tried := outcomes[change.key()]; {
+		case !tried:
+			result.NotTried = append(result.NotTried, outcome)
+		case err != nil:
+			outcome.Error = err.Error()
+			result.Failed = append(result.Failed, outcome)
+		default:
+			result.Done = append(result.Done, outcome)
+		}
+	}
+	return result
+}

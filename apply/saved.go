@@ -1,0 +1,159 @@
+package apply
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// savedPlan is the plan's JSON form, with what it takes to carry it out without the files.
+type savedPlan struct {
+	*Plan
+	Inputs []vhostInputs `json:"inputs"`
+}
+
+type vhostInputs struct {
+	Vhost string `json:"vhost"`
+	// ReliesOn are the unchanged objects that the changes refer to, as they were.
+	ReliesOn []pin `json:"relies_on"`
+	// AutoDelete are the declared exchanges to put back after a cascade.
+	AutoDelete []string `json:"auto_delete_exchanges"`
+	// Publishers decide whether a migration is safe.
+	Publishers []savedPublisher `json:"publishers"`
+}
+
+type pin struct {
+	Kind   topology.Kind `json:"kind"`
+	Name   string        `json:"name"`
+	Object *Object       `json:"object"`
+}
+
+type savedPublisher struct {
+	Name     string   `json:"name"`
+	Exchange string   `json:"exchange"`
+	Keys     []string `json:"keys"`
+}
+
+func (v *vhostPlan) inputs() vhostInputs {
+	inputs := vhostInputs{Vhost: v.name, ReliesOn: []pin{}, AutoDelete: []string{}, Publishers: []savedPublisher{}}
+	seen := byRef(v.changes)
+	for _, change := range v.changes {
+		for _, r := range change.refersTo() {
+			if seen[r] == nil && v.before.manages(r) {
+				seen[r] = change
+				inputs.ReliesOn = append(inputs.ReliesOn, pin{r.kind, r.name, v.before.object(r, v.version)})
+			}
+		}
+	}
+	for _, exchange := range v.desired.vhost.Exchanges {
+		if exchange.AutoDelete && !exchange.External {
+			inputs.AutoDelete = append(inputs.AutoDelete, exchange.Name)
+		}
+	}
+	for _, publisher := range v.desired.vhost.Publishers {
+		inputs.Publishers = append(inputs.Publishers, savedPublisher{publisher.Name, publisher.Exchange, publisher.Keys})
+	}
+	return inputs
+}
+
+// refersTo gives a binding's ends, or the exchanges that an object hands messages to.
+func (c *Change) refersTo() []ref {
+	if c.Kind == topology.KindBinding {
+		return []ref{sourceOf(c.binding()), destinationOf(c.binding())}
+	}
+	var refs []ref
+	for _, key := range []string{"x-dead-letter-exchange", "dead-letter-exchange", "alternate-exchange"} {
+		if name, ok := c.After.entries()[key].(string); ok {
+			refs = append(refs, exchangeRef(name))
+		}
+	}
+	return refs
+}
+
+// Save writes the plan for [ReadPlan]. It holds neither credentials nor the broker's address.
+func (p *Plan) Save(w io.Writer) error {
+	if p.Cluster == nil {
+		return errNotFromBroker
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(savedPlan{p, append([]vhostInputs{}, p.inputs...)})
+}
+
+var errNotFromBroker = errors.New("the plan was not made against a broker")
+
+// maxPlanBytes is about twenty times the first plan for 10,000 queues and 30,000 bindings.
+const maxPlanBytes = 256 << 20
+
+// ReadPlan reads what [Plan.Save] wrote.
+func ReadPlan(r io.Reader) (*Plan, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxPlanBytes))
+	if err != nil {
+		return nil, err
+	}
+	saved := savedPlan{Plan: &Plan{}}
+	err = json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &saved)
+	switch {
+	case saved.FormatVersion > formatVersion:
+		return nil, fmt.Errorf("the plan has format version %d, and this rmqtopo reads %d: plan again, or upgrade", saved.FormatVersion, formatVersion)
+	case err != nil:
+		return nil, fmt.Errorf("not a plan saved by `plan --out`: %w", err)
+	case saved.FormatVersion != formatVersion || saved.Cluster == nil || saved.Inputs == nil || saved.Changes == nil:
+		return nil, errors.New("not a plan saved by `plan --out`")
+	}
+	saved.inputs = saved.Inputs
+	return saved.Plan, saved.validate()
+}
+
+func (p *Plan) validate() error {
+	if p.Cluster == nil {
+		return errNotFromBroker
+	}
+	vhosts := map[string]bool{}
+	for _, inputs := range p.inputs {
+		vhosts[inputs.Vhost] = true
+	}
+	for i, change := range p.Changes {
+		if change == nil || !change.wellFormed() || !vhosts[change.Vhost] {
+			return fmt.Errorf("the plan is damaged: change %d is not one that rmqtopo writes", i+1)
+		}
+	}
+	return nil
+}
+
+func (c *Change) wellFormed() bool {
+	replaceable := c.Kind == topology.KindQueue || c.Kind == topology.KindExchange
+	shapes := map[Action]bool{
+		Create:  c.Before == nil && c.After != nil,
+		Update:  c.Before != nil && c.After != nil && (isPolicy(c.Kind) || c.Kind == topology.KindVhost),
+		Replace: (c.Before != nil || c.Resumes) && c.After != nil && replaceable,
+		Delete:  c.Before != nil && c.After == nil && c.Kind != topology.KindVhost && c.Kind != topology.KindOperatorPolicy,
+	}
+	if !shapes[c.Action] {
+		return false
+	}
+	switch object := cmp.Or(c.After, c.Before); {
+	case replaceable:
+		return object.Type != "" && object.Durable != nil
+	case isPolicy(c.Kind):
+		return object.Pattern != nil
+	case c.Kind == topology.KindBinding:
+		return object.RoutingKey != nil && slices.Contains([]topology.Kind{topology.KindQueue, topology.KindExchange}, object.DestinationType)
+	}
+	return c.Kind == topology.KindVhost
+}
+
+// sameCluster prefers the permanent identity: the default name differs from node to node.
+func sameCluster(a, b *Cluster) bool {
+	if a.ID != "" && b.ID != "" {
+		return a.ID == b.ID
+	}
+	return a.Name == b.Name
+}

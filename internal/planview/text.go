@@ -1,0 +1,152 @@
+// Package planview shows plans, and what became of them, to people.
+package planview
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/apply"
+	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// maxListed bounds the lists that are only context. JSON output has them whole.
+const maxListed = 20
+
+// Text writes a plan's parts to a terminal or a log.
+type Text struct {
+	Out     io.Writer
+	Palette display.Palette
+	// Allowed are the flags in force, which turn a hazard that blocks into one that is allowed.
+	Allowed apply.Allowances
+}
+
+func (t Text) printf(format string, arguments ...any) { fmt.Fprintf(t.Out, format, arguments...) }
+
+// Symbol returns the mark of an action, as OpenTofu has it.
+func Symbol(action apply.Action) string {
+	return map[apply.Action]string{apply.Create: "+", apply.Update: "~", apply.Replace: "-/+", apply.Delete: "-"}[action]
+}
+
+func (t Text) symbol(action apply.Action, width int) string {
+	symbol := fmt.Sprintf("%*s", width, Symbol(action))
+	switch action {
+	case apply.Create:
+		return t.Palette.Green(symbol)
+	case apply.Update:
+		return t.Palette.Yellow(symbol)
+	}
+	return t.Palette.Red(symbol)
+}
+
+// Changes writes every change with its fields and hazards, vhost by vhost.
+func (t Text) Changes(plan *apply.Plan) {
+	for i, change := range plan.Changes {
+		if i == 0 || plan.Changes[i-1].Vhost != change.Vhost {
+			t.printf("%s\n", t.Palette.Bold("Vhost "+display.Name(change.Vhost)))
+		}
+		t.change(change)
+		if i == len(plan.Changes)-1 || plan.Changes[i+1].Vhost != change.Vhost {
+			t.printf("\n")
+		}
+	}
+}
+
+func (t Text) change(change *apply.Change) {
+	t.printf("%s %s%s\n", t.symbol(change.Action, 3), change.Subject(), t.Palette.Faint(Traits(change)))
+	for _, line := range FieldLines(change) {
+		t.printf("      %s %s\n", t.symbol(line.Action, 1), line.Text)
+	}
+	for _, hazard := range change.Hazards {
+		t.printf("      %s\n", t.hazard(hazard))
+	}
+}
+
+func (t Text) hazard(hazard apply.Hazard) string {
+	message := display.Text(hazard.Message)
+	switch {
+	case !hazard.Blocks:
+		return t.Palette.Yellow("! warning:") + " " + message
+	case hazard.Flag == "":
+		return t.Palette.Red("! refused:") + " " + message
+	case t.Allowed.Permit(hazard):
+		return t.Palette.Yellow("! allowed by "+hazard.CommandLine()+":") + " " + message
+	}
+	return t.Palette.Red("! needs "+hazard.CommandLine()+":") + " " + message
+}
+
+// Unmanaged lists what the plan leaves alone: everything that pruning spares, and some of the rest.
+func (t Text) Unmanaged(plan *apply.Plan) {
+	if len(plan.Unmanaged) == 0 {
+		return
+	}
+	t.printf("%s\n", t.Palette.Bold("Unmanaged, and left alone"))
+	plain := 0
+	for _, object := range plan.Unmanaged {
+		line := subject(object.Kind, object.Name) + inVhost(plan, object.Vhost)
+		if object.Spared != "" {
+			t.printf("    %s: %s\n", line, object.Spared)
+		} else if plain++; plain <= maxListed {
+			t.printf("    %s\n", line)
+		}
+	}
+	t.rest(plain)
+	t.printf("\n")
+}
+
+func (t Text) rest(total int) {
+	if total > maxListed {
+		t.printf("    and %s more; --output json lists them all\n", display.Number(total-maxListed))
+	}
+}
+
+func subject(kind topology.Kind, name string) string {
+	if kind == topology.KindBinding {
+		return "binding " + display.Text(name)
+	}
+	return strings.ReplaceAll(string(kind), "_", " ") + " " + display.Name(name)
+}
+
+func inVhost(plan *apply.Plan, vhost string) string {
+	if len(plan.Vhosts) < 2 {
+		return ""
+	}
+	return " in vhost " + display.Name(vhost)
+}
+
+// Summary writes the counts, and what an apply would need.
+func (t Text) Summary(plan *apply.Plan) {
+	if len(plan.Changes) == 0 {
+		t.printf("%s\n", t.Palette.Bold("No changes."))
+		return
+	}
+	t.printf("%s\n", t.Palette.Bold("Plan: "+Counts(plan)+"."))
+	if needs := Needs(plan, t.Allowed); needs != "" {
+		t.printf("%s\n", needs)
+	}
+}
+
+// Counts reads "2 to create, 0 to update, 1 to replace, 0 to delete".
+func Counts(plan *apply.Plan) string {
+	counts := map[apply.Action]int{}
+	for _, change := range plan.Changes {
+		counts[change.Action]++
+	}
+	return fmt.Sprintf("%s to create, %s to update, %s to replace, %s to delete", display.Number(counts[apply.Create]),
+		display.Number(counts[apply.Update]), display.Number(counts[apply.Replace]), display.Number(counts[apply.Delete]))
+}
+
+// Needs says which flags an apply still lacks, or that it would be refused. It is "" if nothing blocks.
+func Needs(plan *apply.Plan, allowed apply.Allowances) string {
+	blockers := plan.Blockers(allowed)
+	for _, hazard := range blockers {
+		if hazard.Flag == "" {
+			return "Apply refuses this plan, whatever its flags."
+		}
+	}
+	if len(blockers) == 0 {
+		return ""
+	}
+	return "Apply needs " + (&apply.RefusedError{Blockers: blockers}).Flags()
+}
