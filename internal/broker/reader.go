@@ -113,12 +113,18 @@ func (r *Reader) Vhosts(ctx context.Context) ([]*topology.Vhost, error) {
 }
 
 func (r *Reader) listVhosts(ctx context.Context) ([]wireVhost, error) {
-	listed, err := getList[wireVhost](ctx, r.client, &request{
+	entries, err := getList[wireVhostEntry](ctx, r.client, &request{
 		send:  func(api *rabbithole.Client) error { return sent(api.ListVhosts()) },
 		query: withoutStatistics(),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("listing vhosts: %w", err)
+	}
+	var listed []wireVhost
+	for _, entry := range entries {
+		if !entry.vanished {
+			listed = append(listed, entry.vhost)
+		}
 	}
 	return listed, nil
 }

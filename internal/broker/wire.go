@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"encoding/json"
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -28,7 +29,20 @@ type wireVhost struct {
 	Protected        bool     `json:"protected_from_deletion"`
 }
 
-func (w wireVhost) complete() bool { return w.Name != nil }
+// wireVhostEntry allows for the [] that the broker lists for a vhost that is deleted meanwhile.
+type wireVhostEntry struct {
+	vhost    wireVhost
+	vanished bool
+}
+
+func (w *wireVhostEntry) UnmarshalJSON(data []byte) error {
+	if w.vanished = string(data) == "[]"; w.vanished {
+		return nil
+	}
+	return json.Unmarshal(data, &w.vhost)
+}
+
+func (w wireVhostEntry) complete() bool { return w.vanished || w.vhost.Name != nil }
 
 func (w wireVhost) model() *topology.Vhost {
 	vhost := &topology.Vhost{Name: *w.Name, HasDescription: true, Tags: append([]string{}, w.Tags...)}
