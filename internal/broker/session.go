@@ -81,3 +81,6 @@ func Pause(ctx context.Context, duration time.Duration) error {
 		return context.Cause(ctx)
 	}
 }
+
+// StatisticsInterval is the broker's default of five seconds between reports on a queue, with a margin.
+const StatisticsInterval = 6 * time.Second

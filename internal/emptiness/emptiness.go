@@ -19,10 +19,13 @@ import (
 
 const pollInterval = 250 * time.Millisecond
 
-// Options relax the check.
+// Options adjust the check.
 type Options struct {
 	// IgnoreConsumers accepts consumers that hold no message. Deleting the queue cancels them.
 	IgnoreConsumers bool
+	// Veto, if not nil, is asked once the queue has been empty for long enough, and may
+	// object with an error. The queue is looked at once more afterwards.
+	Veto func() error
 }
 
 // OccupiedError says why a queue is not known to be empty.
@@ -70,7 +73,11 @@ func DeleteQueue(ctx context.Context, w *broker.Writer, vhost, name string, opti
 func ifEmpty(ctx context.Context, w *broker.Writer, vhost, name string, options Options, then func(*amqp.Connection, topology.QueueType) error) error {
 	err := broker.Retry(ctx, func() error {
 		return w.WithAMQP(ctx, vhost, "rmqtopo emptiness check", func(connection *amqp.Connection) error {
-			queueType, err := watch(ctx, func() (sample, error) { return look(ctx, w, connection, vhost, name, options) })
+			lookNow := func() (sample, error) { return look(ctx, w, connection, vhost, name, options) }
+			queueType, err := watch(ctx, lookNow)
+			if err == nil && options.Veto != nil {
+				err = askVeto(options.Veto, lookNow)
+			}
 			if err != nil {
 				return err
 			}
@@ -80,11 +87,28 @@ func ifEmpty(ctx context.Context, w *broker.Writer, vhost, name string, options 
 			return then(connection, queueType)
 		})
 	})
+	if veto, ok := errors.AsType[vetoError](err); ok {
+		return veto.error
+	}
 	if errors.Is(err, broker.ErrNotFound) {
 		return nil
 	}
 	return err
 }
+
+func askVeto(veto func() error, look func() (sample, error)) error {
+	if err := veto(); err != nil {
+		return vetoError{err}
+	}
+	s, err := look()
+	if err == nil && (s.live || s.reported) {
+		return &s.OccupiedError
+	}
+	return err
+}
+
+// vetoError keeps something else that is missing from reading as a missing queue.
+type vetoError struct{ error }
 
 // sample is one look at a queue from both sides.
 type sample struct {

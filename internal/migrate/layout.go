@@ -1,0 +1,159 @@
+// Package migrate replaces a queue or an exchange under the same name while publishers keep
+// publishing. Its temporary objects are its only state, and every step can be repeated, so
+// running it again finishes a migration that was cut off anywhere.
+package migrate
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"math"
+	"regexp"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// An unfinished migration is stored data that later releases must finish. Whatever this file
+// describes may change only under a new layoutPrefix, and the old one must stay readable.
+const (
+	reservedPrefix  = "rmqtopo."
+	migrationPrefix = reservedPrefix + "migration."
+	layoutPrefix    = migrationPrefix + "v1."
+
+	// The arguments of a record.
+	kindArgument   = "x-rmqtopo-kind"
+	nameArgument   = "x-rmqtopo-name"
+	beforeArgument = "x-rmqtopo-before"
+
+	// expirationHeader holds a message's expiration while it waits in the backlog queue.
+	expirationHeader = "x-rmqtopo-expiration"
+	// netKey marks the binding from an alternate exchange to a twin as ours.
+	netKey = reservedPrefix + "net"
+)
+
+// Temporary reports whether a name is reserved for rmqtopo's own objects.
+func Temporary(name string) bool { return strings.HasPrefix(name, reservedPrefix) }
+
+// parts names the temporary objects of one migration. It is their common prefix.
+type parts string
+
+// partsOf hashes the name, which may itself be as long as a name can be.
+func partsOf(kind topology.Kind, name string) parts {
+	return parts(fmt.Sprintf("%s%s.%.8x.", layoutPrefix, kind, sha256.Sum256([]byte(name))))
+}
+
+// record is an exchange that routes nothing. It is made first and deleted last,
+// and its arguments say what is being replaced.
+func (p parts) record() string { return string(p) + "record" }
+
+// relay is a fanout exchange that takes over a queue's bindings, and so remembers them.
+// It feeds the queue while bound to it, and otherwise its alternate exchange, catch.
+func (p parts) relay() string { return string(p) + "relay" }
+
+// catch is the fanout exchange in front of the arrivals queue.
+func (p parts) catch() string { return string(p) + "catch" }
+
+// arrivals is the queue of what was published since the diversion.
+func (p parts) arrivals() string { return string(p) + "arrivals" }
+
+// hold is the fanout exchange in front of the backlog queue.
+func (p parts) hold() string { return string(p) + "hold" }
+
+// backlog is the queue of what the old queue held, and of arrivals whose expiration ran out.
+func (p parts) backlog() string { return string(p) + "backlog" }
+
+// shield is the policy that keeps the user's policies off the two queues.
+func (p parts) shield() string { return string(p) + "shield" }
+
+// twin is a copy of the old exchange that takes over its bindings in both directions.
+func (p parts) twin() string { return string(p) + "twin" }
+
+// net is the policy on the object being replaced that catches what it would drop.
+func (p parts) net() string { return string(p) + "net" }
+
+// definition is a queue or an exchange as a record stores it.
+type definition struct {
+	Type       string         `json:"type"`
+	Durable    bool           `json:"durable"`
+	AutoDelete bool           `json:"auto_delete"`
+	Internal   bool           `json:"internal"`
+	Arguments  topology.Table `json:"arguments"`
+}
+
+func recordOf(u Unfinished) (*topology.Exchange, error) {
+	var before definition
+	if q := u.Queue; q != nil {
+		before = definition{string(q.Type), q.Durable, q.AutoDelete, false, q.Arguments}
+	} else {
+		e := u.Exchange
+		before = definition{string(e.Type), e.Durable, e.AutoDelete, e.Internal, e.Arguments}
+	}
+	encoded, err := json.Marshal(before)
+	return internalFanout(partsOf(u.Kind, u.Name).record(), topology.Table{
+		kindArgument: string(u.Kind), nameArgument: u.Name, beforeArgument: string(encoded),
+	}), err
+}
+
+// readRecord gives the object as it was when its migration began.
+func readRecord(record *topology.Exchange) (Unfinished, error) {
+	text := func(argument string) string {
+		value, _ := record.Arguments[argument].(string)
+		return value
+	}
+	u := Unfinished{Kind: topology.Kind(text(kindArgument)), Name: text(nameArgument)}
+	var d definition
+	if json.Unmarshal([]byte(text(beforeArgument)), &d) != nil || partsOf(u.Kind, u.Name).record() != record.Name {
+		return u, fmt.Errorf("exchange %q has the name of a migration's record, but not its arguments: delete it if it is not rmqtopo's", record.Name)
+	}
+	if u.Kind == topology.KindQueue {
+		u.Queue = &topology.Queue{Name: u.Name, Type: topology.QueueType(d.Type), Durable: d.Durable, AutoDelete: d.AutoDelete, Arguments: d.Arguments}
+	} else {
+		u.Exchange = &topology.Exchange{
+			Name: u.Name, Type: topology.ExchangeType(d.Type),
+			Durable: d.Durable, AutoDelete: d.AutoDelete, Internal: d.Internal, Arguments: d.Arguments,
+		}
+	}
+	return u, nil
+}
+
+const alternateExchange = "alternate-exchange"
+
+func internalFanout(name string, arguments topology.Table) *topology.Exchange {
+	return &topology.Exchange{Name: name, Type: topology.Fanout, Durable: true, Internal: true, Arguments: arguments}
+}
+
+// holdingQueues are replicated if either queue is. They refuse messages at an operator's
+// length limit, where the default would drop the oldest.
+func (p parts) holdingQueues(before, after *topology.Queue) []*topology.Queue {
+	backlog := &topology.Queue{Name: p.backlog(), Arguments: topology.Table{}}
+	arrivals := &topology.Queue{Name: p.arrivals(), Arguments: topology.Table{"x-dead-letter-exchange": p.hold()}}
+	replicated := before.Type != topology.Classic || after.Type != topology.Classic
+	if replicated {
+		arrivals.Arguments["x-dead-letter-strategy"] = "at-least-once"
+	}
+	queues := []*topology.Queue{backlog, arrivals}
+	for _, q := range queues {
+		q.Type, q.Durable, q.Arguments["x-overflow"] = topology.Classic, true, string(topology.RejectPublish)
+		if replicated {
+			q.Type, q.UnlimitedDeliveries = topology.Quorum, true
+		}
+	}
+	return queues
+}
+
+// shieldPolicy wins over the others and sets nothing that matters. A definition cannot be empty.
+func (p parts) shieldPolicy(others []*topology.Policy) *topology.Policy {
+	return &topology.Policy{
+		Name: p.shield(), Pattern: "^" + regexp.QuoteMeta(string(p)), ApplyTo: "queues",
+		Priority: priorityAbove(others), Definition: topology.Table{"max-length": int64(math.MaxInt32)},
+	}
+}
+
+func priorityAbove(policies []*topology.Policy) float64 {
+	priority := 1e6 // leaves room for policies that are added while a migration is unfinished
+	for _, policy := range policies {
+		priority = max(priority, math.Floor(policy.Priority)+1)
+	}
+	return priority
+}
