@@ -12,8 +12,9 @@ import (
 	"github.com/rmqtopo/rmqtopo/simulate"
 )
 
-// widestNesting is the depth from which the largest branch stops moving to the right.
-const widestNesting = 8
+// widestNesting is how far a tree may move to the right. In a trace that is deeper, steps
+// that only follow one another stay in a column, and from this depth so does the largest branch.
+const widestNesting = 10
 
 // Run draws one run, with the elapsed time beside each step. It ends with the summary.
 func Run(trace *simulate.Trace, palette display.Palette) string {
@@ -45,6 +46,7 @@ type tree struct {
 	trace     *simulate.Trace
 	palette   display.Palette
 	exploring bool
+	deep      bool
 	timeWidth int
 	// children and size, the number of steps in a subtree, are indexed by step ID.
 	children [][]*simulate.Step
@@ -56,7 +58,10 @@ type tree struct {
 func newTree(trace *simulate.Trace, palette display.Palette) *tree {
 	count := len(trace.Steps) + 1
 	t := &tree{trace: trace, palette: palette, children: make([][]*simulate.Step, count), size: make([]int, count), labels: map[int]string{}}
+	depth := make([]int, count)
 	for i, step := range trace.Steps {
+		depth[step.ID] = depth[step.Parent] + 1
+		t.deep = t.deep || depth[step.ID] > widestNesting
 		t.children[step.Parent] = append(t.children[step.Parent], &trace.Steps[i])
 	}
 	for _, step := range slices.Backward(trace.Steps) {
@@ -80,7 +85,7 @@ func (t *tree) draw() string {
 // The first line starts with lead, and the others with indent.
 func (t *tree) branch(step *simulate.Step, lead, indent string, depth int) {
 	chain := []*simulate.Step{step}
-	for len(t.children[step.ID]) == 1 {
+	for t.deep && len(t.children[step.ID]) == 1 {
 		step = t.children[step.ID][0]
 		chain = append(chain, step)
 	}
@@ -119,8 +124,12 @@ func (t *tree) chain(steps []*simulate.Step, lead, indent string) {
 			entered[steps[i].Where] = i
 		}
 		t.line(steps[i], lead, t.describe(steps[i]))
+		margin := indent
+		if i == len(steps)-1 && len(t.children[steps[i].ID]) > 0 {
+			margin += "│  "
+		}
 		for _, note := range steps[i].Notes {
-			t.line(nil, indent, t.palette.Faint("note: "+display.Text(note)))
+			t.line(nil, margin, t.palette.Faint("note: "+display.Text(note)))
 		}
 		lead = indent
 	}
