@@ -47,8 +47,10 @@ type Fault struct {
 	Binding   *topology.Binding
 	Publisher *topology.Publisher
 	Pattern   string
-	Key       string
-	Path      []Leg
+	// Key and Headers are those of a message that meets the fault.
+	Key     string
+	Headers topology.Table
+	Path    []Leg
 	// Culprit names another exchange or, if CulpritKind says so, a queue.
 	Culprit     string
 	CulpritKind topology.Kind
@@ -153,7 +155,7 @@ func (v *surveyor) unrouted(f *flow.Flow) (keyset.Message, bool) {
 
 // addUnrouted records a fault that leaves m, of that flow, with no queue.
 func (v *surveyor) addUnrouted(fault Fault, f *flow.Flow, m keyset.Message) {
-	fault.Key = m.Key.Key()
+	fault.Key, fault.Headers = m.Key.Key(), m.Headers
 	v.add(fault, func() topology.Scenario { return v.Scenario(f, m) }, func(trace *Trace) bool {
 		if f.Cause == nil {
 			return len(trace.Routed) == 0

@@ -47,7 +47,8 @@ func (v *surveyor) checkPublish(fault Fault, f *flow.Flow) {
 	for m := range v.Samples(f.Set) {
 		if diverted(m) && !v.Exhausted() {
 			m = v.Realize(m, diverted)
-			fault.Kind, fault.Key, fault.Partial = PublishDiverted, m.Key.Key(), v.Delivers(x, f.Set, flow.Scope{BindingsOnly: true})
+			fault.Kind, fault.Key, fault.Headers = PublishDiverted, m.Key.Key(), m.Headers
+			fault.Partial = v.Delivers(x, f.Set, flow.Scope{BindingsOnly: true})
 			v.add(fault, func() topology.Scenario { return v.Scenario(f, m) }, func(trace *Trace) bool {
 				return slices.ContainsFunc(trace.Steps, func(step Step) bool { return step.Via == ViaAlternate })
 			})

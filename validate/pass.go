@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -16,6 +17,9 @@ type pass struct {
 	*topology.Resolved
 	rule     Rule
 	findings []Finding
+	// simulator and surveyed are set by survey.
+	simulator *simulate.Simulator
+	surveyed  *simulate.Survey
 }
 
 // subject is the object that a finding is about.

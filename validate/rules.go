@@ -25,7 +25,9 @@ type Rule struct {
 func Rules() []Rule {
 	return []Rule{
 		undeclaredReference,
-
+		deadLetterUnroutable, deadLetterCycle, deadLetterHotLoop, deadLetterDuplicates, retryUnbounded, deadLetterMissing,
+		keyUnroutable, bindingUnreachable, alternateIneffective, alternateMissing,
+		expiresDropsMessages, notDurable, analysisUndecided,
 		bindingTypeMismatch, bindingDuplicate,
 		policyTie, policyShadowed, policySkipped, policyUnused,
 		settingInvalid, settingIgnored, priorityOverflow,

@@ -1,0 +1,217 @@
+package validate
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/simulate"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+var analysisUndecided = Rule{
+	Name:     "undecided",
+	Severity: Warning,
+	Summary:  "Reasoning over all keys reached its work limit, so faults at that place may be missed.",
+	Doc: `The findings that are reported still hold. The limit is reached by patterns with many # words, or by
+thousands of patterns that all overlap. Declared publishers narrow the keys that have to be followed.`,
+	Bad: `exchanges:
+  events: {type: topic}
+queues:
+  search:
+    bindings: [{exchange: events, key: "#.*.*.*.*.*.*.*.*.*.*.*.*.*.*.*.*.*.*.*.*"}]
+  audit:
+    bindings: [{exchange: events, key: "#"}]
+publishers:
+  relay: {exchange: events, keys: ["#.a.#.b.#.c.#.d.#.e.#"]}
+`,
+	Good: `exchanges:
+  events: {type: topic}
+queues:
+  audit:
+    bindings: [{exchange: events, key: "#"}]
+publishers:
+  relay: {exchange: events, keys: ["#"]}
+`,
+	check: checkUndecided,
+}
+
+func checkUndecided(p *pass) {
+	var places []subject
+	for _, place := range p.survey().Undecided {
+		var s subject
+		if place.Kind == topology.KindQueue {
+			s = ofQueue(p.Queue(place.Name).Queue)
+		} else {
+			s = ofExchange(p.Exchange(place.Name).Exchange)
+		}
+		if !p.silenced(s) {
+			places = append(places, s)
+		}
+	}
+	if len(places) > 0 {
+		p.report(places[0], Finding{
+			Message: fmt.Sprintf("the work limit was reached at %s, so routing faults there may be missed", named(places)),
+			Fix:     "use fewer # words in the patterns there, declare publishers, or cover the place with tests",
+		})
+	}
+}
+
+func (p *pass) survey() *simulate.Survey {
+	if p.surveyed == nil {
+		p.simulator = simulate.New(p.Resolved)
+		p.surveyed = p.simulator.Survey()
+	}
+	return p.surveyed
+}
+
+// faults returns the faults of those kinds that lint_ignore does not silence.
+func (p *pass) faults(kinds ...simulate.FaultKind) []*simulate.Fault {
+	var faults []*simulate.Fault
+	for i := range p.survey().Faults {
+		if f := &p.surveyed.Faults[i]; slices.Contains(kinds, f.Kind) && !slices.ContainsFunc(p.parties(f), p.silenced) {
+			faults = append(faults, f)
+		}
+	}
+	return faults
+}
+
+// parties are the objects that take part in a fault. The first is the one that it is reported on.
+func (p *pass) parties(f *simulate.Fault) []subject {
+	var parties []subject
+	if f.Publisher != nil {
+		parties = append(parties, ofPublisher(f.Publisher))
+	}
+	if f.Binding != nil {
+		parties = append(parties, p.ofBinding(f.Binding))
+	}
+	if f.Kind == simulate.LinkTransient {
+		parties = append(parties, p.culprit(f))
+	}
+	queues := []*topology.QueueSettings{}
+	for _, leg := range f.Path {
+		queues = append(queues, leg.Queue)
+	}
+	if f.Queue != nil {
+		queues = append(queues, f.Queue)
+	}
+	for _, queue := range queues {
+		parties = append(parties, ofQueue(queue.Queue))
+	}
+	if f.Exchange != nil {
+		parties = append(parties, ofExchange(f.Exchange.Exchange))
+	}
+	if f.CulpritKind != "" {
+		parties = append(parties, p.culprit(f))
+	}
+	for _, queue := range queues {
+		if policy := queue.Policy.Winner; policy != nil {
+			parties = append(parties, ofPolicy(policy, topology.KindPolicy))
+		}
+	}
+	return parties
+}
+
+func (p *pass) culprit(f *simulate.Fault) subject {
+	if f.CulpritKind == topology.KindQueue {
+		return ofQueue(p.Queue(f.Culprit).Queue)
+	}
+	return ofExchange(p.Exchange(f.Culprit).Exchange)
+}
+
+// witnessAttempts is how many of a cause's faults are tried for a witness that a run confirms.
+const witnessAttempts = 5
+
+// reportByCause makes one finding of the faults that have the same cause. The first of
+// those passed to describe is the one that the witness shows.
+func reportByCause[K comparable](p *pass, faults []*simulate.Fault, causeOf func(*simulate.Fault) K, describe func([]*simulate.Fault) Finding) {
+	var causes groups[K, *simulate.Fault]
+	for _, f := range faults {
+		causes.add(causeOf(f), f)
+	}
+	for _, key := range causes.keys {
+		members := causes.members[key]
+		var witness []string
+		for i, f := range members[:min(len(members), witnessAttempts)] {
+			if scenario, shown := f.Witness(); shown {
+				witness, members[0], members[i] = simulate.Arguments(scenario), f, members[0]
+				break
+			}
+		}
+		finding := describe(members)
+		finding.Witness = witness
+		p.report(p.parties(members[0])[0], finding)
+	}
+}
+
+// written identifies where a setting is written, which a policy or defaults may do for many objects.
+type written struct {
+	pos    topology.Position
+	policy *topology.Policy
+	object string
+}
+
+func writtenAt(from topology.Origin, object string) written {
+	switch {
+	case from.Policy != nil:
+		return written{policy: from.Policy}
+	case from.Pos.Line == 0:
+		return written{object: object}
+	}
+	return written{pos: from.Pos}
+}
+
+// byPolicy names the policy that gives a setting, as a remark.
+func byPolicy(from topology.Origin) string {
+	if from.Policy == nil {
+		return ""
+	}
+	return " (set by " + from.String() + ")"
+}
+
+func queueNames(faults []*simulate.Fault) string {
+	return display.Names(distinct(faults, func(f *simulate.Fault) string { return f.Queue.Name }))
+}
+
+func exchangeNames(faults []*simulate.Fault) string {
+	return display.Names(distinct(faults, func(f *simulate.Fault) string { return f.Exchange.Name }))
+}
+
+func exchangeLabel(name string) string {
+	if name == "" {
+		return "the default exchange"
+	}
+	return "exchange " + display.Name(name)
+}
+
+func routesByHeaders(exchange *topology.ExchangeSettings) bool {
+	return exchange.Type == topology.Headers || exchange.Arguments["x-delayed-type"] == string(topology.Headers)
+}
+
+// such describes the example message of a fault that is decided at that exchange.
+func such(f *simulate.Fault, at *topology.ExchangeSettings) string {
+	if routesByHeaders(at) {
+		return "a message with headers " + f.Headers.String()
+	}
+	return "key " + display.Name(f.Key)
+}
+
+// nearestLimit bounds the searches for a near binding in one rule, each of which reads a whole exchange.
+const nearestLimit = 20
+
+// nearestFinder points a finding at the binding that comes closest to a fault's example.
+type nearestFinder struct {
+	*pass
+	searches int
+}
+
+func (n *nearestFinder) add(finding *Finding, f *simulate.Fault) {
+	if n.searches++; n.searches > nearestLimit {
+		return
+	}
+	nearest := n.simulator.Nearest(topology.Message{Exchange: f.Exchange.Name, Key: f.Key, Headers: f.Headers})
+	if len(nearest) > 0 {
+		finding.Message += "; the nearest binding is " + nearest[0].String()
+		finding.Related = nearest[0].Pos
+	}
+}

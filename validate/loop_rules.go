@@ -1,0 +1,220 @@
+package validate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/simulate"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+var deadLetterCycle = Rule{
+	Name:     "dead-letter-cycle",
+	Severity: Error,
+	Summary:  "A message can go round a dead-letter loop with no rejection, and the broker then drops it.",
+	Doc: `The broker lets a dead letter back into a queue only if a consumer has rejected it since it was last
+there. Expiry, overflow and the delivery limit do not count. It is a warning where the loop needs a queue
+with consumers to expire, overflow or pass its delivery limit, which from RabbitMQ 4.0 is true of every
+retry loop on a quorum queue that keeps the default limit. Say which queues have consumers with ` + "`consumed`" + `.`,
+	Bad: `queues:
+  orders:
+    message_ttl: 30s
+    dead_letter: {queue: orders.held}
+  orders.held:
+    message_ttl: 10s
+    dead_letter: {queue: orders}
+`,
+	Good: `queues:
+  orders:
+    dead_letter: {queue: orders.held}
+  orders.held:
+    message_ttl: 10s
+    dead_letter: {queue: orders}
+`,
+	check: checkCycles,
+}
+
+var deadLetterHotLoop = Rule{
+	Name:     "dead-letter-hot-loop",
+	Severity: Warning,
+	Summary:  "A rejected message comes back with no delay.",
+	Doc: `A message that always fails then keeps the consumer and the broker busy for ever. The usual cause is a
+policy or a default that gives the dead-letter queue the same dead-letter exchange as the queues that feed it.`,
+	Bad: `queues:
+  orders:
+    dead_letter: {exchange: amq.direct}
+    bindings: [{exchange: amq.direct, key: order}]
+`,
+	Good: `queues:
+  orders:
+    dead_letter: {queue: orders.wait}
+    bindings: [{exchange: amq.direct, key: order}]
+  orders.wait:
+    message_ttl: 30s
+    consumed: false
+    dead_letter: {queue: orders}
+`,
+	check: checkHotLoops,
+}
+
+var deadLetterDuplicates = Rule{
+	Name:     "dead-letter-duplicates",
+	Severity: Warning,
+	Summary:  "A retry also reaches queues that already had the message.",
+	Doc: `Dead-lettering routes afresh. A retry that returns through a shared exchange goes to every queue bound
+for its key, so one consumer's failure makes the others handle the message again.`,
+	Bad: `queues:
+  billing:
+    dead_letter: {queue: billing.wait}
+    bindings: [{exchange: amq.topic, key: order.paid}]
+  shipping:
+    bindings: [{exchange: amq.topic, key: order.paid}]
+  billing.wait:
+    message_ttl: 30s
+    consumed: false
+    dead_letter: {exchange: amq.topic, routing_key: order.paid}
+`,
+	Good: `queues:
+  billing:
+    dead_letter: {queue: billing.wait}
+    bindings: [{exchange: amq.topic, key: order.paid}]
+  shipping:
+    bindings: [{exchange: amq.topic, key: order.paid}]
+  billing.wait:
+    message_ttl: 30s
+    consumed: false
+    dead_letter: {queue: billing}
+`,
+	check: checkDuplicates,
+}
+
+var retryUnbounded = Rule{
+	Name:     "retry-unbounded",
+	Severity: Info,
+	Summary:  "A sound retry loop, which only its consumer can end.",
+	Doc: `The broker never stops a loop that has a rejection in it. The consumer has to read the count in the x-death
+header, and park the message after the last attempt. A quorum queue's delivery limit bounds retries
+without that, though with no pause between them.`,
+	Bad: `queues:
+  orders:
+    dead_letter: {queue: orders.wait}
+  orders.wait:
+    message_ttl: 30s
+    consumed: false
+    dead_letter: {queue: orders}
+`,
+	Good: `queues:
+  orders:
+    type: quorum
+    delivery_limit: 5
+    dead_letter: {queue: orders.dead}
+  orders.dead: {}
+`,
+	check: checkRetries,
+}
+
+// loopCause is what loops have in common: the dead-letter setting of the queue that most of them share.
+type loopCause struct {
+	written
+	partial bool
+}
+
+func reportLoops(p *pass, kind simulate.FaultKind, describe func(f *simulate.Fault, path string) Finding) {
+	faults, loops := p.faults(kind), map[*topology.QueueSettings]int{}
+	for _, f := range faults {
+		for _, leg := range f.Path {
+			loops[leg.Queue]++
+		}
+	}
+	reportByCause(p, faults, func(f *simulate.Fault) loopCause {
+		hub := slices.MaxFunc(f.Path, func(a, b simulate.Leg) int { return loops[a.Queue] - loops[b.Queue] }).Queue
+		return loopCause{writtenAt(hub.DeadLetterExchange.From, hub.Name), f.Partial}
+	}, func(faults []*simulate.Fault) Finding {
+		f := faults[0]
+		from := f.Path[0].Queue.DeadLetterExchange.From
+		finding := describe(f, describePath(f.Path))
+		finding.Pos = from.Pos
+		others := distinct(faults, func(f *simulate.Fault) string { return f.Path[0].Queue.Name })[1:]
+		if len(others) > 0 {
+			finding.Message += "; likewise for " + display.Names(others)
+		}
+		if from.Policy != nil && len(f.Path) == 1 && kind != simulate.RetriesDuplicate {
+			finding.Fix = fmt.Sprintf("narrow the pattern of %s so that it leaves out the queues that its dead letters go to", from)
+		}
+		return finding
+	})
+}
+
+// pathShown bounds the queues of a loop that are spelt out.
+const pathShown = 8
+
+// describePath gives, for example, "orders (rejected) -> orders.wait (TTL of 30s) -> orders".
+func describePath(path []simulate.Leg) string {
+	var stops []string
+	for _, leg := range path[:min(len(path), pathShown)] {
+		how := "rejected"
+		if leg.Reason != simulate.Rejected {
+			how, _ = limitOf(leg)
+		}
+		stops = append(stops, fmt.Sprintf("%s (%s)", display.Name(leg.Queue.Name), how))
+	}
+	if len(path) > pathShown {
+		stops = append(stops, display.Number(len(path)-pathShown)+" more")
+	}
+	return strings.Join(append(stops, display.Name(path[0].Queue.Name)), " -> ")
+}
+
+func checkCycles(p *pass) {
+	reportLoops(p, simulate.DeadLettersCycle, func(f *simulate.Fault, path string) Finding {
+		fate := "drops it"
+		if f.Path[len(f.Path)-1].Queue.AtLeastOnce.Value {
+			fate = "never delivers it again"
+		}
+		finding := Finding{
+			Message: fmt.Sprintf("a message can go round %s with no rejection, and the broker then %s", path, fate),
+			Fix:     "remove the limit from the queue that has the consumers, or send its dead letters to a queue that keeps them",
+		}
+		if len(f.Path) == 1 {
+			finding.Fix = "send its dead letters to another queue"
+		}
+		if i := slices.IndexFunc(f.Path, func(leg simulate.Leg) bool { return leg.Reason == simulate.DeliveryLimit }); i >= 0 && len(f.Path) > 1 {
+			finding.Fix = fmt.Sprintf("set delivery_limit: unlimited on %s and count attempts by x-death, or send its dead letters to a queue that keeps them", display.Name(f.Path[i].Queue.Name))
+		}
+		if f.Partial {
+			finding.Severity = Warning
+		}
+		return finding
+	})
+}
+
+func checkHotLoops(p *pass) {
+	reportLoops(p, simulate.RejectionsSpin, func(_ *simulate.Fault, path string) Finding {
+		return Finding{
+			Message: "a rejected message comes straight back, so one that always fails goes round " + path + " for ever",
+			Fix:     "dead-letter to a wait queue with a TTL or to a queue that keeps the message; a dead-letter queue needs no dead_letter of its own",
+		}
+	})
+}
+
+func checkRetries(p *pass) {
+	reportLoops(p, simulate.RejectionsRetry, func(_ *simulate.Fault, path string) Finding {
+		return Finding{
+			Message: "a message goes round " + path + " for as long as it is rejected",
+			Fix:     "have the consumer read the count in x-death, and park the message after the last attempt",
+		}
+	})
+}
+
+func checkDuplicates(p *pass) {
+	reportLoops(p, simulate.RetriesDuplicate, func(f *simulate.Fault, path string) Finding {
+		home := display.Name(f.Path[0].Queue.Name)
+		return Finding{
+			Related: f.Queue.Pos,
+			Message: fmt.Sprintf("each retry round %s passes %s, which gives %s another copy of a message that it already had",
+				path, exchangeLabel(f.Exchange.Name), display.Name(f.Queue.Name)),
+			Fix: fmt.Sprintf("return retries to %s alone, with dead_letter: {queue: %[1]s} on a wait queue of its own, or by a key that only it binds", home),
+		}
+	})
+}

@@ -1,0 +1,225 @@
+package validate
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/simulate"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+var keyUnroutable = Rule{
+	Name:     "key-unroutable",
+	Severity: Error,
+	Summary:  "A declared publisher sends a key that reaches no queue.",
+	Doc: `The broker confirms such a message and drops it. It is a warning if only some keys of a pattern miss, if an
+alternate exchange catches them, if the publisher is mandatory and so gets them back, or if the exchange
+has no bindings at all, as when consumers make their own.`,
+	Bad: `queues:
+  billing:
+    bindings: [{exchange: amq.topic, key: order.created}]
+publishers:
+  checkout: {exchange: amq.topic, keys: [orders.created]}
+`,
+	Good: `queues:
+  billing:
+    bindings: [{exchange: amq.topic, key: order.created}]
+publishers:
+  checkout: {exchange: amq.topic, keys: [order.created]}
+`,
+	check: checkPublishedKeys,
+}
+
+var bindingUnreachable = Rule{
+	Name:     "binding-unreachable",
+	Severity: Warning,
+	Summary:  "Nothing that is sent to an exchange matches one of its bindings.",
+	Doc: `This is checked only on an exchange that has a declared publisher and is not external. What comes from other
+exchanges, and dead letters, count as sent. Either the binding is stale or misspelt, or a publisher is not declared.`,
+	Bad: `queues:
+  billing:
+    bindings: [{exchange: amq.topic, keys: [order.*, invoice.*]}]
+publishers:
+  checkout: {exchange: amq.topic, keys: [order.created]}
+`,
+	Good: `queues:
+  billing:
+    bindings: [{exchange: amq.topic, key: order.*}]
+publishers:
+  checkout: {exchange: amq.topic, keys: [order.created]}
+`,
+	check: checkIdleBindings,
+}
+
+var alternateIneffective = Rule{
+	Name:     "alternate-ineffective",
+	Severity: Warning,
+	Summary:  "An exchange has an alternate exchange and still drops messages.",
+	Doc: `The alternate routes by the message's own key, so it should be a fanout with a queue. Alternates that lead
+round a cycle catch nothing. And a binding to another exchange counts as a match, which keeps the
+message from the alternate even if that other exchange then drops it.`,
+	Bad: `exchanges:
+  orders: {type: topic, alternate_exchange: unrouted}
+  unrouted: {type: direct}
+queues:
+  unrouted:
+    bindings: [{exchange: unrouted}]
+`,
+	Good: `exchanges:
+  orders: {type: topic, alternate_exchange: unrouted}
+  unrouted: {type: fanout}
+queues:
+  unrouted:
+    bindings: [{exchange: unrouted}]
+`,
+	check: checkAlternates,
+}
+
+var alternateMissing = Rule{
+	Name:     "alternate-missing",
+	Severity: Info,
+	Summary:  "An exchange can drop messages and has no alternate exchange.",
+	Doc: `A message that matches no binding is confirmed and dropped, unless its publisher set mandatory. An alternate
+exchange keeps it for someone to look at. Raise this rule to error to demand one everywhere.`,
+	Bad: `exchanges:
+  orders: {type: topic}
+queues:
+  billing:
+    bindings: [{exchange: orders, key: order.*}]
+`,
+	Good: `exchanges:
+  orders: {type: topic, alternate_exchange: unrouted}
+  unrouted: {type: fanout}
+queues:
+  billing:
+    bindings: [{exchange: orders, key: order.*}]
+  unrouted:
+    bindings: [{exchange: unrouted}]
+`,
+	check: checkMissingAlternates,
+}
+
+// sentKey is a cause of unroutable publishes. Where no key would do, it is only the publisher.
+type sentKey struct {
+	publisher *topology.Publisher
+	pattern   string
+}
+
+func takesNoKey(exchange *topology.ExchangeSettings) bool {
+	return exchange.Internal || exchange.Name != "" && len(exchange.Bindings) == 0
+}
+
+func checkPublishedKeys(p *pass) {
+	nearest := &nearestFinder{pass: p}
+	reportByCause(p, p.faults(simulate.PublishUnrouted, simulate.PublishDiverted), func(f *simulate.Fault) sentKey {
+		if takesNoKey(f.Exchange) || routesByHeaders(f.Exchange) {
+			return sentKey{publisher: f.Publisher}
+		}
+		return sentKey{f.Publisher, f.Pattern}
+	}, func(faults []*simulate.Fault) Finding {
+		finding := describeUnroutedKey(faults[0])
+		if !faults[0].Exchange.Internal {
+			nearest.add(&finding, faults[0])
+		}
+		return finding
+	})
+}
+
+func describeUnroutedKey(f *simulate.Fault) Finding {
+	publisher, exchange := display.Name(f.Publisher.Name), exchangeLabel(f.Exchange.Name)
+	if f.Exchange.Internal {
+		return Finding{
+			Pos: f.Publisher.At("exchange"), Fix: "publish to an exchange that is bound to it, or remove `internal`",
+			Message: fmt.Sprintf("the broker closes the channel of publisher %s: %s is internal", publisher, exchange),
+		}
+	}
+	finding := Finding{Pos: f.Publisher.At("keys", f.Pattern), Fix: "correct the publisher or the binding, or bind a queue for it"}
+	sent, fate := such(f, f.Exchange), "reaches no queue and is dropped"
+	if f.Key != f.Pattern && !routesByHeaders(f.Exchange) {
+		sent = fmt.Sprintf("%s, as in %s,", display.Name(f.Pattern), sent)
+		if f.Partial {
+			sent = fmt.Sprintf("%s, of which some keys miss: %s", display.Name(f.Pattern), such(f, f.Exchange))
+		}
+	}
+	switch {
+	case f.Kind == simulate.PublishDiverted:
+		fate = "reaches a queue only by an alternate exchange"
+	case f.Publisher.Mandatory:
+		fate = "reaches no queue and is returned"
+	}
+	if f.Partial || f.Kind == simulate.PublishDiverted || f.Publisher.Mandatory || takesNoKey(f.Exchange) {
+		finding.Severity = Warning
+	}
+	if f.Partial {
+		finding.Message = fmt.Sprintf("publisher %s sends %s %s from %s", publisher, sent, fate, exchange)
+	} else {
+		finding.Message = fmt.Sprintf("publisher %s sends %s to %s, where it %s", publisher, sent, exchange, fate)
+	}
+	switch {
+	case takesNoKey(f.Exchange):
+		finding.Message += ": the exchange has no bindings"
+		finding.Fix = "bind a queue to it, or mark it `external: true` if its consumers make their own bindings"
+	case f.Exchange.Name == "":
+		finding.Fix = "use a queue's name as the key, or declare that queue"
+	}
+	return finding
+}
+
+func checkIdleBindings(p *pass) {
+	// A wildcard that is read as text is the cause, and binding-type-mismatch reports it.
+	faults := slices.DeleteFunc(p.faults(simulate.BindingIdle), func(f *simulate.Fault) bool { return isMisreadPattern(f.Binding, f.Exchange) })
+	reportByCause(p, faults, func(f *simulate.Fault) [3]string {
+		return [3]string{f.Binding.Source, f.Binding.Key, f.Binding.Arguments.String()}
+	}, func(faults []*simulate.Fault) Finding {
+		f := faults[0]
+		condition := display.Name(f.Binding.Key)
+		if routesByHeaders(f.Exchange) {
+			condition = f.Binding.Arguments.String()
+		}
+		return Finding{
+			Message: fmt.Sprintf("nothing that is sent to %s matches %s, so that binding brings nothing to %s", exchangeLabel(f.Exchange.Name), condition,
+				display.Names(distinct(faults, func(f *simulate.Fault) string { return f.Binding.Destination }))),
+			Fix: "correct or remove the binding, or declare the publisher that sends it",
+		}
+	})
+}
+
+type alternateFault struct {
+	kind    simulate.FaultKind
+	culprit string
+}
+
+func checkAlternates(p *pass) {
+	reportByCause(p, p.faults(simulate.AlternateDrops, simulate.AlternateCycles, simulate.AlternateSuppressed), func(f *simulate.Fault) alternateFault {
+		return alternateFault{f.Kind, f.Culprit}
+	}, func(faults []*simulate.Fault) Finding {
+		f := faults[0]
+		culprit := p.Exchange(f.Culprit)
+		finding := Finding{Pos: f.Exchange.AlternateExchange.From.Pos, Related: culprit.Pos}
+		switch f.Kind {
+		case simulate.AlternateSuppressed:
+			finding.Pos = f.Binding.Pos
+			finding.Message = fmt.Sprintf("%s is dropped at %s: it matches binding %s, so the alternate exchange of %s is not used",
+				such(f, culprit), exchangeLabel(f.Culprit), f.Binding, exchangeNames(faults))
+			finding.Fix = fmt.Sprintf("give %s an alternate exchange too, or narrow the binding to what it routes", display.Name(f.Culprit))
+		case simulate.AlternateCycles:
+			finding.Message = fmt.Sprintf("the alternate exchanges of %s lead round a cycle through %s, so %s is dropped", exchangeNames(faults), display.Name(f.Culprit), such(f, culprit))
+			finding.Fix = "end the chain at a fanout exchange with a queue"
+		default:
+			finding.Message = fmt.Sprintf("what %s cannot route goes to %s as the alternate, which drops %s", exchangeNames(faults), exchangeLabel(f.Culprit), such(f, culprit))
+			finding.Fix = "make the alternate a fanout exchange with a queue bound to it"
+		}
+		return finding
+	})
+}
+
+func checkMissingAlternates(p *pass) {
+	reportByCause(p, p.faults(simulate.AlternateAbsent), func(f *simulate.Fault) string { return f.Exchange.Name }, func(faults []*simulate.Fault) Finding {
+		f := faults[0]
+		return Finding{
+			Message: fmt.Sprintf("%s has no alternate exchange, so it drops what matches no binding, such as %s", exchangeLabel(f.Exchange.Name), such(f, f.Exchange)),
+			Fix:     "set alternate_exchange to a fanout exchange with a queue",
+		}
+	})
+}
