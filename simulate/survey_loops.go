@@ -31,6 +31,14 @@ func byRejection(q *flow.Queue) flow.Reason {
 	return ""
 }
 
+// byWorker is byRejection without the queues whose TTL suggests that nobody rejects there.
+func byWorker(q *flow.Queue) flow.Reason {
+	if q.Waits() {
+		return ""
+	}
+	return byRejection(q)
+}
+
 // atOnce leaves out a dead-letter queue that leads back: rejecting there is a way to replay.
 func atOnce(q *flow.Queue) flow.Reason {
 	switch {
@@ -71,7 +79,7 @@ func (v *surveyor) findLoops() {
 	}
 
 	outranked, spinning := map[*flow.Loop]bool{}, map[*flow.Queue]*flow.Loop{}
-	spins, retries := v.Loops(flow.LoopRule{First: byRejection, Then: atOnce}), v.Loops(flow.LoopRule{First: byRejection, Then: afterWaiting})
+	spins, retries := v.Loops(flow.LoopRule{First: byWorker, Then: atOnce}), v.Loops(flow.LoopRule{First: byRejection, Then: afterWaiting})
 	for _, q := range v.Queues {
 		cycle := cycleOf[q]
 		if certain[cycle] || spinning[q] != nil {

@@ -159,7 +159,8 @@ func describeDeadEnd(faults []*simulate.Fault) Finding {
 		why = fmt.Sprintf("%s takes %s to no queue", exchange, such(f, f.Exchange))
 		finding.Fix = "bind a queue that takes them, or give the exchange an alternate exchange"
 	case key.Set:
-		why = fmt.Sprintf("%s routes their dead-letter key %s to no queue", exchange, display.Name(key.Value))
+		why = fmt.Sprintf("%s routes dead-letter key %s to no queue", exchange,
+			display.Names(distinct(faults, func(f *simulate.Fault) string { return f.Key })))
 		finding.Pos, finding.Fix = key.From.Pos, "bind a queue with that key, or change the dead-letter routing key to one that is bound"
 	default:
 		why = fmt.Sprintf("they keep their own key, and %s routes %s to no queue", exchange, such(f, f.Exchange))
@@ -207,7 +208,7 @@ func checkDiscards(p *pass) {
 	reportByCause(p, p.faults(simulate.DeadLettersDiscard), func(f *simulate.Fault) discard {
 		cause := discard{keeps: keeps[f.Queue.Name]}
 		for i, leg := range f.Path {
-			if _, from := limitOf(leg); from.Kind != topology.FromDefault || cause.keeps != "" {
+			if _, from := limitOf(leg); from.Kind != topology.FromDefault {
 				cause.limits[i] = writtenAt(from, f.Queue.Name)
 			} else {
 				cause.limits[i].object = string(from.Kind)

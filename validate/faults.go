@@ -1,10 +1,12 @@
 package validate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/suggest"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -213,5 +215,8 @@ func (n *nearestFinder) add(finding *Finding, f *simulate.Fault) {
 	if len(nearest) > 0 {
 		finding.Message += "; the nearest binding is " + nearest[0].String()
 		finding.Related = nearest[0].Pos
+		if _, slip := suggest.Nearest(cmp.Or(f.Pattern, f.Key), []string{nearest[0].Key}); slip && !routesByHeaders(f.Exchange) {
+			n.misspelt = append(n.misspelt, nearest[0])
+		}
 	}
 }

@@ -20,6 +20,8 @@ type pass struct {
 	// simulator and surveyed are set by survey.
 	simulator *simulate.Simulator
 	surveyed  *simulate.Survey
+	// misspelt are the bindings that a finding has already shown to be one slip from a key that is sent.
+	misspelt []*topology.Binding
 }
 
 // subject is the object that a finding is about.

@@ -167,8 +167,11 @@ func describeUnroutedKey(f *simulate.Fault) Finding {
 }
 
 func checkIdleBindings(p *pass) {
-	// A wildcard that is read as text is the cause, and binding-type-mismatch reports it.
-	faults := slices.DeleteFunc(p.faults(simulate.BindingIdle), func(f *simulate.Fault) bool { return isMisreadPattern(f.Binding, f.Exchange) })
+	// Other rules report a wildcard that is read as text, and a slip in a key that is sent.
+	faults := slices.DeleteFunc(p.faults(simulate.BindingIdle), func(f *simulate.Fault) bool {
+		return isMisreadPattern(f.Binding, f.Exchange) ||
+			slices.ContainsFunc(p.misspelt, func(b *topology.Binding) bool { return b.Source == f.Binding.Source && b.Key == f.Binding.Key })
+	})
 	reportByCause(p, faults, func(f *simulate.Fault) [3]string {
 		return [3]string{f.Binding.Source, f.Binding.Key, f.Binding.Arguments.String()}
 	}, func(faults []*simulate.Fault) Finding {
