@@ -51,13 +51,13 @@ func (s *Simulator) Nearest(message topology.Message) []*topology.Binding {
 	return nearest
 }
 
-// patternDistance is the cost of editing a key until the pattern matches it: letters
-// for a misspelt word, and a fixed price for a word too many or too few.
+// patternDistance is the cost of editing a key until the pattern matches it: the letters
+// of a word that is misspelt or missing, and a fixed price for a word too many.
 func patternDistance(pattern, key []string) int {
-	const wordCost = 3
+	const surplus = 2
 	row := make([]int, len(key)+1)
 	for j := range row {
-		row[j] = j * wordCost
+		row[j] = j * surplus
 	}
 	for _, word := range pattern {
 		if word == "#" {
@@ -66,13 +66,13 @@ func patternDistance(pattern, key []string) int {
 			}
 			continue
 		}
-		diagonal := row[0]
-		row[0] += wordCost
+		diagonal, missing := row[0], len(word)+len(".")
+		row[0] += missing
 		for j, keyWord := range key {
 			if word != "*" && word != keyWord {
 				diagonal += levenshtein.ComputeDistance(word, keyWord)
 			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j+1]+wordCost, row[j]+wordCost)
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j+1]+missing, row[j]+surplus)
 		}
 	}
 	return row[len(key)]

@@ -17,6 +17,8 @@ type Observation struct {
 	Acked   []simulate.Ending
 	// Strays counts copies of an earlier play's message.
 	Strays int
+	// Early is set if the message came to rest before its TTLs could have brought it there.
+	Early bool
 }
 
 // Observable returns the part of a trace that a client could see.
@@ -40,6 +42,9 @@ func (o *Observation) String() string {
 	}
 	if o.Strays > 0 {
 		lines = append(lines, fmt.Sprintf("%d late copies of an earlier message", o.Strays))
+	}
+	if o.Early {
+		lines = append(lines, "sooner than predicted")
 	}
 	slices.Sort(lines)
 	return strings.Join(append([]string{"publish " + string(o.Publish)}, lines...), "\n")

@@ -38,6 +38,7 @@ type play struct {
 	id      string
 	channel *amqp.Channel
 	fillers map[string]int
+	started time.Time
 
 	consumers sync.WaitGroup
 	mutex     sync.Mutex // guards the rest
@@ -61,6 +62,7 @@ func (s *Scratch) Play(ctx context.Context, resolved *topology.Resolved, scenari
 		if err := errors.Join(p.startConsumers(consuming), p.fill(ctx), p.restartExpiry()); err != nil {
 			return err
 		}
+		p.started = time.Now()
 		if err := s.onChannel(func(channel *amqp.Channel) error { return p.publish(ctx, channel) }); err != nil {
 			return err
 		}
@@ -172,11 +174,9 @@ func (p *play) restartExpiry() error {
 
 func (p *play) await(ctx context.Context) error {
 	end := time.Now().Add(time.Duration(lastMoment(p.predicted)) * time.Millisecond)
-	pause := max(time.Until(end), 0)
+	var pause time.Duration
 	if p.hasExpiringQueues() {
-		pause += time.Second // a poll counts as use, and would keep the queue alive
-	} else if len(p.scenario.Full) > 0 {
-		pause = 0
+		pause = time.Until(end) + time.Second // a poll counts as use, and would keep the queue alive
 	}
 	var previous map[string]int
 	for still, seen := 0, 0; time.Since(end) < restlessLimit; pause = pollInterval {
@@ -192,6 +192,7 @@ func (p *play) await(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		p.observed.Early = p.observed.Early || p.isEarly(depths)
 		deliveries, busy, asPredicted := p.progress(depths)
 		if still++; busy || deliveries != seen || !maps.Equal(depths, previous) || time.Now().Before(end) {
 			still = 0
@@ -201,6 +202,24 @@ func (p *play) await(ctx context.Context) error {
 		}
 	}
 	return errors.New("the message was still moving two minutes after it should have come to its end")
+}
+
+// isEarly reports whether a copy is in a queue before any is due there. Load can make a
+// broker late but never early, so this is a check on the TTL that won.
+func (p *play) isEarly(depths map[string]int) bool {
+	const clockError = 10 * time.Millisecond
+	elapsed, due := time.Since(p.started)+clockError, map[string]bool{}
+	for _, step := range p.predicted.Steps {
+		if step.Kind == simulate.StepQueue {
+			due[step.Where] = due[step.Where] || elapsed >= time.Duration(step.AfterMillis)*time.Millisecond
+		}
+	}
+	for name, depth := range depths {
+		if isDue, expected := due[name]; expected && !isDue && depth > p.fillers[name] {
+			return true
+		}
+	}
+	return false
 }
 
 // progress compares the broker with the prediction, by counts alone.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/units"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -176,7 +177,11 @@ func (t *liveTest) judge() {
 	if expect.Reason != "" && len(seen.Lost)+len(seen.Held) > 0 && len(visible.Check(topology.Expectation{Reason: expect.Reason})) > 0 {
 		t.note("reason is the simulation's: a broker does not say why a message is gone")
 	}
-	if expect.AfterMillis != nil {
+	switch {
+	case expect.AfterMillis == nil:
+	case t.observed.Early:
+		t.Mismatches = append(t.Mismatches, simulate.Mismatch{Field: "after", Expected: units.FormatDuration(*expect.AfterMillis), Got: "less than in the simulation"})
+	default:
 		t.note("after is the simulation's: the broker shows the way taken, not its time at full scale")
 	}
 }

@@ -2,6 +2,7 @@ package livetest
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -101,15 +102,16 @@ func rewriteMessage(message topology.Message, replace func(key string, value int
 	if message.ExpirationMillis != nil {
 		message.ExpirationMillis = new(replace("expiration", *message.ExpirationMillis))
 	}
-	delay, isInteger := message.Headers["x-delay"].(int64)
-	if text, isText := message.Headers["x-delay"].(string); isText {
-		delay, _ = strconv.ParseInt(text, 10, 64)
+	// The plugin takes a number or its text, and a binding may tell the two apart.
+	text, isText := message.Headers["x-delay"].(string)
+	if !isText {
+		text = topology.FormatValue(message.Headers["x-delay"])
 	}
-	if delay > 0 {
+	if delay, err := strconv.ParseFloat(text, 64); err == nil && delay >= 1 && delay <= math.MaxUint32 {
+		scaled := replace("x-delay", int64(delay))
 		message.Headers = cloneTable(message.Headers)
-		message.Headers["x-delay"] = replace("x-delay", delay)
-		if !isInteger {
-			message.Headers["x-delay"] = topology.FormatValue(message.Headers["x-delay"])
+		if message.Headers["x-delay"] = scaled; isText {
+			message.Headers["x-delay"] = strconv.FormatInt(scaled, 10)
 		}
 	}
 	return message

@@ -26,6 +26,11 @@ queues:
     message_ttl: 10s
     overflow: reject-publish
     dead_letter: {exchange: amq.direct, routing_key: nowhere, strategy: at-least-once}
+  own.room:
+    type: quorum
+    max_length: 0
+    overflow: reject-publish
+    dead_letter: {queue: own.room, strategy: at-least-once}
   doomed: {expires: 10m, message_ttl: 1h, dead_letter: {queue: dead}}
   lucky: {expires: 1h, message_ttl: 10m, dead_letter: {queue: dead}}
   work: {dead_letter: {queue: wait}}
@@ -47,6 +52,7 @@ tests:
   - {name: own expiration, publish: {exchange: "", key: slow, expiration: 1d}, expect: {queues: [dead], after: 1d1m}}
   - {name: poison, publish: {exchange: "", key: poison}, requeue: {poison: always}, expect: {queues: [dead], reason: delivery_limit}}
   - {name: held back, publish: {exchange: "", key: careful}, expect: {queues: [], reason: unroutable}}
+  - {name: no room for its own dead letter, publish: {exchange: "", key: own.room}, reject: {own.room: 1}, expect: {queues: []}}
   - {name: queue deleted, publish: {exchange: "", key: doomed}, expect: {queues: [], reason: queue_expired, after: 10m}}
   - {name: queue outlives it, publish: {exchange: "", key: lucky}, expect: {queues: [dead], reason: expired}}
   - {name: endless, publish: {exchange: "", key: work}, reject: {work: always}, expect: {routed: [work]}}
