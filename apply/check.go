@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/display"
@@ -42,6 +43,9 @@ func (v *vhostPlan) problems(overview *broker.Overview) topology.Problems {
 			}
 		case change.Kind == topology.KindBinding:
 			binding := v.desired.bindings[change.binding().ID()]
+			if len(binding.Arguments) > 0 && strings.Contains(binding.Key, "~") && !strings.HasSuffix(binding.Key, "~") {
+				report(binding.Pos, "use a key without ~", "with a binding that has both arguments and ~ in its key, the broker can no longer list the vhost's bindings")
+			}
 			for _, end := range []ref{sourceOf(binding), destinationOf(binding)} {
 				if !v.desired.has(end) && !v.before.has(end) {
 					report(binding.At("exchange"), "declare it", "%s is neither in the file nor on the broker", end)

@@ -82,7 +82,7 @@ func explainDenial(reason, user string, r *request) string {
 		return fmt.Sprintf("user %q needs the monitoring tag", user)
 	case says("reserved prefix"), says("default exchange"):
 		return "the broker keeps this name for itself"
-	case says("access to") && !says("access to vhost") && r.permission != "":
+	case r.permission != "" && (says("access refused") || says("access to")):
 		return fmt.Sprintf("user %q needs %s in vhost %q", user, r.permission, r.vhost)
 	case r.tag != "" && says("user not authorised"):
 		return fmt.Sprintf("user %q needs the %s tag, and permissions in vhost %q", user, r.tag, r.vhost)
@@ -123,7 +123,8 @@ func connectionAdvice(err error) string {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound {
 		return "check the host in the URL"
 	}
-	if network, ok := errors.AsType[net.Error](err); ok && network.Timeout() {
+	// The AMQP library keeps only the text of a timeout.
+	if network, ok := errors.AsType[net.Error](err); ok && network.Timeout() || strings.Contains(err.Error(), "i/o timeout") {
 		return "if the broker is only slow, raise --timeout"
 	}
 	switch text := err.Error(); {

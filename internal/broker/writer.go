@@ -158,16 +158,24 @@ func (w *Writer) Unbind(ctx context.Context, vhost string, b *topology.Binding, 
 	}
 	r, ends := bindingRequest(vhost, b)
 	for _, key := range propertiesKeys {
-		// The broker takes these four for something else, unless a character is encoded once more.
-		if ends.PropertiesKey = key; key == "null" || key == "undefined" || key == "." || key == ".." {
-			ends.PropertiesKey = fmt.Sprintf("%%%02X%s", key[0], key[1:])
-		}
+		ends.PropertiesKey = unambiguous(key)
 		r.send = func(api *rabbithole.Client) error { return sent(api.DeleteBinding(vhost, ends)) }
-		if err := unlessMissing(w.write(ctx, r)); err != nil {
+		err := unlessMissing(w.write(ctx, r))
+		// For a binding with arguments, "missing" comes as a 400.
+		if status, _ := errors.AsType[*StatusError](err); err != nil && (status == nil || status.Reason != "binding not found") {
 			return err
 		}
 	}
 	return nil
+}
+
+// unambiguous encodes one more character of the routing keys that the broker takes for something else.
+func unambiguous(propertiesKey string) string {
+	switch key, _, _ := strings.Cut(propertiesKey, "~"); key {
+	case "null", "undefined", ".", "..":
+		return fmt.Sprintf("%%%02X%s", propertiesKey[0], propertiesKey[1:])
+	}
+	return propertiesKey
 }
 
 func (w *Writer) findPropertiesKeys(ctx context.Context, vhost string, b *topology.Binding) (keys []string, err error) {
