@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/migrate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -22,7 +23,8 @@ type vhostPlan struct {
 	// shifts are the policy changes that could cost a queue its messages, were it full enough.
 	shifts map[*Change][]shift
 	// state is nil offline, and for a vhost that does not exist.
-	state *broker.State
+	state      *broker.State
+	migrations []migrate.Unfinished
 }
 
 // Diff compares two topologies with no broker. What updated lacks counts as deleted. The
@@ -90,7 +92,7 @@ func (v *vhostPlan) diffLive(prune bool) {
 	for r := range unfinished {
 		if !v.desired.manages(r) {
 			spared[r] = "its migration is unfinished; apply the file that declares it, with --migrate"
-			if !v.before.has(r) || v.desired.has(r) {
+			if v.desired.has(r) { // an external object, which is otherwise not listed
 				strays = append(strays, r)
 			}
 		}

@@ -2,30 +2,88 @@ package apply
 
 import (
 	"context"
-	"errors"
-	"strings"
+	"fmt"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/migrate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-func (v *vhostPlan) setState(state *broker.State) error {
-	whole := state.Whole()
-	whole.Queues = filter(whole.Queues, func(q *topology.Queue) bool { return !strings.HasPrefix(q.Name, "rmqtopo.") })
-	v.state, v.before = state, newCatalog(whole)
+// setState takes the broker's side as it would be without any migration's scaffolding.
+func (v *vhostPlan) setState(state *broker.State) (err error) {
+	if v.state, v.migrations, err = migrate.Recover(state); err != nil {
+		return err
+	}
+	v.before = newCatalog(v.state.Whole())
 	return nil
 }
 
-func (v *vhostPlan) unfinished() map[ref]bool { return nil }
+func (v *vhostPlan) unfinished() map[ref]bool {
+	refs := map[ref]bool{}
+	for _, migration := range v.migrations {
+		refs[ref{migration.Kind, migration.Name}] = true
+	}
+	return refs
+}
 
-func (v *vhostPlan) resume(map[ref]bool) {}
-
-func (v *vhostPlan) explainMigrations(map[string]load, []string) {
-	for _, change := range v.selected(Replace, topology.KindExchange, topology.KindQueue) {
-		change.block("unsupported", "", errNoReplacement.Error())
+// resume plans the rest of each declared object's migration, even if it already has its new form.
+func (v *vhostPlan) resume(unfinished map[ref]bool) {
+	if len(unfinished) == 0 {
+		return
+	}
+	v.changes = filter(v.changes, func(c *Change) bool { return !unfinished[c.ref()] })
+	for r := range unfinished {
+		if v.desired.manages(r) {
+			change := v.newChange(Replace, r, v.before.object(r, v.version), v.desired.object(r, v.version))
+			change.Resumes = true
+			v.changes = append(v.changes, change)
+		}
 	}
 }
 
-var errNoReplacement = errors.New("replacing is not supported yet")
+// explainMigrations adds what is at stake in each replacement, and what it cannot do safely.
+func (v *vhostPlan) explainMigrations(loads map[string]load, tags []string) {
+	replacements := v.selected(Replace, topology.KindExchange, topology.KindQueue)
+	if len(replacements) == 0 {
+		return
+	}
+	facts := migrate.Facts{
+		Live: v.state, After: topology.Resolve(v.after), Unfinished: v.migrations,
+		Counts: map[string]broker.Counts{}, Consumers: map[string]int{}, Tags: tags,
+	}
+	for name, l := range loads {
+		facts.Counts[name], facts.Consumers[name] = l.Counts, l.consumers
+	}
+	// Even if lint is skipped, the old object must not go when the new one cannot come.
+	replaced := byRef(replacements)
+	for _, refusal := range facts.After.Refusals() {
+		if change := replaced[ref{refusal.Kind, refusal.Name}]; change != nil {
+			change.block("invalid", "", "the broker would not accept its new form: "+refusal.Message)
+		}
+	}
+	checker := migrate.NewChecker(facts)
+	for _, change := range replacements {
+		check := checker.Exchange
+		if change.Kind == topology.KindQueue {
+			check = checker.Queue
+			if l := loads[change.Name]; l.Messages > 0 || l.consumers > 0 {
+				change.warn("at-stake", fmt.Sprintf("it has %s", l))
+			}
+		}
+		for _, h := range check(change.Name) {
+			change.Hazards = append(change.Hazards, Hazard{Code: h.Code, Message: h.Message, Blocks: h.Blocks, Flag: h.Flag, Queue: h.FlagValue})
+		}
+	}
+}
 
-func (s *session) replace(context.Context, *vhostPlan, *Change) error { return errNoReplacement }
+func (s *session) replace(ctx context.Context, v *vhostPlan, c *Change) error {
+	options := migrate.Options{
+		CancelConsumers: s.Allow.CancelConsumers, AllowDataLoss: s.Allow.DataLoss,
+		Progress: func(p migrate.Progress) { s.report(Progress{Change: c, Note: p.String(), Notice: p.Notice}) },
+	}
+	if c.Kind == topology.KindQueue {
+		return migrate.ReplaceQueue(ctx, s.writer, v.name, c.After.queue(c.Name), options)
+	}
+	outgoing := filter(v.after.Bindings, func(b *topology.Binding) bool { return b.Source == c.Name })
+	return migrate.ReplaceExchange(ctx, s.writer, v.name, c.After.exchange(c.Name), outgoing, options)
+}

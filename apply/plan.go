@@ -3,6 +3,7 @@ package apply
 import (
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/migrate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -59,7 +60,7 @@ type Change struct {
 	// Before is nil for Create, and After for Delete.
 	Before *Object `json:"before"`
 	After  *Object `json:"after"`
-	// Resumes marks a replacement that an earlier apply began. Before may then be nil, or equal After.
+	// Resumes marks a replacement that an earlier apply began. Before may then equal After.
 	Resumes bool     `json:"resumes,omitempty"`
 	Hazards []Hazard `json:"hazards"`
 }
@@ -81,15 +82,15 @@ type Hazard struct {
 	// Blocks is false for a warning.
 	Blocks bool `json:"blocks"`
 	// Flag lifts the block: "--migrate", "--cancel-consumers", or "--allow-data-loss" for
-	// Queue. It is empty if nothing does.
+	// Queue, which for an exchange's replacement may name an exchange. It is empty if nothing does.
 	Flag  string `json:"flag,omitempty"`
 	Queue string `json:"queue,omitempty"`
 }
 
 const (
 	flagMigrate         = "--migrate"
-	flagCancelConsumers = "--cancel-consumers"
-	flagAllowDataLoss   = "--allow-data-loss"
+	flagCancelConsumers = migrate.FlagCancelConsumers
+	flagAllowDataLoss   = migrate.FlagAllowDataLoss
 )
 
 // Allowances lift the hazards that block.

@@ -40,7 +40,7 @@ func (v *vhostPlan) rebase(reviewed []*Change, inputs vhostInputs, unfinished ma
 		current := v.before.current(change)
 		resumes := change.Action == Replace && unfinished[change.ref()]
 		switch {
-		case resumes && (current == nil || current.equal(change.Before) || current.equal(change.After)):
+		case resumes && (current.equal(change.Before) || current.equal(change.After)):
 		case current.equal(change.After):
 			continue
 		case !current.equal(change.Before) || change.Resumes:

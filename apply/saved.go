@@ -133,7 +133,7 @@ func (c *Change) wellFormed() bool {
 	shapes := map[Action]bool{
 		Create:  c.Before == nil && c.After != nil,
 		Update:  c.Before != nil && c.After != nil && (isPolicy(c.Kind) || c.Kind == topology.KindVhost),
-		Replace: (c.Before != nil || c.Resumes) && c.After != nil && replaceable,
+		Replace: c.Before != nil && c.After != nil && replaceable,
 		Delete:  c.Before != nil && c.After == nil && c.Kind != topology.KindVhost && c.Kind != topology.KindOperatorPolicy,
 	}
 	if !shapes[c.Action] {

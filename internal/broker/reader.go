@@ -122,7 +122,7 @@ func (r *Reader) listVhosts(ctx context.Context) ([]wireVhost, error) {
 	}
 	var listed []wireVhost
 	for _, entry := range entries {
-		if !entry.vanished {
+		if entry.vhost.Name != nil {
 			listed = append(listed, entry.vhost)
 		}
 	}

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -38,6 +38,7 @@ func (s *State) Whole() *topology.Vhost {
 type lists struct {
 	overview                   *Overview
 	vhosts                     []wireVhost
+	vhostsListed               bool
 	exchanges                  []wireExchange
 	queues                     []wireQueue
 	bindings                   []wireBinding
@@ -46,13 +47,29 @@ type lists struct {
 
 // ReadVhost reads a vhost whole, or fails. A missing one is [ErrNotFound].
 func (r *Reader) ReadVhost(ctx context.Context, name string) (*State, error) {
+	// The lists disagree on whether the vhost exists if it is created just as they are read.
+	for range 2 {
+		l, err := r.readLists(ctx, name)
+		missing := errors.Is(err, ErrNotFound)
+		if err != nil && !missing {
+			return nil, err
+		}
+		index := slices.IndexFunc(l.vhosts, func(v wireVhost) bool { return *v.Name == name })
+		switch {
+		case !missing && index >= 0:
+			return l.state(l.vhosts[index].model()), nil
+		case missing && index < 0 && l.overview != nil && l.vhostsListed:
+			return nil, fmt.Errorf("vhost %q: %w", name, ErrNotFound)
+		}
+	}
+	return nil, fmt.Errorf("the broker's replies disagree on whether vhost %q exists; if it is being created or deleted, try again", name)
+}
+
+func (r *Reader) readLists(ctx context.Context, name string) (*lists, error) {
 	var l lists
-	// Each list runs to its end, so that the error reported does not depend on a race.
-	var group errgroup.Group
-	failures := make([]error, 7)
-	for i, read := range []func() error{
+	reads := []func() error{
 		func() (err error) { l.overview, err = r.Overview(ctx); return err },
-		func() (err error) { l.vhosts, err = r.listVhosts(ctx); return err },
+		func() (err error) { l.vhosts, err = r.listVhosts(ctx); l.vhostsListed = err == nil; return err },
 		func() (err error) { l.exchanges, err = r.listExchanges(ctx, name); return err },
 		func() (err error) { l.queues, err = r.listQueues(ctx, name, withoutStatistics()); return err },
 		func() (err error) {
@@ -64,23 +81,15 @@ func (r *Reader) ReadVhost(ctx context.Context, name string) (*State, error) {
 			l.operatorPolicies, err = r.listPolicies(ctx, name, topology.KindOperatorPolicy)
 			return err
 		},
-	} {
-		group.Go(func() error { failures[i] = read(); return nil })
 	}
-	_ = group.Wait()
-
-	failure := cmp.Or(failures...)
-	index := slices.IndexFunc(l.vhosts, func(v wireVhost) bool { return *v.Name == name })
-	switch missing := errors.Is(failure, ErrNotFound); {
-	case missing && (index >= 0 || cmp.Or(failures[:2]...) != nil):
-		// Only a vhost that is missing from a good list of vhosts may read as missing.
-		return nil, errors.New(failure.Error())
-	case missing, failure == nil && index < 0:
-		return nil, fmt.Errorf("vhost %q: %w", name, ErrNotFound)
-	case failure != nil:
-		return nil, failure
+	// Each runs to its end, so that the error reported does not depend on a race.
+	var group sync.WaitGroup
+	failures := make([]error, len(reads))
+	for i, read := range reads {
+		group.Go(func() { failures[i] = read() })
 	}
-	return l.state(l.vhosts[index].model()), nil
+	group.Wait()
+	return &l, cmp.Or(failures...)
 }
 
 func (r *Reader) listExchanges(ctx context.Context, vhost string) ([]wireExchange, error) {

@@ -153,7 +153,12 @@ func (items wireList[T]) complete() bool {
 }
 
 func getList[T wire](ctx context.Context, c *client, r *request) ([]T, error) {
-	return getOne[wireList[T]](ctx, c, r)
+	items, err := getOne[wireList[T]](ctx, c, r)
+	// An object that is deleted while the broker makes the list can be left in it half described.
+	if errors.Is(err, replyError{errIncomplete}) {
+		return getOne[wireList[T]](ctx, c, r)
+	}
+	return items, err
 }
 
 // sent drops what rabbit-hole decoded, which is only a placeholder.

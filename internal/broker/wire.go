@@ -29,20 +29,18 @@ type wireVhost struct {
 	Protected        bool     `json:"protected_from_deletion"`
 }
 
-// wireVhostEntry allows for the [] that the broker lists for a vhost that is deleted meanwhile.
-type wireVhostEntry struct {
-	vhost    wireVhost
-	vanished bool
-}
+// wireVhostEntry allows for the stump, [] or an object with no name, that the broker lists
+// for a vhost that is being deleted.
+type wireVhostEntry struct{ vhost wireVhost }
 
 func (w *wireVhostEntry) UnmarshalJSON(data []byte) error {
-	if w.vanished = string(data) == "[]"; w.vanished {
+	if string(data) == "[]" {
 		return nil
 	}
 	return json.Unmarshal(data, &w.vhost)
 }
 
-func (w wireVhostEntry) complete() bool { return w.vanished || w.vhost.Name != nil }
+func (wireVhostEntry) complete() bool { return true }
 
 func (w wireVhost) model() *topology.Vhost {
 	vhost := &topology.Vhost{Name: *w.Name, HasDescription: true, Tags: append([]string{}, w.Tags...)}
