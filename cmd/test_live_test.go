@@ -106,8 +106,10 @@ func TestLiveVerdictIsTheBrokers(t *testing.T) {
 		if onFour := strings.HasPrefix(b.Version, "4."); tests[1].Passed != onFour {
 			t.Errorf("a test of the default delivery limit gave %v", tests[1].Mismatches)
 		}
-		if !tests[2].Passed {
-			t.Errorf("a test that cannot be decided offline gave %v", tests[2].Mismatches)
+		for _, undecidedOffline := range tests[2:] {
+			if !undecidedOffline.Passed {
+				t.Errorf("%s: %v", undecidedOffline.Name, undecidedOffline.Mismatches)
+			}
 		}
 	})
 }

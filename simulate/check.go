@@ -114,9 +114,10 @@ func (t *Trace) reasons() []string {
 			reasons = append(reasons, string(ending.Reason))
 		}
 	}
-	if t.Publish == Returned {
+	switch t.Publish {
+	case Returned:
 		reasons = append(reasons, string(Unroutable))
-	} else if t.Publish == Nacked {
+	case Nacked:
 		reasons = append(reasons, string(MaxLength))
 	}
 	slices.Sort(reasons)

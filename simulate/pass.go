@@ -68,8 +68,8 @@ func (t *tracer) route(l letter, via Via) *pass {
 }
 
 func (p *pass) drain() {
-	for i := 0; i < len(p.pending); i++ {
-		p.visit(p.pending[i].exchange, p.pending[i].letter)
+	for ; len(p.pending) > 0; p.pending = p.pending[1:] {
+		p.visit(p.pending[0].exchange, p.pending[0].letter)
 	}
 	for _, dropped := range p.cycles {
 		l, why := dropped.letter, describeCycle(dropped.queue.Name, p.closed)

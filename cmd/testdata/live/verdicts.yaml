@@ -1,7 +1,10 @@
 version: 1
 exchanges:
   theirs: {external: true}
+  hashed: {type: x-consistent-hash}
 queues:
+  left: {message_ttl: 1m, dead_letter: {queue: dead}, bindings: [{exchange: hashed, key: "1"}]}
+  right: {message_ttl: 1m, dead_letter: {queue: dead}, bindings: [{exchange: hashed, key: "1"}]}
   work: {type: quorum, dead_letter: {queue: dead}, bindings: [{exchange: theirs, key: job}]}
   dead: {}
 tests:
@@ -16,3 +19,6 @@ tests:
   - name: only a broker can tell
     publish: {exchange: theirs, key: job}
     expect: {routed: [work], queues: [work]}
+  - name: either way it ends in one place
+    publish: {exchange: hashed, key: job}
+    expect: {queues: [dead], reason: expired}
