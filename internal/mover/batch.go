@@ -27,6 +27,7 @@ type batch struct {
 	*run
 	sent           []flight
 	largest, bytes int64
+	lastHeld       uint64
 }
 
 // flight is a message that has been sent and not yet acknowledged.
@@ -108,6 +109,7 @@ func (b *batch) send(ctx context.Context, delivery *amqp.Delivery) error {
 	send, err := b.Route(f.Message)
 	b.watchdog.Reset(stallTimeout)
 	if err != nil || !send {
+		b.lastHeld = delivery.DeliveryTag
 		return err
 	}
 	if f.ForeignUser && f.UserId != "" {
@@ -135,6 +137,9 @@ func (b *batch) settle() error {
 	var stayed error
 	for _, f := range b.sent {
 		verdict := f.verdict()
+		if verdict != nil {
+			b.lastHeld = max(b.lastHeld, f.deliveryTag)
+		}
 		switch {
 		case verdict == nil:
 			if err := b.in.Ack(f.deliveryTag, false); err != nil {

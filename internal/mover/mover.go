@@ -58,6 +58,9 @@ type Job struct {
 	Limit int64
 	// InletPrefix starts the names of the private exchanges; see [InletName].
 	InletPrefix string
+	// NextBatch, if not nil, gives the most messages that the next batch may take; 0 ends the job.
+	// All earlier ones are settled by then.
+	NextBatch func() (int64, error)
 	// Route gives a message its destination and may change it. With false the message is passed
 	// over: held until the job ends, and then back in the queue. An error ends the job.
 	Route func(*Message) (send bool, err error)
@@ -99,6 +102,8 @@ type run struct {
 	watchdog   *time.Timer
 
 	taken, moved int64
+	// held has, for each batch that left messages unacknowledged, the highest tag among them.
+	held []uint64
 }
 
 func (r *run) moveAll(ctx context.Context, connection *amqp.Connection) (err error) {
@@ -106,7 +111,7 @@ func (r *run) moveAll(ctx context.Context, connection *amqp.Connection) (err err
 	if r.in, err = connection.Channel(); err != nil {
 		return err
 	}
-	defer r.in.Close() // puts back what was not acknowledged
+	defer r.putBack()
 	if r.out, err = newPublisher(connection, r.InletPrefix); err != nil {
 		return err
 	}
@@ -114,17 +119,43 @@ func (r *run) moveAll(ctx context.Context, connection *amqp.Connection) (err err
 
 	// Batches start small, to learn how large the messages are.
 	for size := int64(4); r.taken < r.Limit; {
+		allowed, err := r.allowance()
+		if err != nil || allowed == 0 {
+			return err
+		}
 		depth, err := broker.QueueDepth(connection, r.From)
 		if err != nil || depth.Ready == 0 {
 			return err
 		}
 		b := &batch{run: r}
-		if err := b.move(ctx, min(size, depth.Ready, r.Limit-r.taken)); err != nil {
+		err = b.move(ctx, min(size, depth.Ready, allowed))
+		if b.lastHeld > 0 {
+			r.held = append(r.held, b.lastHeld)
+		}
+		if err != nil {
 			return err
 		}
 		size = max(1, min(size*4, MaxBatch, batchBytes/max(1, b.largest)))
 	}
 	return nil
+}
+
+func (r *run) allowance() (int64, error) {
+	if r.NextBatch == nil {
+		return r.Limit - r.taken, nil
+	}
+	allowed, err := r.NextBatch()
+	r.watchdog.Reset(stallTimeout)
+	return min(allowed, r.Limit-r.taken), err
+}
+
+// putBack goes batch by batch. Closing the channel puts everything back too, but a
+// quorum queue then takes the batches in any order.
+func (r *run) putBack() {
+	for _, tag := range r.held {
+		_ = r.in.Nack(tag, true, true)
+	}
+	_ = r.in.Close()
 }
 
 func (r *run) newMessage(d *amqp.Delivery) *Message {
