@@ -81,6 +81,7 @@ Exit codes: 0 fine, 1 something failed, 2 changes are pending (only with --detai
 		newPlanCommand(s),
 		newApplyCommand(s),
 
+		newDLQCommand(s),
 		newExplainCommand(s),
 		newVersionCommand(s),
 	)

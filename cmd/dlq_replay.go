@@ -1,0 +1,125 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/dlq"
+	"github.com/rmqtopo/rmqtopo/internal/lock"
+)
+
+type dlqReplayOptions struct {
+	dlq.ReplayOptions
+	queue dlqQueueFlags
+	yes   bool
+}
+
+func newDLQReplayCommand(s *streams) *cobra.Command {
+	var o dlqReplayOptions
+	command := &cobra.Command{
+		Use:   "replay QUEUE",
+		Short: "Send each message back to the queue that it died in",
+		Long: `Send each message back to the one queue that it died in, with its routing key and properties.
+An unroutable message goes back to its exchange, once that can route it.
+
+A message leaves the queue only after the broker has confirmed its copy, so an interruption can
+repeat messages and cannot lose any. Those that cannot be sent stay, and the command exits 1.
+A quorum queue with a delivery limit is refused, since putting a message back counts against it.`,
+		Example: `  rmqtopo dlq replay orders.dead --vhost shop --dry-run
+  rmqtopo dlq replay orders.dead --vhost shop --reason rejected --from orders.created --limit 10
+  rmqtopo dlq replay orders.dead --vhost shop --to orders.manual --rate 50 --yes`,
+		RunE: func(command *cobra.Command, args []string) error {
+			if err := o.check(command); err != nil {
+				return err
+			}
+			return o.queue.withSource(command, s, args[0], func(ctx context.Context, source *dlq.Source) error {
+				return o.run(ctx, s, source, args[0])
+			})
+		},
+	}
+	o.queue.add(command, &o.Filter)
+	flags := command.Flags()
+	flags.Int64Var(&o.Limit, "limit", 0, "replay at most this `number` of messages (default: all that are there at the start)")
+	flags.Int64Var(&o.Rate, "rate", 0, "replay at most this `number` of messages a second")
+	flags.StringVar(&o.To, "to", "", "send every message to this `queue` instead")
+	flags.Int64Var(&o.MaxReplays, "max-replays", dlq.DefaultMaxReplays, "pass over a message that has been replayed this `number` of times")
+	flags.BoolVar(&o.DropExpiration, "drop-expiration", false, "leave off the expiration that a message was published with")
+	flags.StringArrayVar(&o.AllowDataLoss, "allow-data-loss", nil, "replay into this `queue` although it may discard the messages (repeatable)")
+	flags.BoolVar(&o.DryRun, "dry-run", false, "say what would happen, and move nothing")
+	flags.BoolVar(&o.yes, "yes", false, "do not ask")
+	flags.DurationVar(&o.Lock.Timeout, "lock-timeout", time.Minute, "how long to wait for an apply or another replay in the vhost")
+	return command
+}
+
+// check refuses the values that a script's unset variable gives, which would lift a bound.
+func (o *dlqReplayOptions) check(command *cobra.Command) error {
+	given := command.Flags().Changed
+	switch {
+	case given("limit") && o.Limit < 1:
+		return errors.New("--limit must be at least 1")
+	case given("rate") && o.Rate < 1:
+		return errors.New("--rate must be at least 1")
+	case o.MaxReplays < 1:
+		return errors.New("--max-replays must be at least 1")
+	case given("to") && o.To == "":
+		return errors.New("--to needs the name of a queue")
+	case given("reason") && len(o.Reasons) == 0:
+		return errors.New("--reason needs a reason")
+	}
+	return nil
+}
+
+func (o *dlqReplayOptions) run(ctx context.Context, s *streams, source *dlq.Source, queue string) error {
+	most, err := source.CheckReplay(o.ReplayOptions)
+	if err != nil {
+		return err
+	}
+	if !o.yes && !o.DryRun && most > 0 {
+		if err := s.confirm(ctx, o.question(most, queue)); err != nil {
+			return err
+		}
+	}
+	o.Lock.Waiting = func(held *lock.HeldError) { s.notice("waiting: " + held.Error()) }
+	o.Progress = replayProgress(s)
+	result, err := dlq.Replay(ctx, source, o.ReplayOptions)
+	if result == nil {
+		return err
+	}
+	written := writeDLQResult(s, o.queue.output, result)
+	switch {
+	case err != nil:
+		return fmt.Errorf("the replay stopped, and whatever was not confirmed is still in %s: %w", display.Name(queue), err)
+	case written == nil && !o.DryRun && result.Obstructed():
+		return errReported
+	}
+	return written
+}
+
+func (o *dlqReplayOptions) question(most int64, queue string) string {
+	to := "back to where they came from"
+	if o.To != "" {
+		to = "to " + display.Name(o.To)
+	}
+	return fmt.Sprintf("Send up to %s from %s in vhost %s %s?", display.Count(most, "message"), display.Name(queue), display.Name(o.queue.vhost), to)
+}
+
+// replayProgress writes a line after the first batch, and then at most one a second.
+func replayProgress(s *streams) func(*dlq.ReplayResult) {
+	var last time.Time
+	return func(r *dlq.ReplayResult) {
+		if time.Since(last) < time.Second || r.Examined == r.Ready {
+			return
+		}
+		last = time.Now()
+		line := fmt.Sprintf("examined %s of %s", display.Number(r.Examined), display.Number(r.Ready))
+		if !r.DryRun {
+			line += ", replayed " + display.Number(r.Replayed)
+		}
+		fmt.Fprintln(s.err, s.errPalette.Faint(line))
+	}
+}

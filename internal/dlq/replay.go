@@ -1,0 +1,257 @@
+package dlq
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/lock"
+	"github.com/rmqtopo/rmqtopo/internal/mover"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// DefaultMaxReplays is how often one message is replayed unless the user says otherwise.
+const DefaultMaxReplays = 3
+
+const inletPrefix = "rmqtopo.replay."
+
+// ReplayOptions say which messages go where.
+type ReplayOptions struct {
+	Filter
+	// Limit is the most messages to send, and Rate the most in a second. Zero sets no bound.
+	Limit, Rate int64
+	// To, if set, is the queue that takes every message.
+	To         string
+	MaxReplays int64
+	// DropExpiration leaves off the expiration that a message was published with.
+	DropExpiration bool
+	// AllowDataLoss names the queues that get messages although they may discard them.
+	AllowDataLoss []string
+	DryRun        bool
+	Lock          lock.Options
+	// Progress, if not nil, is called after each batch.
+	Progress func(*ReplayResult)
+}
+
+// CheckReplay refuses a replay that could not work. It returns the most messages that it would send.
+func (s *Source) CheckReplay(options ReplayOptions) (int64, error) {
+	switch name := s.queue.Name; {
+	case s.queue.Type == topology.Stream:
+		return 0, fmt.Errorf("%q is a stream, from which no message can be removed, so each replay would send them all again: read it with `rmqtopo dlq peek`", name)
+	case s.queue.AutoDelete:
+		return 0, fmt.Errorf("queue %q is auto-delete, so a replay would delete it and the messages left in it: read it with `rmqtopo dlq peek`", name)
+	case options.To == name:
+		return 0, errors.New("--to names the queue that is being replayed")
+	case options.To != "" && s.live.Queue(options.To) == nil:
+		return 0, fmt.Errorf("--to: %w", s.noSuchQueue(options.To))
+	}
+	return min(s.depth.Ready, cmp.Or(options.Limit, math.MaxInt64)), nil
+}
+
+// Replay sends back the messages that were ready when the source was opened.
+// Once it has begun there is a result, also with an error.
+func Replay(ctx context.Context, opened *Source, options ReplayOptions) (*ReplayResult, error) {
+	s := opened
+	if !options.DryRun && opened.depth.Ready > 0 {
+		// An apply could otherwise replace a target under the messages that are entering it.
+		held, err := lock.Acquire(ctx, s.writer, []string{s.vhost()}, options.Lock)
+		if err != nil {
+			return nil, err
+		}
+		defer held.Release()
+		ctx = held.Context()
+		// The question, or the wait for the lock, may have taken long.
+		if s, err = Open(ctx, s.writer, s.vhost(), s.queue.Name); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := s.CheckReplay(options); err != nil {
+		return nil, err
+	}
+	r := &replay{
+		ReplayOptions: options, source: s, historian: s.historian(), router: newRouter(s, options.AllowDataLoss),
+		result: newReplayResult(s, min(opened.depth.Ready, s.depth.Ready), options.DryRun),
+		stamp:  time.Now().UTC().Format(time.RFC3339Nano),
+	}
+	err := s.withAMQP(ctx, func(connection *amqp.Connection) error { return r.run(ctx, connection) })
+	r.result.finish(err)
+	return r.result, err
+}
+
+// replay is a run in progress.
+type replay struct {
+	ReplayOptions
+	source    *Source
+	historian historian
+	router    *router
+	rooms     *rooms
+	result    *ReplayResult
+	stamp     string
+
+	// sent counts those in flight too. passed counts those of the current batch that stay.
+	sent, passed int64
+	due          time.Time
+}
+
+func (r *replay) run(ctx context.Context, connection *amqp.Connection) error {
+	s := r.source
+	r.rooms = newRooms(s, connection)
+	moved, err := mover.Move(ctx, s.writer, s.vhost(), mover.Job{
+		From: s.queue.Name, Limit: r.result.Ready, InletPrefix: inletPrefix,
+		NextBatch: func() (int64, error) { return r.nextBatch(ctx) },
+		Route:     func(m *mover.Message) (bool, error) { return r.route(ctx, m) },
+		Settled:   r.settled,
+		Progress: func(int64) {
+			if r.Progress != nil {
+				r.Progress(r.result)
+			}
+		},
+	})
+	if err == nil {
+		s.awaitReady(ctx, connection, r.result.Ready-moved)
+	}
+	return err
+}
+
+func (r *replay) reachedLimit() bool { return r.Limit > 0 && r.sent >= r.Limit }
+
+// nextBatch asks for no more than can be sent at once, so that little is put back or repeated.
+func (r *replay) nextBatch(ctx context.Context) (size int64, err error) {
+	if r.reachedLimit() {
+		return 0, nil
+	}
+	size = mover.MaxBatch
+	if !r.DryRun {
+		if size, err = r.rooms.renew(ctx); err != nil {
+			return 0, err
+		}
+	}
+	if r.Limit > 0 {
+		size = min(size, r.Limit-r.sent)
+	}
+	if r.Rate > 0 {
+		size = min(size, r.Rate)
+	}
+	// A long run of messages that stay is crossed in growing steps.
+	size, r.passed = min(size, mover.MaxBatch)+2*r.passed, 0
+	return size, nil
+}
+
+func (r *replay) route(ctx context.Context, m *mover.Message) (send bool, err error) {
+	if r.reachedLimit() {
+		return false, nil
+	}
+	r.result.Examined++
+	h := r.historian.read(m.Exchange, m.Key, m.Headers)
+	if cause := r.screen(m, h); cause != "" {
+		return r.pass(obstacle{cause: cause})
+	}
+	r.restore(m, h)
+	way, blocked := r.router.route(m, h, r.To)
+	if blocked.cause != "" {
+		return r.pass(blocked)
+	}
+	full, err := r.rooms.reserve(ctx, way.queues, int64(len(m.Body)))
+	if err != nil {
+		return false, err
+	}
+	if full != "" {
+		return r.pass(obstacle{causeFull, queueTarget(full)})
+	}
+	r.result.note(way.notes...)
+	r.sent++
+	if r.DryRun {
+		r.settled(m, nil)
+		return false, nil
+	}
+	m.SetHeader(replaysHeader, h.replays+1)
+	m.SetHeader(replayedAtHeader, r.stamp)
+	r.retireDeaths(m, h)
+	return true, r.pace(ctx)
+}
+
+func (r *replay) screen(m *mover.Message, h history) Cause {
+	switch {
+	case m.Headers[replayedAtHeader] == r.stamp:
+		return causeCameBack
+	case !r.matches(h.Origin):
+		return causeFiltered
+	case h.replays >= r.MaxReplays:
+		return causeMaxReplays
+	}
+	return ""
+}
+
+func (r *replay) pass(o obstacle) (send bool, err error) {
+	r.passed++
+	r.result.stay(o)
+	return false, nil
+}
+
+// restore undoes what dead-lettering did to the message.
+func (r *replay) restore(m *mover.Message, h history) {
+	m.Key = h.Key
+	switch {
+	case r.DropExpiration:
+		m.Expiration = ""
+	case h.died() && expirationMillis(h.deaths[0].OriginalExpiration) != nil:
+		m.Expiration = h.deaths[0].OriginalExpiration
+	}
+}
+
+// retireDeaths guards against 3.13, which believes a published x-death: it would drop the
+// message as a cycle when it is next dead-lettered into a queue that is named there.
+func (r *replay) retireDeaths(m *mover.Message, h history) {
+	if !r.source.live.Version.AtLeast(4, 0) && slices.ContainsFunc(h.deaths, func(d Death) bool { return d.Queue != m.Queue }) {
+		m.SetHeader(earlierDeathsHeader, m.Headers[deathHeader])
+		delete(m.Headers, deathHeader)
+	}
+}
+
+// pace makes up for a short delay, as timers overshoot, but does not follow a stall with a burst.
+func (r *replay) pace(ctx context.Context) error {
+	const catchUp = 20 * time.Millisecond
+	if r.Rate == 0 {
+		return nil
+	}
+	if time.Since(r.due) > catchUp {
+		r.due = time.Now().Add(-catchUp)
+	}
+	wait := time.Until(r.due)
+	if r.due = r.due.Add(time.Second / time.Duration(r.Rate)); wait <= 0 {
+		return nil
+	}
+	return broker.Pause(ctx, wait)
+}
+
+func (r *replay) settled(m *mover.Message, verdict error) {
+	to := Target{topology.KindExchange, m.Exchange}
+	if m.Queue != "" {
+		to = queueTarget(m.Queue)
+	}
+	switch {
+	case verdict == nil:
+		r.result.replayed(to)
+		if m.ForeignUser {
+			r.result.note(fmt.Sprintf("user %s lacks the impersonator tag, so another user's user_id moves to the header %s",
+				display.Name(r.source.writer.Username()), mover.UserIDHeader))
+		}
+		return
+	case errors.Is(verdict, mover.ErrRejected):
+		r.result.stay(obstacle{causeFull, to})
+	case m.Queue != "":
+		r.result.stay(obstacle{causeMissing, to})
+	default:
+		r.result.stay(obstacle{causeUnroutable, to})
+	}
+	r.sent--
+	r.passed++
+}

@@ -1,0 +1,138 @@
+package dlq
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/suggest"
+	"github.com/rmqtopo/rmqtopo/internal/units"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+const (
+	pollInterval = 50 * time.Millisecond
+	// putBackTimeout bounds the wait for messages to be ready again, as a consumer may take them first.
+	putBackTimeout = 2 * time.Second
+)
+
+// Source is a queue whose messages can be taken and put back unharmed.
+type Source struct {
+	writer *broker.Writer
+	live   *topology.Resolved
+	queue  *topology.QueueSettings
+	depth  broker.Depth
+	// owned are the queues of connections and plugins.
+	owned map[string]bool
+}
+
+// Open reads the vhost and judges the queue. It takes no message.
+func Open(ctx context.Context, w *broker.Writer, vhost, name string) (*Source, error) {
+	state, err := w.ReadVhost(ctx, vhost)
+	if err != nil {
+		return nil, err
+	}
+	s := &Source{writer: w, live: topology.Resolve(state.Whole()), owned: map[string]bool{}}
+	for _, queue := range state.Owned.Queues {
+		s.owned[queue.Name] = true
+	}
+	if s.queue = s.live.Queue(name); s.queue == nil {
+		return nil, s.noSuchQueue(name)
+	}
+	if err := checkDeliveryLimit(s.live, s.queue); err != nil {
+		return nil, err
+	}
+	err = s.withAMQP(ctx, func(connection *amqp.Connection) (err error) {
+		s.depth, err = broker.QueueDepth(connection, name)
+		return err
+	})
+	return s, err
+}
+
+func (s *Source) vhost() string { return s.live.Vhost.Name }
+
+func (s *Source) withAMQP(ctx context.Context, work func(*amqp.Connection) error) error {
+	return s.writer.WithAMQP(ctx, s.vhost(), "rmqtopo dlq", work)
+}
+
+func (s *Source) noSuchQueue(name string) error {
+	names := make([]string, len(s.live.Queues))
+	for i, queue := range s.live.Queues {
+		names[i] = queue.Name
+	}
+	message := fmt.Sprintf("vhost %q has no queue %q", s.vhost(), name)
+	if len(names) == 0 {
+		return errors.New(message + ", nor any other: pick a vhost with --vhost")
+	}
+	return fmt.Errorf("%s: %s", message, suggest.OrList(name, names))
+}
+
+// Notes say what removes messages from the queue, whether or not anyone looks.
+func (s *Source) Notes() []string {
+	q, name := s.queue, display.Name(s.queue.Name)
+	var notes []string
+	if q.MessageTTL.Set {
+		notes = append(notes, fmt.Sprintf("messages expire from %s after %s (%s), and one that is put back keeps its deadline",
+			name, units.FormatDuration(q.MessageTTL.Value), q.MessageTTL.From))
+	}
+	if q.Type != topology.Stream && (q.MaxLength.Set || q.MaxLengthBytes.Set) && q.Overflow.Value == topology.DropHead {
+		notes = append(notes, name+" drops its oldest messages when it is full, and those that are put back count towards that")
+	}
+	if q.Expires.Set {
+		notes = append(notes, fmt.Sprintf("%s is deleted with its messages once it is unused for %s (%s)",
+			name, units.FormatDuration(q.Expires.Value), q.Expires.From))
+	}
+	if s.depth.Consumers > 0 && q.Type != topology.Stream {
+		notes = append(notes, fmt.Sprintf("%s has %s, whose messages are out of reach", name, display.Count(s.depth.Consumers, "consumer")))
+	}
+	return notes
+}
+
+// awaitReady waits for the broker to put messages back, which it does after their channel has
+// closed. A command that follows at once would otherwise find only some of them.
+func (s *Source) awaitReady(ctx context.Context, connection *amqp.Connection, ready int64) {
+	for deadline := time.Now().Add(putBackTimeout); time.Now().Before(deadline); {
+		depth, err := broker.QueueDepth(connection, s.queue.Name)
+		if err != nil || depth.Ready >= ready || broker.Pause(ctx, pollInterval) != nil {
+			return
+		}
+	}
+}
+
+// possibleSettings gives the queue under each pair of policies that the broker may have chosen.
+func possibleSettings(live *topology.Resolved, q *topology.QueueSettings) []*topology.QueueSettings {
+	policies, operatorPolicies := candidates(q.Policy), candidates(q.OperatorPolicy)
+	if len(policies) == 1 && len(operatorPolicies) == 1 {
+		return []*topology.QueueSettings{q}
+	}
+	var possible []*topology.QueueSettings
+	for _, policy := range policies {
+		for _, operatorPolicy := range operatorPolicies {
+			alone := &topology.Vhost{Version: live.Version, Queues: []*topology.Queue{q.Queue}, Policies: policy, OperatorPolicies: operatorPolicy}
+			possible = append(possible, topology.Resolve(alone).Queues[0])
+		}
+	}
+	return possible
+}
+
+// candidates gives each possible winner as a list of at most one policy, which matches any name.
+func candidates(choice topology.PolicyChoice) [][]*topology.Policy {
+	var lists [][]*topology.Policy
+	for _, policy := range slices.Concat([]*topology.Policy{choice.Winner}, choice.Tied, choice.Undecided) {
+		switch {
+		case policy == nil:
+			lists = append(lists, nil)
+		case choice.Winner == nil || policy.Priority >= choice.Winner.Priority:
+			matching := *policy
+			matching.Pattern = ""
+			lists = append(lists, []*topology.Policy{&matching})
+		}
+	}
+	return lists
+}
