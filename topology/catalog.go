@@ -105,7 +105,7 @@ func catalog(v Version) map[string]brokerKey {
 		edit("delivery-limit", func(k *brokerKey) { k.policyCheck = count })
 		edit("queue-leader-locator", func(k *brokerKey) { k.argument, k.policy = onQuorum|onStream, onQuorum|onStream })
 		edit("queue-master-locator", func(k *brokerKey) {
-			k.operator, k.policyCheck = false, oneOf("min-masters", "client-local", "random")
+			k.operator, k.check, k.policyCheck = false, oneOf("min-masters", "client-local", "random"), nil
 		})
 	}
 	if v.AtLeast(4, 3) {

@@ -27,7 +27,7 @@ func (r *reader) readJSON(text string) {
 	tree := jsonTree{text: text, line: 1, column: 1, spans: map[*yaml.Node]span{}}
 	root := tree.value(0)
 	if isOwnFormat(root) {
-		r.expandsVariables = true
+		r.ownFormat = true
 		r.readDocument(root)
 		return
 	}

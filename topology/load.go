@@ -26,7 +26,8 @@ type Options struct {
 
 // Load reads files, folders and "-" into one topology. Each file is rmqtopo YAML or a
 // RabbitMQ definitions export, told by its content. A folder stands for the .yaml, .yml
-// and .json files at any depth in it, hidden ones aside. The error is always [Problems].
+// and .json files at any depth in it, hidden ones and *.schema.json aside.
+// The error is always [Problems].
 func Load(paths []string, options Options) (*Topology, error) {
 	l := newLoader(options)
 	if len(paths) == 0 {
@@ -104,7 +105,7 @@ func (l *loader) filesAt(path string) []string {
 		if hidden && entry.IsDir() {
 			return fs.SkipDir
 		}
-		if !hidden && !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) {
+		if !hidden && !entry.IsDir() && isTopologyFile(strings.ToLower(name)) {
 			files = append(files, filepath.Join(path, name))
 		}
 		return nil
@@ -115,6 +116,10 @@ func (l *loader) filesAt(path string) []string {
 		l.report(Problem{Rule: ruleSyntax, Message: "the folder has no .yaml, .yml or .json file", Pos: Position{File: path}})
 	}
 	return files
+}
+
+func isTopologyFile(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name)) && !strings.HasSuffix(name, ".schema.json")
 }
 
 func (l *loader) readFile(path string) {

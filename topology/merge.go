@@ -114,15 +114,10 @@ func unite(list, more []string) []string {
 
 // finish fills in what depends on every document of the vhost.
 func (b *vhostBuilder) finish(version Version) *Vhost {
-	b.Version = cmp.Or(version, b.Version, DefaultVersion())
+	b.Version = cmp.Or(version, b.Version)
 	for _, queue := range b.Queues {
-		if queue.Type != "" {
-			continue
-		}
-		queue.Type, queue.TypeImplied = Classic, true
-		// The broker passes over the vhost's default for queues that only classic can serve.
-		if queue.Durable && !queue.AutoDelete {
-			queue.Type = cmp.Or(b.DefaultQueueType, Classic)
+		if queue.Type == "" {
+			queue.Type, queue.TypeImplied = b.impliedQueueType(queue.Durable, queue.AutoDelete), true
 		}
 	}
 	return b.Vhost

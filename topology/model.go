@@ -1,5 +1,7 @@
 package topology
 
+import "cmp"
+
 // Topology is everything that a set of files declares.
 type Topology struct {
 	// Vhosts are in the order of their first appearance.
@@ -58,6 +60,17 @@ type Vhost struct {
 	// An entry's place is At("rules", name).
 	LintRules map[string]string
 	Prune     PruneBounds
+}
+
+func (v *Vhost) targetVersion() Version { return cmp.Or(v.Version, DefaultVersion()) }
+
+// impliedQueueType is the type of a queue that is declared without one. The broker passes
+// over the vhost's default for queues that only classic can serve.
+func (v *Vhost) impliedQueueType(durable, autoDelete bool) QueueType {
+	if !durable || autoDelete {
+		return Classic
+	}
+	return cmp.Or(v.DefaultQueueType, Classic)
 }
 
 // PruneBounds limit what pruning may delete. In a glob, `*` is any text and

@@ -56,7 +56,7 @@ func (d *definitionsReader) readSection(section entry) {
 		d.unmanaged = append(d.unmanaged, section.value)
 		if meant := suggest.DidYouMean(section.name, managedSections); meant != "" {
 			d.notice(section.key, fmt.Sprintf("the broker ignores the section %q", section.name), meant)
-		} else if len(section.value.Content) > 0 && section.name != "metadata" {
+		} else if len(section.value.Content) > 0 && section.name != "metadata" && !isCommentKey(section.name) {
 			d.unmanagedNames = unite(d.unmanagedNames, []string{section.name})
 		}
 		return

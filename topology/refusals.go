@@ -186,6 +186,9 @@ func (j *judge) checkBinding(binding *Binding) {
 	if len(binding.Key) > maxNameBytes {
 		j.refuse(binding.Pos, fmt.Sprintf("the key has %d bytes, and AMQP allows %d", len(binding.Key), maxNameBytes), "shorten it")
 	}
+	if len(binding.Arguments) > 0 && strings.Contains(binding.Key, "~") && !strings.HasSuffix(binding.Key, "~") {
+		j.refuse(binding.Pos, "a binding with arguments and a ~ in its key makes the management API fail to list any binding of the vhost", "use a key without ~")
+	}
 	var sourceType ExchangeType
 	if source := j.Exchange(binding.Source); source != nil {
 		sourceType = source.Type
@@ -245,7 +248,7 @@ func (j *judge) checkMirroring(policy *Policy, keys []string) {
 	switch {
 	case j.Version.AtLeast(4, 0):
 		j.refuse(pos, fmt.Sprintf("RabbitMQ %s has no classic queue mirroring, so it refuses a policy with %s", j.Version, strings.Join(keys, ", ")),
-			"remove those keys and use quorum queues, or say rabbitmq: \"3.13\" if that is what you run")
+			"remove those keys and use quorum queues, or target 3.13 (`rabbitmq` in the file, or --rabbitmq) if that is what you run")
 	case mode == nil:
 		j.refuse(pos, "the broker refuses "+keys[0]+" without ha-mode", "add ha-mode")
 	case mode == "all" && parameters != nil:

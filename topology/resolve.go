@@ -26,12 +26,9 @@ func (r *Resolved) Queue(name string) *QueueSettings { return r.queues[name] }
 func Resolve(vhost *Vhost) *Resolved {
 	r := &Resolved{
 		Vhost:     vhost,
-		Version:   vhost.Version,
+		Version:   vhost.targetVersion(),
 		exchanges: make(map[string]*ExchangeSettings, len(vhost.Exchanges)+len(builtinExchanges)),
 		queues:    make(map[string]*QueueSettings, len(vhost.Queues)),
-	}
-	if r.Version == (Version{}) {
-		r.Version = DefaultVersion()
 	}
 	keys := catalog(r.Version)
 	policies, operatorPolicies := newPolicySet(vhost.Policies, keys), newPolicySet(vhost.OperatorPolicies, keys)

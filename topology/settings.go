@@ -125,16 +125,20 @@ type QueueSettings struct {
 // hugeDeliveryLimit stands for "unlimited" on 3.13, where -1 kills a message at its first requeue.
 const hugeDeliveryLimit = int64(math.MaxInt32)
 
+func unlimitedDeliveries(version Version) int64 {
+	if version.AtLeast(4, 0) {
+		return -1
+	}
+	return hugeDeliveryLimit
+}
+
 // BrokerArguments returns a new table of the arguments that declare the queue on that version.
 func (q *Queue) BrokerArguments(version Version) Table {
 	arguments := make(Table, len(q.Arguments)+2)
 	maps.Copy(arguments, q.Arguments)
 	arguments["x-queue-type"] = string(q.Type)
 	if q.UnlimitedDeliveries {
-		arguments["x-delivery-limit"] = hugeDeliveryLimit
-		if version.AtLeast(4, 0) {
-			arguments["x-delivery-limit"] = int64(-1)
-		}
+		arguments["x-delivery-limit"] = unlimitedDeliveries(version)
 	}
 	return arguments
 }

@@ -186,7 +186,7 @@ func (r *reader) tableValue(e entry, depth int) any {
 		}
 		return list
 	}
-	if isNull(e.value) && !r.expandsVariables {
+	if isNull(e.value) && !r.ownFormat {
 		return nil // an export may hold one, which is for the broker to refuse
 	}
 	text, ok := r.text(e)

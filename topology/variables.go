@@ -13,7 +13,7 @@ var variableForm = regexp.MustCompile(`^\$\{([A-Za-z_]\w*)(:-[^{}]*)?\}`)
 // expand replaces ${NAME} and ${NAME:-default} within one scalar. Values are not expanded again.
 func (r *reader) expand(node *yaml.Node) (string, bool) {
 	text := node.Value
-	if !r.expandsVariables || !strings.Contains(text, "${") {
+	if !r.ownFormat || !strings.Contains(text, "${") {
 		return text, true
 	}
 	var expanded strings.Builder

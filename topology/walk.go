@@ -22,9 +22,10 @@ const (
 // carries on, so that one run lists them all.
 type reader struct {
 	*loader
-	file             string
-	source           *sourceText
-	expandsVariables bool
+	file   string
+	source *sourceText
+	// ownFormat is false for a definitions export, which has no variables.
+	ownFormat bool
 	// budget counts down the values that may still be visited.
 	budget int
 }
@@ -123,7 +124,7 @@ func (r *reader) entriesAtDepth(node *yaml.Node, what string, depth int) []entry
 		if !ok {
 			continue
 		}
-		if first := set.add(entry{name, key, value}); first != nil {
+		if first := set.add(entry{name, key, value}); first != nil && (r.ownFormat || !isCommentKey(name)) {
 			r.reportTwice(fmt.Sprintf("%q in %s", name, what), r.pos(key), r.pos(first))
 		}
 	}
@@ -138,6 +139,11 @@ func (r *reader) entriesAtDepth(node *yaml.Node, what string, depth int) []entry
 		}
 	}
 	return set.list
+}
+
+// isCommentKey recognises how people comment JSON, often with the same key many times.
+func isCommentKey(name string) bool {
+	return strings.Trim(name, "/#_$") == "" || strings.Contains(strings.ToLower(name), "comment")
 }
 
 func mappingFix(node *yaml.Node) string {

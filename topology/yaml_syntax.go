@@ -13,7 +13,7 @@ import (
 
 // readYAML reads every document of a file, up to the first syntax error.
 func (r *reader) readYAML(text string) {
-	r.expandsVariables = true
+	r.ownFormat = true
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for documents := 0; ; {
 		var document yaml.Node
@@ -55,9 +55,9 @@ func (r *reader) explainSyntaxError(text string, err error) Problem {
 		return problem
 	}
 	mark := fault.Mark
-	unclosed := strings.Contains(fault.ContextMsg, "flow") || strings.Contains(fault.ContextMsg, "simple key") ||
+	unclosed := strings.Contains(fault.ContextMsg, "simple key") ||
 		strings.Contains(fault.ContextMsg, "quoted scalar") && !strings.Contains(fault.Message, "escape")
-	if unclosed && fault.ContextMark.Line > 0 && fault.ContextMark.Line < mark.Line {
+	if unclosed && fault.ContextMark.Line > 0 {
 		mark = fault.ContextMark
 	}
 	if mark.Line > 0 {
@@ -65,22 +65,12 @@ func (r *reader) explainSyntaxError(text string, err error) Problem {
 	} else if offset := strings.IndexFunc(text, isForbiddenInYAML); offset >= 0 {
 		problem.Pos = r.positionAt(text, offset)
 	}
-
-	// The cause lies between where the construct began and where the parser gave up.
-	first := problem.Pos.Line
-	for line := first; line <= max(first, min(fault.Mark.Line, first+maxLinesSearchedForCause)); line++ {
-		if r.findSyntaxTrap(&problem, line) {
-			return problem
-		}
-	}
-	if r.findUnclosedQuote(&problem) {
-		return problem
-	}
 	problem.Fix = generalSyntaxFix(fault)
+	if !r.findSyntaxTrap(&problem, problem.Pos.Line) && !r.findUnclosedQuote(&problem) && r.findUnclosedBracket(&problem) {
+		r.findSyntaxTrap(&problem, problem.Pos.Line)
+	}
 	return problem
 }
-
-const maxLinesSearchedForCause = 50
 
 func locateSyntaxError(text string) *locator.LoadError {
 	decoder := locator.NewDecoder(strings.NewReader(text))
@@ -139,6 +129,35 @@ func (r *reader) findUnclosedQuote(problem *Problem) bool {
 		}
 		if number < problem.Pos.Line && strings.ContainsAny(line, `"'`) {
 			break
+		}
+	}
+	return false
+}
+
+// findUnclosedBracket looks for a { or [ that is still open where a later line, by its
+// indentation, has clearly moved on.
+func (r *reader) findUnclosedBracket(problem *Problem) bool {
+	inert := regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'[^']*'|(?:^|\s)#.*`)
+	indentation := func(line string) int { return len(line) - len(strings.TrimLeft(line, " ")) }
+	closed := 0
+	for number := problem.Pos.Line - 1; number > 0; number-- {
+		line := []rune(inert.ReplaceAllStringFunc(r.source.line(number), stars))
+		for column := len(line); column > 0; column-- {
+			switch line[column-1] {
+			case '}', ']':
+				closed++
+			case '{', '[':
+				closed--
+			}
+			if closed >= 0 {
+				continue
+			}
+			if indentation(r.source.line(problem.Pos.Line)) > indentation(r.source.line(number)) && !r.findSyntaxTrap(&Problem{}, number) {
+				return false
+			}
+			problem.Message, problem.Fix = "this "+string(line[column-1])+" is not closed", "add the closing bracket"
+			problem.Pos.Line, problem.Pos.Column = number, column
+			return true
 		}
 	}
 	return false

@@ -1,0 +1,103 @@
+package topology
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"gopkg.in/yaml.v3"
+)
+
+type schemaNode struct {
+	Description string                `json:"description"`
+	Reference   string                `json:"$ref"`
+	Properties  map[string]schemaNode `json:"properties"`
+	Definitions map[string]schemaNode `json:"definitions"`
+	AnyOf       []struct {
+		Enum []json.RawMessage `json:"enum"`
+	} `json:"anyOf"`
+}
+
+func TestSchemaHasTheReadersFields(t *testing.T) {
+	var root schemaNode
+	if err := json.Unmarshal([]byte(Schema()), &root); err != nil {
+		t.Fatal(err)
+	}
+	root.Definitions["document"] = schemaNode{Properties: root.Properties}
+	fieldsOf := map[string][]string{
+		"document": documentFields, "vhost": vhostFields, "defaults": defaultsFields, "exchange": exchangeFields, "queue": queueFields,
+		"exchange_defaults": exchangeSettingFields, "queue_defaults": queueSettingFields, "dead_letter": deadLetterFields,
+		"alert": alertFields, "binding": bindingFields, "policy": policyFields, "publisher": publisherFields, "test": testFields,
+		"publish": publishFields, "expect": expectFields, "lint": lintFields, "prune": pruneFields,
+	}
+	for name, definition := range root.Definitions {
+		if diff := cmp.Diff(slices.Sorted(slices.Values(fieldsOf[name])), slices.Sorted(maps.Keys(definition.Properties))); diff != "" {
+			t.Errorf("%s (-reader +schema):\n%s", name, diff)
+		}
+		for field, property := range definition.Properties {
+			if property.Description == "" && root.Definitions[strings.TrimPrefix(property.Reference, "#/definitions/")].Description == "" {
+				t.Errorf("%s.%s has no description", name, field)
+			}
+		}
+	}
+	for path, want := range map[[2]string][]string{
+		{"queue", "type"}: queueTypes, {"queue", "overflow"}: overflowModes, {"exchange", "type"}: coreExchangeTypes,
+		{"dead_letter", "strategy"}: deadLetterStrategies, {"binding", "match"}: matchModes, {"policy", "apply_to"}: applyToValues,
+		{"expect", "publish"}: publishOutcomes, {"vhost", "default_queue_type"}: queueTypes,
+	} {
+		var got []string
+		for _, value := range root.Definitions[path[0]].Properties[path[1]].AnyOf[0].Enum {
+			got = append(got, strings.Trim(string(value), `"`))
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%v: the schema has %v, the reader %v", path, got, want)
+		}
+	}
+}
+
+func TestSchemaAndReaderAgree(t *testing.T) {
+	source, err := jsonschema.UnmarshalJSON(strings.NewReader(Schema()))
+	compiler := jsonschema.NewCompiler()
+	if err != nil || compiler.AddResource("schema.json", source) != nil {
+		t.Fatal(err)
+	}
+	schema := compiler.MustCompile("schema.json")
+	texts := []string{
+		"queues: {q: {type: false, dead_letter: false, max_length_bytes: 10MB, message_ttl: '${N}s'}}", "x-base: {a: 1}\nqueues: {q: }",
+		"queues: {q: {typ: quorum}}", "queues: {q: {message_ttl: soon}}", "queues: {q: {durable: maybe}}", "queues: [q]",
+		"queues: {q: {bindings: [{key: a}]}}", "queues: {q: {bindings: [{exchange: x, key: null}]}}", "exchanges: {x: {type: topc}}",
+		"policies: {p: {pattern: a}}", "lint: {rules: {a: loud}}", "version: 2", "rabbitmq: '3.8'", "rabbitmq: 3.13",
+	}
+	for _, path := range exampleFiles(t) {
+		content, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		texts = append(texts, string(content))
+	}
+	for _, text := range texts {
+		var document map[string]any
+		if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+			t.Fatal(err)
+		}
+		_, readerErr := Parse("t.yaml", []byte(text), Options{Variable: testVariables})
+		if schemaErr := schema.Validate(document); (schemaErr == nil) != (readerErr == nil) {
+			t.Errorf("%s\nschema: %v\nreader: %v", text, schemaErr, readerErr)
+		}
+	}
+}
+
+func exampleFiles(t testing.TB) []string {
+	t.Helper()
+	paths, err := filepath.Glob("../examples/*.yaml")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no examples: %v", err)
+	}
+	return paths
+}

@@ -1,0 +1,123 @@
+package topology
+
+import (
+	"bytes"
+	"encoding/json"
+)
+
+type exportedDefinitions struct {
+	Vhosts     []exportedVhost     `json:"vhosts"`
+	Exchanges  []exportedExchange  `json:"exchanges"`
+	Queues     []exportedQueue     `json:"queues"`
+	Bindings   []exportedBinding   `json:"bindings"`
+	Policies   []exportedPolicy    `json:"policies"`
+	Parameters []exportedParameter `json:"parameters"`
+}
+
+// exportedVhost has its fields twice, as the broker's own exports do: versions differ in which they read.
+type exportedVhost struct {
+	Name string `json:"name"`
+	vhostMetadata
+	Metadata vhostMetadata `json:"metadata,omitzero"`
+}
+
+type vhostMetadata struct {
+	Description      *string   `json:"description,omitempty"`
+	Tags             []string  `json:"tags,omitzero"`
+	DefaultQueueType QueueType `json:"default_queue_type,omitempty"`
+}
+
+type exportedName struct {
+	Vhost string `json:"vhost"`
+	Name  string `json:"name"`
+}
+
+type exportedExchange struct {
+	exportedName
+	Type       ExchangeType `json:"type"`
+	Durable    bool         `json:"durable"`
+	AutoDelete bool         `json:"auto_delete"`
+	Internal   bool         `json:"internal"`
+	Arguments  Table        `json:"arguments"`
+}
+
+type exportedQueue struct {
+	exportedName
+	Durable    bool  `json:"durable"`
+	AutoDelete bool  `json:"auto_delete"`
+	Arguments  Table `json:"arguments"`
+}
+
+type exportedBinding struct {
+	Vhost           string `json:"vhost"`
+	Source          string `json:"source"`
+	Destination     string `json:"destination"`
+	DestinationKind Kind   `json:"destination_type"`
+	Key             string `json:"routing_key"`
+	Arguments       Table  `json:"arguments"`
+}
+
+type exportedPolicy struct {
+	exportedName
+	policyBody
+}
+
+type policyBody struct {
+	Pattern    string  `json:"pattern"`
+	ApplyTo    string  `json:"apply-to"`
+	Priority   float64 `json:"priority"`
+	Definition Table   `json:"definition"`
+}
+
+type exportedParameter struct {
+	exportedName
+	Component Kind       `json:"component"`
+	Value     policyBody `json:"value"`
+}
+
+// Definitions writes JSON that RabbitMQ imports, or loads at boot. External and built-in
+// objects are left out, though not the bindings on them.
+func (t *Topology) Definitions() ([]byte, error) {
+	// The broker answers 500 to a null list.
+	d := exportedDefinitions{
+		[]exportedVhost{}, []exportedExchange{}, []exportedQueue{}, []exportedBinding{}, []exportedPolicy{}, []exportedParameter{},
+	}
+	for _, vhost := range t.Vhosts {
+		d.add(vhost)
+	}
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(d)
+	return out.Bytes(), err
+}
+
+func (d *exportedDefinitions) add(v *Vhost) {
+	metadata := vhostMetadata{Tags: v.Tags, DefaultQueueType: v.DefaultQueueType}
+	if v.HasDescription {
+		metadata.Description = &v.Description
+	}
+	d.Vhosts = append(d.Vhosts, exportedVhost{v.Name, metadata, metadata})
+	for _, e := range v.Exchanges {
+		if !e.External && !e.Builtin() {
+			d.Exchanges = append(d.Exchanges, exportedExchange{exportedName{v.Name, e.Name}, e.Type, e.Durable, e.AutoDelete, e.Internal, e.Arguments})
+		}
+	}
+	for _, q := range v.Queues {
+		if !q.External {
+			d.Queues = append(d.Queues, exportedQueue{exportedName{v.Name, q.Name}, q.Durable, q.AutoDelete, q.BrokerArguments(v.targetVersion())})
+		}
+	}
+	for _, b := range v.Bindings {
+		d.Bindings = append(d.Bindings, exportedBinding{v.Name, b.Source, b.Destination, b.DestinationKind, b.Key, b.Arguments})
+	}
+	for _, p := range v.Policies {
+		d.Policies = append(d.Policies, exportedPolicy{exportedName{v.Name, p.Name}, bodyOf(p)})
+	}
+	for _, p := range v.OperatorPolicies {
+		d.Parameters = append(d.Parameters, exportedParameter{exportedName{v.Name, p.Name}, KindOperatorPolicy, bodyOf(p)})
+	}
+}
+
+func bodyOf(p *Policy) policyBody { return policyBody{p.Pattern, p.ApplyTo, p.Priority, p.Definition} }

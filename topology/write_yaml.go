@@ -1,0 +1,176 @@
+package topology
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/rmqtopo/rmqtopo/internal/units"
+)
+
+// YAML writes the topology as a person would: one document a vhost, sorted, with named
+// settings and units, and without what is the default. [Parse] reads it back to the same
+// objects. A binding whose destination is not declared is written on an external stub.
+func (t *Topology) YAML() ([]byte, error) {
+	var out bytes.Buffer
+	for i, vhost := range sortedByName(t.Vhosts, func(v *Vhost) string { return v.Name }) {
+		if i > 0 {
+			out.WriteString("\n---\n")
+		}
+		// Each part is encoded alone, as the encoder cannot leave a blank line.
+		for j, part := range documentParts(vhost) {
+			if j > 0 {
+				out.WriteString("\n")
+			}
+			encoder := yaml.NewEncoder(&out)
+			encoder.SetIndent(2)
+			if err := cmp.Or(encoder.Encode(part.Node), encoder.Close()); err != nil {
+				return nil, fmt.Errorf("writing vhost %q: %w", vhost.Name, err)
+			}
+		}
+	}
+	return out.Bytes(), nil
+}
+
+func sortedByName[T any](objects []T, name func(T) string) []T {
+	return slices.SortedFunc(slices.Values(objects), func(a, b T) int { return cmp.Compare(name(a), name(b)) })
+}
+
+func documentParts(vhost *Vhost) []mapping {
+	head := blockMapping()
+	head.add("version", plainNode(formatVersion))
+	head.add("vhost", vhostNode(vhost))
+	if v := vhost.Version; v.Supported() {
+		head.add("rabbitmq", textNode(Version{Major: v.Major, Minor: v.Minor}.String()))
+	}
+	parts := []mapping{head}
+	section := func(name string, value *yaml.Node) {
+		part := blockMapping()
+		if part.addUnlessEmpty(name, value); len(part.Content) > 0 {
+			parts = append(parts, part)
+		}
+	}
+	objects := newObjectWriter(vhost)
+	section("exchanges", objects.exchanges())
+	section("queues", objects.queues())
+	section("policies", policiesNode(vhost.Policies))
+	section("operator_policies", policiesNode(vhost.OperatorPolicies))
+	section("publishers", publishersNode(vhost.Publishers))
+	section("tests", testsNode(vhost.Tests))
+
+	rules, lint, prune := blockMapping(), blockMapping(), blockMapping()
+	for _, name := range slices.Sorted(maps.Keys(vhost.LintRules)) {
+		rules.add(name, textNode(vhost.LintRules[name]))
+	}
+	lint.addUnlessEmpty("rules", rules.Node)
+	section("lint", lint.Node)
+	prune.addUnlessEmpty("only", textsNode(vhost.Prune.Only))
+	prune.addUnlessEmpty("except", textsNode(vhost.Prune.Except))
+	section("prune", prune.Node)
+	return parts
+}
+
+func vhostNode(vhost *Vhost) *yaml.Node {
+	m := blockMapping()
+	m.add("name", textNode(vhost.Name))
+	m.addNotes(&vhost.Declaration)
+	m.addUnlessEmpty("tags", textsNode(vhost.Tags))
+	if vhost.DefaultQueueType != Classic {
+		m.addUnlessEmpty("default_queue_type", textNode(string(vhost.DefaultQueueType)))
+	}
+	if len(m.Content) == 2 {
+		return m.Content[1]
+	}
+	return m.Node
+}
+
+func policiesNode(policies []*Policy) *yaml.Node {
+	all := blockMapping()
+	for _, policy := range sortedByName(policies, func(p *Policy) string { return p.Name }) {
+		m := blockMapping()
+		m.addNotes(&policy.Declaration)
+		m.add("pattern", textNode(policy.Pattern))
+		if policy.ApplyTo != "all" {
+			m.add("apply_to", textNode(policy.ApplyTo))
+		}
+		if policy.Priority != 0 {
+			m.add("priority", plainNode(strconv.FormatFloat(policy.Priority, 'f', -1, 64)))
+		}
+		m.add("definition", tableNode(policy.Definition))
+		all.add(policy.Name, m.Node)
+	}
+	return all.Node
+}
+
+func publishersNode(publishers []*Publisher) *yaml.Node {
+	all := blockMapping()
+	for _, publisher := range sortedByName(publishers, func(p *Publisher) string { return p.Name }) {
+		m := flowMapping()
+		m.add("exchange", textNode(publisher.Exchange))
+		m.addKeys(publisher.Keys)
+		m.addUnlessEmpty("headers", valueNode(publisher.Headers))
+		m.addFlag("mandatory", publisher.Mandatory, false)
+		m.addNotes(&publisher.Declaration)
+		all.add(publisher.Name, m.Node)
+	}
+	return all.Node
+}
+
+func testsNode(tests []*Test) *yaml.Node {
+	list := &yaml.Node{Kind: yaml.SequenceNode}
+	for _, test := range tests {
+		m := blockMapping()
+		m.add("name", textNode(test.Name))
+		m.addNotes(&test.Declaration)
+		m.add("publish", messageNode(test.Scenario.Message))
+		m.addUnlessEmpty("reject", countsNode(test.Scenario.Reject))
+		m.addUnlessEmpty("requeue", countsNode(test.Scenario.Requeue))
+		m.addUnlessEmpty("full", textsNode(test.Scenario.Full))
+		m.addUnlessEmpty("ack", textsNode(test.Scenario.Ack))
+		m.add("expect", expectationNode(test.Expect))
+		list.Content = append(list.Content, m.Node)
+	}
+	return list
+}
+
+func messageNode(message Message) *yaml.Node {
+	m := flowMapping()
+	m.add("exchange", textNode(message.Exchange))
+	m.addKeys([]string{message.Key})
+	m.addUnlessEmpty("headers", valueNode(message.Headers))
+	m.addFlag("mandatory", message.Mandatory, false)
+	m.addNumber("expiration", message.ExpirationMillis, units.FormatDuration)
+	m.addNumber("priority", message.Priority, decimal)
+	return m.Node
+}
+
+func countsNode(counts map[string]int) *yaml.Node {
+	m := flowMapping()
+	for _, queue := range slices.Sorted(maps.Keys(counts)) {
+		if counts[queue] == EveryTime {
+			m.add(queue, plainNode("always"))
+		} else {
+			m.add(queue, plainNode(strconv.Itoa(counts[queue])))
+		}
+	}
+	return m.Node
+}
+
+func expectationNode(expect Expectation) *yaml.Node {
+	m := flowMapping()
+	m.addUnlessEmpty("publish", textNode(expect.Publish))
+	if expect.Routed != nil {
+		m.add("routed", textsNode(expect.Routed))
+	}
+	if expect.Queues != nil {
+		m.add("queues", textsNode(expect.Queues))
+	}
+	m.addUnlessEmpty("reason", textNode(expect.Reason))
+	m.addNumber("after", expect.AfterMillis, units.FormatDuration)
+	return m.Node
+}
