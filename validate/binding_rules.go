@@ -97,7 +97,7 @@ func checkBindingTypes(p *pass) {
 		for _, binding := range exchange.Bindings {
 			kind, example := misreading(binding, routesAs, keysDiffer)
 			literal := (kind == wildcardOnDirect || kind == partialWildcard) && sentLiterally[binding.Key]
-			if kind != (mismatch{}) && !literal && binding.Pos.File != "" && !p.silenced(p.ofBinding(binding)) && !p.silenced(ofExchange(exchange.Exchange)) {
+			if kind != (mismatch{}) && !literal && !p.silenced(p.ofBinding(binding)) && !p.silenced(ofExchange(exchange.Exchange)) {
 				example.Exchange = exchange.Name
 				found.add(kind, misread{binding, example})
 			}

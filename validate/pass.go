@@ -74,6 +74,12 @@ func (p *pass) silenced(s subject) bool {
 		s.parent != nil && slices.Contains(s.parent.LintIgnore, p.rule.Name)
 }
 
+// foreign reports whether an object was added to a file's vhost from elsewhere, as plan adds
+// the broker's own policies. It counts in effective settings, and is never itself at fault.
+func (p *pass) foreign(object *topology.Declaration) bool {
+	return object.Pos.File == "" && p.Vhost.Pos.File != ""
+}
+
 // report adds a finding of the running rule, unless it is silenced. Pos defaults to the
 // subject's, and Severity to the rule's; lint.rules overrides either severity.
 func (p *pass) report(s subject, finding Finding) {

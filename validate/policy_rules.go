@@ -152,6 +152,18 @@ func (p *pass) addClash(clashes *groups[clash, subject], c clash, m matched) {
 	}
 }
 
+// reportClash points at the policy or, if that is not the file's, at what the file can change.
+func (p *pass) reportClash(c clash, objects []subject, finding Finding) {
+	blamed := ofPolicy(c.policy, c.kind)
+	if p.foreign(blamed.Declaration) {
+		blamed = objects[0]
+		if c.other != nil && !p.foreign(&c.other.Declaration) {
+			blamed = ofPolicy(c.other, c.kind)
+		}
+	}
+	p.report(blamed, finding)
+}
+
 func (c clash) label(policy *topology.Policy) string {
 	return kindWord(c.kind) + " " + display.Name(policy.Name)
 }
@@ -165,7 +177,7 @@ func checkPolicyTies(p *pass) {
 		}
 	}
 	for _, c := range ties.keys {
-		p.report(ofPolicy(c.policy, c.kind), Finding{
+		p.reportClash(c, ties.members[c], Finding{
 			Pos: c.policy.At("priority"), Related: c.other.Pos,
 			Message: fmt.Sprintf("%s and %s both match %s at priority %g: only one applies, and the broker may choose either",
 				c.label(c.policy), c.label(c.other), named(ties.members[c]), c.policy.Priority),
@@ -206,21 +218,28 @@ func checkShadowedPolicies(p *pass) {
 		}
 		// Only the runner-up would apply without the winner, so only its keys are taken away.
 		loser := m.Shadowed[0]
-		if keys := m.missingKeys(loser); len(keys) > 0 || !applied[loser] && differFor(m.object.kind, m.Winner, loser) {
+		if keys := m.missingKeys(loser); len(keys) > 0 || !applied[loser] && !p.foreign(&loser.Declaration) && differFor(m.object.kind, m.Winner, loser) {
 			p.addClash(&shadowed, clash{policy: loser, other: m.Winner, keys: strings.Join(keys, ", ")}, m)
 		}
 	}
+	stripped := map[*topology.Policy]bool{}
 	for _, c := range shadowed.keys {
+		stripped[c.policy] = stripped[c.policy] || c.keys != ""
+	}
+	for _, c := range shadowed.keys {
+		if c.keys == "" && stripped[c.policy] {
+			continue
+		}
 		finding := Finding{Related: c.other.Pos}
 		wins := fmt.Sprintf("%s wins on %s (priority %g against %g)", c.label(c.other), named(shadowed.members[c]), c.other.Priority, c.policy.Priority)
 		if c.keys == "" {
 			finding.Message = fmt.Sprintf("%s applies to nothing that is declared: %s", c.label(c.policy), wins)
 			finding.Fix = "raise its priority, or remove it"
 		} else {
-			finding.Message = fmt.Sprintf("%s of %s is lost, because policies do not merge: %s", c.keys, c.label(c.policy), wins)
+			finding.Message = fmt.Sprintf("%s, and policies do not merge, so %s from %s does not apply there", wins, c.keys, c.label(c.policy))
 			finding.Fix = fmt.Sprintf("repeat %s in %s", c.keys, c.label(c.other))
 		}
-		p.report(ofPolicy(c.policy, c.kind), finding)
+		p.reportClash(c, shadowed.members[c], finding)
 	}
 }
 
@@ -234,14 +253,14 @@ func checkSkippedPolicies(p *pass) {
 			}
 			// A policy made only of another type's keys takes nothing from this queue.
 			lost := slices.ContainsFunc(m.missingKeys(s.Policy), func(key string) bool { return !slices.Contains(s.Keys, key) })
-			if lost || !applied[s.Policy] {
+			if lost || !applied[s.Policy] && !p.foreign(&s.Policy.Declaration) {
 				p.addClash(&skipped, clash{policy: s.Policy, detail: string(m.queueType), keys: strings.Join(s.Keys, ", ")}, m)
 			}
 		}
 	}
 	for _, c := range skipped.keys {
 		firstKey, _, _ := strings.Cut(c.keys, ",")
-		p.report(ofPolicy(c.policy, c.kind), Finding{
+		p.reportClash(c, skipped.members[c], Finding{
 			Pos: c.policy.At("definition", firstKey),
 			Message: fmt.Sprintf("no key of %s applies to %s: a %s queue does not support %s, so the broker skips the whole policy",
 				c.label(c.policy), named(skipped.members[c]), c.detail, c.keys),
@@ -261,8 +280,7 @@ func checkUnusedPolicies(p *pass) {
 		}
 	}
 	for policy, kind := range p.policies() {
-		// A policy that is only on the broker is not this file's concern.
-		if !matches[policy] && policy.Pos.File != "" {
+		if !matches[policy] && !p.foreign(&policy.Declaration) {
 			p.report(ofPolicy(policy, kind), Finding{
 				Pos:     policy.At("pattern"),
 				Message: fmt.Sprintf("%s %s has no effect here: its pattern matches nothing declared (apply_to: %s)", kindWord(kind), display.Name(policy.Name), policy.ApplyTo),

@@ -2,6 +2,7 @@ package validate
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -84,6 +85,12 @@ func named(subjects []subject) string {
 	return text
 }
 
+// also names the subjects after the first, as [Finding.Also] has them.
+func also(subjects []subject) []string {
+	sameKind := slices.DeleteFunc(slices.Clone(subjects), func(s subject) bool { return s.kind != subjects[0].kind })
+	return distinct(sameKind, func(s subject) string { return s.name })[1:]
+}
+
 func kindWord(kind topology.Kind) string {
 	if kind == topology.KindOperatorPolicy {
 		return "operator policy"
@@ -101,14 +108,16 @@ func (p *pass) blame(causes *groups[cause, subject], c cause, s subject) {
 func (p *pass) reportCauses(causes groups[cause, subject]) {
 	for _, c := range causes.keys {
 		subjects := causes.members[c]
-		p.report(subjects[0], Finding{Pos: c.pos, Message: named(subjects) + ": " + c.message, Fix: c.fix})
+		p.report(subjects[0], Finding{Pos: c.pos, Also: also(subjects), Message: named(subjects) + ": " + c.message, Fix: c.fix})
 	}
 }
 
 func checkRefusals(p *pass) {
 	var causes groups[cause, subject]
 	for _, r := range p.Refusals() {
-		p.blame(&causes, cause{r.Pos, r.Message, r.Fix}, subject{kind: r.Kind, name: r.Name, Declaration: r.Object})
+		if !p.foreign(r.Object) {
+			p.blame(&causes, cause{r.Pos, r.Message, r.Fix}, subject{kind: r.Kind, name: r.Name, Declaration: r.Object})
+		}
 	}
 	p.reportCauses(causes)
 }
@@ -127,7 +136,7 @@ func checkIgnoredSettings(p *pass) {
 	}
 	for policy, kind := range p.policies() {
 		for _, key := range policy.Definition.Keys() {
-			if policy.ApplyTo == "all" || bearsOn(key, appliesToKind(policy)) {
+			if policy.ApplyTo == "all" || p.foreign(&policy.Declaration) || bearsOn(key, appliesToKind(policy)) {
 				continue
 			}
 			p.blame(&causes, cause{

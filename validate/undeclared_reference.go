@@ -7,6 +7,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/internal/suggest"
+	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -97,7 +98,8 @@ func checkReferences(p *pass) {
 		}
 	}
 	for _, publisher := range p.Vhost.Publishers {
-		c.refer(publishedExchange, publisher.Exchange, use{subject: ofPublisher(publisher), user: publisher.Name, pos: publisher.At("exchange")})
+		publish := &topology.Scenario{Message: topology.Message{Exchange: publisher.Exchange}}
+		c.refer(publishedExchange, publisher.Exchange, use{ofPublisher(publisher), publisher.Name, publisher.At("exchange"), publish})
 	}
 	for _, test := range p.Vhost.Tests {
 		c.checkTest(test)
@@ -169,8 +171,16 @@ func (c *referenceCheck) reportAll() {
 		}
 		uses := c.missing.members[missing]
 		users := distinct(uses, func(u use) string { return u.user })
-		c.report(uses[0].subject, Finding{
-			Pos:     uses[0].pos,
+		subjects := make([]subject, len(uses))
+		for i, u := range uses {
+			subjects[i] = u.subject
+		}
+		var witness []string
+		if uses[0].witness != nil {
+			witness = simulate.Arguments(*uses[0].witness)
+		}
+		c.report(subjects[0], Finding{
+			Pos: uses[0].pos, Also: also(subjects), Witness: witness,
 			Message: fmt.Sprintf(missing.role.text, display.Names(users), display.Name(missing.name)),
 			Fix:     c.fix(missing, names[missing.role.kind]),
 		})

@@ -43,6 +43,8 @@ type Finding struct {
 	Vhost string
 	Kind  topology.Kind
 	Name  string
+	// Also names the other objects of that kind that have the fault from the same cause.
+	Also []string
 	// Witness holds the arguments that, after `rmqtopo simulate FILE`, show the fault.
 	Witness []string
 }

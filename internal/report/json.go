@@ -14,6 +14,7 @@ type JSONFinding struct {
 	Vhost   string        `json:"vhost"`
 	Kind    topology.Kind `json:"kind"`
 	Name    string        `json:"name"`
+	Also    []string      `json:"also,omitempty"`
 	Fix     string        `json:"fix,omitempty"`
 	Witness []string      `json:"witness,omitempty"`
 	Related *jsonPlace    `json:"related,omitempty"`
@@ -37,7 +38,7 @@ func (r Report) JSON() JSONResult {
 	for i, f := range r.Findings {
 		result.Findings[i] = JSONFinding{
 			Rule: f.Rule, Severity: f.Severity, Message: f.Message, jsonPlace: jsonPlace{f.Pos.File, f.Pos.Line, f.Pos.Column},
-			Vhost: f.Vhost, Kind: f.Kind, Name: f.Name, Fix: f.Fix, Witness: f.Witness,
+			Vhost: f.Vhost, Kind: f.Kind, Name: f.Name, Also: f.Also, Fix: f.Fix, Witness: f.Witness,
 		}
 		if f.Related.Line > 0 {
 			result.Findings[i].Related = &jsonPlace{f.Related.File, f.Related.Line, f.Related.Column}
