@@ -82,6 +82,10 @@ Exit codes: 0 fine, 1 something failed, 2 changes are pending (only with --detai
 		newApplyCommand(s),
 
 		newDLQCommand(s),
+		newImportCommand(s),
+		newExportCommand(s),
+		newInitCommand(s),
+		newSchemaCommand(s),
 		newExplainCommand(s),
 		newVersionCommand(s),
 	)
