@@ -104,7 +104,7 @@ func (w *objectWriter) queues() *yaml.Node {
 
 func (w *objectWriter) writeQueueSettings(m mapping, queue *Queue) {
 	arguments := queue.BrokerArguments(w.Version)
-	if queue.Type == w.Vhost.impliedQueueType(queue.Durable, queue.AutoDelete) {
+	if queue.Type == w.Vhost.impliedQueueType(true, false) && queue.Type == w.Vhost.impliedQueueType(queue.Durable, queue.AutoDelete) {
 		delete(arguments, "x-queue-type")
 	}
 	takeNamed(m, "type", arguments, "x-queue-type", among(queueTypes...))

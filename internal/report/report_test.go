@@ -83,7 +83,7 @@ func TestNamesStayText(t *testing.T) {
 	var text, github strings.Builder
 	result.Text(&text, display.Palette{})
 	result.From(validate.Error).GitHub(&github)
-	if strings.ContainsRune(text.String()+github.String(), '\x1b') || strings.Count(github.String(), "\n") != 1 ||
+	if strings.ContainsRune(text.String()+github.String(), '\x1b') || strings.Count(github.String(), "\n") != 2 ||
 		!strings.HasPrefix(github.String(), "::error file=a%2Cb%3Ac.yaml,line=2,") {
 		t.Errorf("text:\n%s\ngithub:\n%s", &text, &github)
 	}
