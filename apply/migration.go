@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/migrate"
@@ -47,8 +48,14 @@ func (v *vhostPlan) explainMigrations(loads map[string]load, tags []string) {
 	if len(replacements) == 0 {
 		return
 	}
+	// The policies that are to be pruned are still in force while messages move.
+	during := *v.after
+	during.Policies = slices.Clone(during.Policies)
+	for _, change := range v.policyDeletions() {
+		during.Policies = append(during.Policies, change.Before.policy(change.Name))
+	}
 	facts := migrate.Facts{
-		Live: v.state, After: topology.Resolve(v.after), Unfinished: v.migrations,
+		Live: v.state, After: topology.Resolve(&during), Unfinished: v.migrations,
 		Counts: map[string]broker.Counts{}, Consumers: map[string]int{}, Tags: tags,
 	}
 	for name, l := range loads {

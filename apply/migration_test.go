@@ -81,6 +81,15 @@ func TestAnUnfinishedMigrationIsShownSparedAndFinished(t *testing.T) {
 	})
 }
 
+func TestAPolicyThatIsPrunedStillLimitsAMigration(t *testing.T) {
+	onBrokers(t, func(s site) {
+		s.apply("queues: {q: {}}\npolicies: {cap: {pattern: q, apply_to: quorum_queues, definition: {max-length: 1}}}")
+		s.publish("q", 3)
+		result := s.expectRefusal("queues: {q: {type: quorum}}\nprune: {only: [cap]}", apply.Allowances{Migrate: true}, "")
+		expect(s, "hazards", hazards(result.Plan, "backlog-over-limit"), "q backlog-over-limit")
+	})
+}
+
 func TestAnInvalidReplacementIsRefused(t *testing.T) {
 	onBrokers(t, func(s site) {
 		s.apply("queues: {q: {}}")

@@ -3,6 +3,7 @@ package apply
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -57,14 +58,14 @@ func (e *RefusedError) Error() string {
 
 // Flags returns the command-line flags that lift those blockers that can be lifted, quoted for a shell.
 func (e *RefusedError) Flags() string {
-	var text string
+	var flags []string
 	seen := map[string]bool{"": true}
 	for _, hazard := range e.Blockers {
 		if flag := hazard.CommandLine(); !seen[flag] {
-			seen[flag], text = true, text+" "+flag
+			seen[flag], flags = true, append(flags, flag)
 		}
 	}
-	return text[min(1, len(text)):]
+	return strings.Join(flags, " ")
 }
 
 // CommandLine returns Flag with its argument, quoted for a shell.

@@ -120,6 +120,12 @@ func showPlanningProblems(s *streams, err error) error {
 
 // lintGate shows the lint errors on stderr, and fails if there are also changes.
 func (f *planFlags) lintGate(s *streams, paths []string, desired *topology.Topology, plan *apply.Plan) error {
+	input := f.input
+	if version, _ := topology.ParseVersion(plan.Cluster.Version); version.Supported() {
+		input.rabbitmq = fmt.Sprintf("%d.%d", version.Major, version.Minor) // for the witnesses
+	} else {
+		s.notice("rmqtopo knows the rules of RabbitMQ 3.13 to 4.3, so lint and hazards may be wrong for " + plan.Cluster.Version)
+	}
 	if f.skipLint {
 		return nil
 	}
@@ -130,7 +136,7 @@ func (f *planFlags) lintGate(s *streams, paths []string, desired *topology.Topol
 		vhost.Version, vhost.Policies, vhost.OperatorPolicies = transition.After.Version, transition.After.Policies, transition.After.OperatorPolicies
 		vhosts = append(vhosts, topology.Resolve(&vhost))
 	}
-	findings := f.input.lint(paths, validate.Options{}, vhosts...).From(validate.Error)
+	findings := input.lint(paths, validate.Options{}, vhosts...).From(validate.Error)
 	// A fault in someone else's policy is not this file's to mend.
 	findings.Findings = slices.DeleteFunc(findings.Findings, func(finding validate.Finding) bool {
 		return finding.Pos.File == "" && (finding.Kind == topology.KindPolicy || finding.Kind == topology.KindOperatorPolicy)

@@ -182,7 +182,7 @@ func TestNoStateComesFromABadReply(t *testing.T) {
 	}
 	onBrokers(t, func(t *testing.T, b *testbroker.Broker, vhost string) {
 		for name, reply := range replies {
-			for _, list := range []string{"overview", "vhosts", "exchanges", "queues", "bindings", "policies", "operator-policies"} {
+			for _, list := range []string{"overview", "whoami", "vhosts", "exchanges", "queues", "bindings", "policies", "operator-policies"} {
 				config, _ := front(t, b, func(w http.ResponseWriter, r *http.Request) bool {
 					spoilt := strings.Contains(r.URL.Path, "/api/"+list)
 					if spoilt {

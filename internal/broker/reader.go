@@ -21,6 +21,7 @@ type Reader struct {
 
 	mutex    sync.Mutex
 	overview *Overview
+	user     *wireUser
 }
 
 // NewReader checks the settings and reads their files. It does not connect.
@@ -86,6 +87,9 @@ func (r *Reader) Overview(ctx context.Context) (*Overview, error) {
 // ClusterID returns the cluster's permanent identity, or "" for an account without the
 // policymaker tag, which may not read it.
 func (r *Reader) ClusterID(ctx context.Context) (string, error) {
+	if tags, err := r.UserTags(ctx); err != nil || !slices.Contains(tags, tagPolicymaker) && !slices.Contains(tags, tagAdministrator) {
+		return "", err
+	}
 	reply, err := getOne[wireClusterID](ctx, r.client, &request{
 		send: func(api *rabbithole.Client) error { return sent(api.GetGlobalParameter("internal_cluster_id")) },
 	})
@@ -95,13 +99,18 @@ func (r *Reader) ClusterID(ctx context.Context) (string, error) {
 	return reply.Value, nil
 }
 
-// UserTags returns the tags of the account in use.
+// UserTags returns the tags of the account in use. It asks the broker once.
 func (r *Reader) UserTags(ctx context.Context) ([]string, error) {
-	reply, err := getOne[wireUser](ctx, r.client, &request{send: func(api *rabbithole.Client) error { return sent(api.Whoami()) }})
-	if err != nil {
-		return nil, fmt.Errorf("reading the account's tags: %w", err)
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.user == nil {
+		reply, err := getOne[wireUser](ctx, r.client, &request{send: func(api *rabbithole.Client) error { return sent(api.Whoami()) }})
+		if err != nil {
+			return nil, fmt.Errorf("logging in: %w", err)
+		}
+		r.user = &reply
 	}
-	return reply.Tags, nil
+	return r.user.Tags, nil
 }
 
 // Vhosts lists the vhosts that the account can see, by name and without their objects.
@@ -110,6 +119,33 @@ func (r *Reader) Vhosts(ctx context.Context) ([]*topology.Vhost, error) {
 	vhosts := models(listed, wireVhost.model)
 	slices.SortFunc(vhosts, func(a, b *topology.Vhost) int { return cmp.Compare(a.Name, b.Name) })
 	return vhosts, err
+}
+
+// findVhost returns nil for a vhost that is missing, or hidden from the account.
+// Only an administrator may ask for one vhost; others must list them all.
+func (r *Reader) findVhost(ctx context.Context, name string) (*wireVhost, error) {
+	tags, err := r.UserTags(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains(tags, tagAdministrator) {
+		listed, err := r.listVhosts(ctx)
+		if i := slices.IndexFunc(listed, func(v wireVhost) bool { return *v.Name == name }); i >= 0 {
+			return &listed[i], nil
+		}
+		return nil, err
+	}
+	reply, err := getOne[wireVhostEntry](ctx, r.client, &request{
+		vhost: name, query: withoutStatistics(),
+		send: func(api *rabbithole.Client) error { return sent(api.GetVhost(name)) },
+	})
+	if unlessMissing(err) != nil {
+		return nil, fmt.Errorf("reading vhost %q: %w", name, err)
+	}
+	if reply.vhost.Name == nil {
+		return nil, nil
+	}
+	return &reply.vhost, nil
 }
 
 func (r *Reader) listVhosts(ctx context.Context) ([]wireVhost, error) {

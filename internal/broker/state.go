@@ -37,8 +37,8 @@ func (s *State) Whole() *topology.Vhost {
 
 type lists struct {
 	overview                   *Overview
-	vhosts                     []wireVhost
-	vhostsListed               bool
+	vhost                      *wireVhost
+	vhostSought                bool
 	exchanges                  []wireExchange
 	queues                     []wireQueue
 	bindings                   []wireBinding
@@ -54,11 +54,10 @@ func (r *Reader) ReadVhost(ctx context.Context, name string) (*State, error) {
 		if err != nil && !missing {
 			return nil, err
 		}
-		index := slices.IndexFunc(l.vhosts, func(v wireVhost) bool { return *v.Name == name })
 		switch {
-		case !missing && index >= 0:
-			return l.state(l.vhosts[index].model()), nil
-		case missing && index < 0 && l.overview != nil && l.vhostsListed:
+		case !missing && l.vhost != nil:
+			return l.state(), nil
+		case missing && l.vhost == nil && l.overview != nil && l.vhostSought:
 			return nil, fmt.Errorf("vhost %q: %w", name, ErrNotFound)
 		}
 	}
@@ -69,7 +68,7 @@ func (r *Reader) readLists(ctx context.Context, name string) (*lists, error) {
 	var l lists
 	reads := []func() error{
 		func() (err error) { l.overview, err = r.Overview(ctx); return err },
-		func() (err error) { l.vhosts, err = r.listVhosts(ctx); l.vhostsListed = err == nil; return err },
+		func() (err error) { l.vhost, err = r.findVhost(ctx, name); l.vhostSought = err == nil; return err },
 		func() (err error) { l.exchanges, err = r.listExchanges(ctx, name); return err },
 		func() (err error) { l.queues, err = r.listQueues(ctx, name, withoutStatistics()); return err },
 		func() (err error) {
@@ -122,7 +121,8 @@ type object struct {
 	name string
 }
 
-func (l *lists) state(vhost *topology.Vhost) *State {
+func (l *lists) state() *State {
+	vhost := l.vhost.model()
 	vhost.Version = l.overview.Version
 	vhost.Policies = models(l.policies, wirePolicy.model)
 	vhost.OperatorPolicies = models(l.operatorPolicies, wirePolicy.model)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
@@ -43,14 +42,14 @@ func unlessMissing(err error) error {
 
 // PutVhost creates or updates a vhost, but not its objects. What it omits stays as it is.
 func (w *Writer) PutVhost(ctx context.Context, vhost *topology.Vhost) error {
-	listed, err := w.listVhosts(ctx)
+	existing, err := w.findVhost(ctx, vhost.Name)
 	if err != nil {
 		return err
 	}
 	// The broker resets whatever a PUT leaves out.
 	var merged wireVhost
-	if i := slices.IndexFunc(listed, func(v wireVhost) bool { return *v.Name == vhost.Name }); i >= 0 {
-		merged = listed[i]
+	if existing != nil {
+		merged = *existing
 	}
 	if vhost.HasDescription {
 		merged.Description = vhost.Description
