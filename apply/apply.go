@@ -158,16 +158,16 @@ func (s *session) carryOut(ctx context.Context, plan *Plan, vhosts []*vhostPlan)
 			return err
 		}
 		// Applications and other people do not take the lock, and approval can take minutes.
-		for i, v := range vhosts {
+		for _, v := range vhosts {
 			if slices.ContainsFunc(v.changes, func(c *Change) bool { return c.Action != Create }) {
-				if err := s.refresh(ctx, &vhosts[i]); err != nil {
+				if err := s.refresh(ctx, v); err != nil {
 					return err
 				}
 			}
 		}
 	}
-	for i := range vhosts {
-		if err := s.applyVhost(ctx, vhosts[i]); err != nil {
+	for _, v := range vhosts {
+		if err := s.applyVhost(ctx, v); err != nil {
 			return err
 		}
 	}
@@ -207,9 +207,8 @@ func (s *session) checkTags(plan *Plan) error {
 }
 
 // refresh replaces a vhost's plan by what is left of it on the broker as it is now.
-func (s *session) refresh(ctx context.Context, v **vhostPlan) error {
-	old := *v
-	fresh, err := s.replan(ctx, old.changes, old.inputs())
+func (s *session) refresh(ctx context.Context, v *vhostPlan) error {
+	fresh, err := s.replan(ctx, v.changes, v.inputs())
 	if err != nil {
 		return err
 	}
@@ -220,12 +219,12 @@ func (s *session) refresh(ctx context.Context, v **vhostPlan) error {
 	for _, change := range fresh.changes {
 		left[change.key()] = true
 	}
-	for _, change := range old.changes {
+	for _, change := range v.changes {
 		if !left[change.key()] {
 			s.record(change, nil)
 		}
 	}
-	*v = fresh
+	*v = *fresh
 	return nil
 }
 

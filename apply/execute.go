@@ -73,7 +73,7 @@ func (s *session) applyVhost(ctx context.Context, v *vhostPlan) error {
 		if err := s.lock(ctx, v.name); err != nil {
 			return err
 		}
-		if err := s.refresh(ctx, &v); err != nil {
+		if err := s.refresh(ctx, v); err != nil {
 			return err
 		}
 	}
@@ -97,23 +97,13 @@ func (s *session) runStage(ctx context.Context, v *vhostPlan, stage stage) error
 	var failed atomic.Bool
 	group.SetLimit(stage.workers)
 	for _, change := range stage.changes {
-		group.Go(func() error {
-			if failed.Load() || ctx.Err() != nil {
-				return nil
+		group.Go(func() (err error) {
+			if !failed.Load() && ctx.Err() == nil {
+				if err = s.attempt(ctx, v, change); err != nil {
+					failed.Store(true)
+				}
 			}
-			err := s.write(ctx, v, change)
-			if err != nil && ctx.Err() != nil {
-				s.record(change, fmt.Errorf("cut short, so it may or may not have been made: %w", err))
-				return nil
-			}
-			if s.record(change, err); err != nil {
-				failed.Store(true)
-				return fmt.Errorf("could not %s %s: %w", change.Action, change.Subject(), err)
-			}
-			if change.Action == Delete {
-				s.recordBindingsOn(v, change.ref())
-			}
-			return nil
+			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
@@ -122,11 +112,22 @@ func (s *session) runStage(ctx context.Context, v *vhostPlan, stage stage) error
 	return context.Cause(ctx)
 }
 
-// recordBindingsOn accounts for the bindings that went with a deleted object.
-func (s *session) recordBindingsOn(v *vhostPlan, deleted ref) {
-	for _, binding := range v.before.bindingsOn(deleted) {
-		s.record(v.bindingChange(Delete, binding), nil)
+// attempt makes one change, and records how that went.
+func (s *session) attempt(ctx context.Context, v *vhostPlan, change *Change) error {
+	err := s.write(ctx, v, change)
+	if err != nil && ctx.Err() != nil {
+		s.record(change, fmt.Errorf("cut short, so it may or may not have been made: %w", err))
+		return context.Cause(ctx)
 	}
+	if s.record(change, err); err != nil {
+		return fmt.Errorf("could not %s %s: %w", change.Action, change.Subject(), err)
+	}
+	if change.Action == Delete {
+		for _, binding := range v.before.bindingsOn(change.ref()) {
+			s.record(v.bindingChange(Delete, binding), nil)
+		}
+	}
+	return nil
 }
 
 func (s *session) write(ctx context.Context, v *vhostPlan, c *Change) error {

@@ -67,11 +67,12 @@ func (v *vhostPlan) exchangesUsedBy(user ref, resolved *topology.Resolved) []exc
 
 // handsTo gives the dead-letter or alternate exchange of an object, if it has one.
 func handsTo(user ref, resolved *topology.Resolved) []exchangeUse {
-	if user.kind == topology.KindQueue {
+	switch user.kind {
+	case topology.KindQueue:
 		if target := resolved.Queue(user.name).DeadLetterExchange; target.Set {
 			return []exchangeUse{{exchangeRef(target.Value), "the dead-letter exchange of"}}
 		}
-	} else if user.kind == topology.KindExchange {
+	case topology.KindExchange:
 		if target := resolved.Exchange(user.name).AlternateExchange; target.Set {
 			return []exchangeUse{{exchangeRef(target.Value), "the alternate exchange of"}}
 		}
