@@ -126,17 +126,25 @@ func (v *surveyor) add(fault Fault, scenario func() topology.Scenario, shows fun
 		if !v.Decide(func() { witness = scenario() }) {
 			return witness, false
 		}
-		if v.stepsTraced > confirmedSteps {
+		if v.stepsTraced > confirmedSteps || v.confirm(witness, shows) {
 			return witness, true
 		}
-		trace, err := v.simulator.Run(witness)
-		if err != nil {
-			return witness, false
+		// Other copies of the message may use up the rejections that were meant for this one.
+		for queue := range witness.Reject {
+			witness.Reject[queue] = topology.EveryTime
 		}
-		v.stepsTraced += len(trace.Steps)
-		return witness, shows(trace)
+		return witness, len(witness.Reject) > 0 && v.confirm(witness, shows)
 	}
 	v.faults = append(v.faults, fault)
+}
+
+func (v *surveyor) confirm(scenario topology.Scenario, shows func(*Trace) bool) bool {
+	trace, err := v.simulator.Run(scenario)
+	if err != nil {
+		return false
+	}
+	v.stepsTraced += len(trace.Steps)
+	return shows(trace)
 }
 
 // along makes the scenario of some message that takes the flow's path.

@@ -60,29 +60,47 @@ func afterWaiting(q *flow.Queue) flow.Reason {
 	return ""
 }
 
+// cycles are the loops that need no rejection.
+type cycles struct {
+	all     []*flow.Loop
+	through map[*flow.Queue]*flow.Loop
+	// certain are those that no consumer can prevent, and outranked those reported as hot loops instead.
+	certain, outranked map[*flow.Loop]bool
+}
+
 // findLoops reports each loop once, as the worst thing that it does.
 func (v *surveyor) findLoops() {
-	var cycles []*flow.Loop
-	cycleOf, certain := map[*flow.Queue]*flow.Loop{}, map[*flow.Loop]bool{}
-	for i, leave := range []func(*flow.Queue) flow.Reason{unattended, byLimit} {
-		finder := v.Loops(flow.LoopRule{First: leave, Then: leave})
-		for _, q := range v.Queues {
-			if cycleOf[q] != nil {
-				continue
-			}
-			finder.From(q, func(loop *flow.Loop) bool {
-				cycles, certain[loop] = append(cycles, loop), i == 0 && !pairsWorkWithDelay(loop)
-				v.noteLoop(loop, cycleOf)
-				return false
+	found := v.findCycles()
+	v.findRejectionLoops(found)
+	for _, cycle := range found.all {
+		if !found.outranked[cycle] {
+			v.add(Fault{Kind: DeadLettersCycle, Path: legsOf(cycle), Partial: !found.certain[cycle]}, v.along(cycle.Return()), func(trace *Trace) bool {
+				return trace.ends(func(e Ending) bool { return e.Reason == Cycle })
 			})
 		}
 	}
+}
 
-	outranked, spinning := map[*flow.Loop]bool{}, map[*flow.Queue]*flow.Loop{}
+func (v *surveyor) findCycles() *cycles {
+	c := &cycles{through: map[*flow.Queue]*flow.Loop{}, certain: map[*flow.Loop]bool{}, outranked: map[*flow.Loop]bool{}}
+	for i, leave := range []func(*flow.Queue) flow.Reason{unattended, byLimit} {
+		finder := v.Loops(flow.LoopRule{First: leave, Then: leave})
+		for _, q := range v.Queues {
+			finder.From(q, func(*flow.Flow) bool { return c.through[q] == nil }, func(loop *flow.Loop) {
+				c.all, c.certain[loop] = append(c.all, loop), i == 0 && !pairsWorkWithDelay(loop)
+				v.noteLoop(loop, c.through)
+			})
+		}
+	}
+	return c
+}
+
+func (v *surveyor) findRejectionLoops(c *cycles) {
+	spinning := map[*flow.Queue]*flow.Loop{}
 	spins, retries := v.Loops(flow.LoopRule{First: byWorker, Then: atOnce}), v.Loops(flow.LoopRule{First: byRejection, Then: afterWaiting})
 	for _, q := range v.Queues {
-		cycle := cycleOf[q]
-		if certain[cycle] || spinning[q] != nil {
+		cycle := c.through[q]
+		if c.certain[cycle] || spinning[q] != nil {
 			continue
 		}
 		if spin := v.endlessLoop(spins, q); spin != nil {
@@ -91,27 +109,21 @@ func (v *surveyor) findLoops() {
 				return spinning[dead.Cause.Queue] != spin
 			})
 			if !same || restsOnDefaultLimit(cycle) {
-				outranked[cycle] = outranked[cycle] || same
+				c.outranked[cycle] = c.outranked[cycle] || same
 				v.addEndless(RejectionsSpin, spin)
 			}
-		} else if retry := v.endlessLoop(retries, q); retry != nil {
-			v.noteLoop(retry, map[*flow.Queue]*flow.Loop{})
+		} else if retry := v.endlessLoop(retries, q); retry != nil && pauses(retry) {
+			v.noteLoop(retry, nil)
 			v.addEndless(RejectionsRetry, retry)
-		}
-	}
-	for _, cycle := range cycles {
-		if !outranked[cycle] {
-			v.add(Fault{Kind: DeadLettersCycle, Path: legsOf(cycle), Partial: !certain[cycle]}, v.along(cycle.Return()), func(trace *Trace) bool {
-				return trace.ends(func(e Ending) bool { return e.Reason == Cycle })
-			})
 		}
 	}
 }
 
+// noteLoop marks the loop's queues as looping, and in loopOf unless that is nil.
 func (v *surveyor) noteLoop(loop *flow.Loop, loopOf map[*flow.Queue]*flow.Loop) {
 	for _, dead := range loop.Deaths {
 		q := dead.Cause.Queue
-		if loopOf[q] == nil {
+		if loopOf != nil && loopOf[q] == nil {
 			loopOf[q] = loop
 		}
 		if len(loop.Deaths) > 1 {
@@ -132,6 +144,12 @@ func pairsWorkWithDelay(loop *flow.Loop) bool {
 	return delays > 0 && delays < len(loop.Deaths)
 }
 
+func pauses(loop *flow.Loop) bool {
+	return slices.ContainsFunc(loop.Deaths, func(dead *flow.Flow) bool {
+		return dead.Reason == flow.Expired && dead.Cause.Queue.MessageTTL.Value > 0
+	})
+}
+
 func restsOnDefaultLimit(cycle *flow.Loop) bool {
 	return slices.ContainsFunc(cycle.Deaths, func(dead *flow.Flow) bool {
 		return dead.Reason == flow.DeliveryLimit && dead.Cause.Queue.DeliveryLimit.From.Kind == topology.FromDefault
@@ -150,17 +168,19 @@ func legsOf(loop *flow.Loop) []Leg {
 // loop from q, endless or not, that makes duplicates.
 func (v *surveyor) endlessLoop(finder *flow.LoopFinder, q *flow.Queue) (endless *flow.Loop) {
 	duplicates := false
-	finder.From(q, func(loop *flow.Loop) bool {
+	finder.From(q, func(f *flow.Flow) bool { return endless == nil || !duplicates && v.Shared(f) }, func(loop *flow.Loop) {
 		if endless == nil && v.Repeats(loop) {
 			endless = loop
 		}
 		duplicates = duplicates || v.checkDuplicates(loop)
-		return endless == nil || !duplicates
 	})
 	return endless
 }
 
 func (v *surveyor) addEndless(kind FaultKind, loop *flow.Loop) {
+	if slices.ContainsFunc(loop.Deaths, func(dead *flow.Flow) bool { return dead.Reason != flow.Rejected && dead.Cause.Queue.Expires.Set }) {
+		return // it ends when that queue is deleted, which is the fault to mend
+	}
 	v.add(Fault{Kind: kind, Path: legsOf(loop)}, func() topology.Scenario {
 		scenario := v.along(loop.Return())()
 		for _, dead := range loop.Deaths {
@@ -170,13 +190,18 @@ func (v *surveyor) addEndless(kind FaultKind, loop *flow.Loop) {
 		}
 		return scenario
 	}, func(trace *Trace) bool {
+		// Where loops cross, a trace names only the first that it closes.
 		return slices.ContainsFunc(trace.Loops, func(l Loop) bool {
-			return slices.Contains(l.Queues, loop.Start.Queue.Name) && (l.PeriodMillis == 0) == (kind == RejectionsSpin)
+			return (l.PeriodMillis == 0) == (kind == RejectionsSpin) &&
+				slices.ContainsFunc(loop.Deaths, func(dead *flow.Flow) bool { return slices.Contains(l.Queues, dead.Cause.Queue.Name) })
 		})
 	})
 }
 
 func (v *surveyor) checkDuplicates(loop *flow.Loop) bool {
+	if !v.Shared(loop.Start) {
+		return false
+	}
 	if cause := loop.Start.Cause; cause != nil && slices.ContainsFunc(loop.Deaths, func(dead *flow.Flow) bool { return dead.Cause.Queue == cause.Queue }) {
 		return false // a queue that gets each retry and no original has asked for just that
 	}

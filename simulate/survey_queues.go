@@ -23,7 +23,7 @@ func (v *surveyor) checkDeadLetters(q *flow.Queue) {
 	delivered := false
 	for _, f := range v.Intake(q).Flows {
 		decided := v.Ask(q.Place(), func() {
-			for _, reason := range v.Reasons(q) {
+			for _, reason := range v.Reasons(f) {
 				dead := v.Die(f, reason)
 				lost, some := v.strayOf(dead, first == nil)
 				if delivered = delivered || some; lost != nil && (!some || !choosesKey(dead)) {
@@ -117,9 +117,9 @@ func (v *surveyor) checkDurability() {
 	for _, q := range v.Queues {
 		found := !q.Durable || q.External || q.DeadLetter == nil
 		for _, f := range v.Intake(q).Flows {
-			if !found {
+			if reasons := v.Reasons(f); !found && len(reasons) > 0 {
 				v.Ask(q.Place(), func() {
-					dead := v.Die(f, v.Reasons(q)[0])
+					dead := v.Die(f, reasons[0])
 					found = !dead.Unknowable() && v.checkPath(Fault{Queue: q.QueueSettings}, dead, dead.Entry)
 				})
 			}

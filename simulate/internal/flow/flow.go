@@ -88,19 +88,21 @@ func (q *Queue) Limits() []Reason {
 	return reasons
 }
 
-// Reasons lists the ways to die in the queue that routing can tell apart, the usual one first.
-func (n *Network) Reasons(q *Queue) []Reason {
+// Reasons lists the ways for a flow to die in its queue that routing can tell apart, the usual one first.
+func (n *Network) Reasons(f *Flow) []Reason {
+	q := f.Queue
 	reasons := q.Limits()
 	switch {
 	case !q.Waits():
 		reasons = append([]Reason{Rejected}, reasons...)
 	case q.MayBeConsumed():
 		reasons = append(reasons, Rejected)
-	case !q.MessageTTL.Set:
-		reasons = append(reasons, Expired) // by an expiration of the message's own
+	case !q.MessageTTL.Set && f.Cause == nil:
+		// Only a message that has not died yet can have an expiration of its own.
+		reasons = append([]Reason{Expired}, reasons...)
 	}
 	if !n.readsDeaths {
-		return reasons[:1]
+		return reasons[:min(len(reasons), 1)]
 	}
 	return reasons
 }

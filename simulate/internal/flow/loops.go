@@ -26,96 +26,6 @@ func (t *Traffic) Loops(rule LoopRule) *LoopFinder {
 	return &LoopFinder{t, rule, components(t.graph(rule))}
 }
 
-// graph lists the successors of each exchange and queue, then of each fixed dead-letter key.
-func (t *Traffic) graph(rule LoopRule) [][]int {
-	type fixedKey struct {
-		exchange *Exchange
-		key      string
-	}
-	next, keyed := make([][]int, t.Size()), map[fixedKey]int{}
-	takesPart := make([]bool, t.Size())
-	for _, q := range t.Queues {
-		takesPart[q.Number] = q.DeadLetter != nil && (rule.First(q) != "" || rule.Then(q) != "")
-	}
-	for _, x := range append(slices.Clip(t.Exchanges), t.twin) {
-		for i := range x.Links {
-			if link := &x.Links[i]; link.Queue == nil {
-				next[x.Number] = append(next[x.Number], link.Exchange.Number)
-			} else if takesPart[link.Queue.Number] {
-				next[x.Number] = append(next[x.Number], link.Queue.Number)
-			}
-		}
-		if x.Alternate != nil {
-			next[x.Number] = append(next[x.Number], x.Alternate.Number)
-		}
-	}
-	for _, q := range t.Queues {
-		if !takesPart[q.Number] {
-			continue
-		}
-		node := q.DeadLetter.Number
-		if key := (fixedKey{q.DeadLetter, q.DeadLetterRoutingKey.Value}); q.DeadLetterRoutingKey.Set && !t.readsDeaths {
-			if keyed[key] == 0 {
-				keyed[key], next = len(next), append(next, t.targets(key.exchange, key.key))
-			}
-			node = keyed[key]
-		}
-		next[q.Number] = []int{node}
-	}
-	return next
-}
-
-// targets lists the queues that a key can reach or, if that is too much work, the exchange.
-func (t *Traffic) targets(x *Exchange, key string) []int {
-	var queues []int
-	if !t.Decide(func() {
-		for hop := range t.Route(x, keyset.Of(keyset.Literal(key)), Scope{}) {
-			if hop.Queue != nil {
-				queues = append(queues, hop.Queue.Number)
-			}
-		}
-	}) {
-		return []int{x.Number}
-	}
-	return queues
-}
-
-// components numbers the strongly connected components of more than one node, by Tarjan's method.
-func components(next [][]int) []int {
-	const done = -1
-	component, order := make([]int, len(next)), make([]int, len(next))
-	var stack []int
-	var visit func(int) int
-	visit = func(node int) int {
-		depth := len(stack)
-		stack = append(stack, node)
-		order[node] = len(stack)
-		lowest := order[node]
-		for _, successor := range next[node] {
-			if order[successor] == 0 {
-				lowest = min(lowest, visit(successor))
-			} else if order[successor] != done {
-				lowest = min(lowest, order[successor])
-			}
-		}
-		if lowest == order[node] {
-			for _, member := range stack[depth:] {
-				if order[member] = done; len(stack) > depth+1 {
-					component[member] = node + 1
-				}
-			}
-			stack = stack[:depth]
-		}
-		return lowest
-	}
-	for node := range next {
-		if order[node] == 0 {
-			visit(node)
-		}
-	}
-	return component
-}
-
 // Loop is a way round, for messages that can really arrive.
 type Loop struct {
 	// Start is the flow into the first queue.
@@ -127,20 +37,20 @@ type Loop struct {
 // Return is the last of the deaths, narrowed to what comes back.
 func (l *Loop) Return() *Flow { return l.Deaths[len(l.Deaths)-1] }
 
-// From calls found with a shortest loop through q for each flow into it, until that returns false.
-func (lf *LoopFinder) From(q *Queue, found func(*Loop) bool) {
+// From calls found with a shortest loop through q for each flow into it that is wanted.
+func (lf *LoopFinder) From(q *Queue, wanted func(*Flow) bool, found func(*Loop)) {
 	if lf.component[q.Number] == 0 || lf.rule.First(q) == "" {
 		return
 	}
-	more := true
 	for _, start := range lf.traffic.Intake(q).Flows {
-		if !more || !lf.traffic.Ask(q.Place(), func() {
-			if loop := lf.search(start); loop != nil {
-				more = found(loop)
+		lf.traffic.Ask(q.Place(), func() {
+			if !wanted(start) {
+				return
 			}
-		}) {
-			return
-		}
+			if loop := lf.search(start); loop != nil {
+				found(loop)
+			}
+		})
 	}
 }
 
@@ -199,6 +109,16 @@ func (lf *LoopFinder) closing(start, dead *Flow) *Loop {
 		return loop
 	}
 	return nil
+}
+
+// Shared reports whether some message of the flow goes to another queue in the same pass.
+func (t *Traffic) Shared(f *Flow) bool {
+	for hop := range t.Route(f.Entry, f.Set, Scope{}) {
+		if hop.Queue != nil && hop.Queue != f.Queue {
+			return true
+		}
+	}
+	return false
 }
 
 // Duplicate finds a queue outside the loop that has a message already and gets it again

@@ -49,7 +49,6 @@ type Exchange struct {
 
 	// The owner of a term is a position in Links.
 	all, onward *keyset.Index
-	toQueue     map[*Queue]*keyset.Index
 }
 
 // Queue is a queue in a network.
@@ -59,6 +58,8 @@ type Queue struct {
 	// DeadLetter is nil if there is no dead-letter exchange, or none that is declared.
 	DeadLetter *Exchange
 	Incoming   []*Link
+
+	from map[*Exchange]*keyset.Index
 }
 
 // Link is a binding, or the way from the default exchange to a queue, which has no Binding.
@@ -201,19 +202,17 @@ func (x *Exchange) Onward() *keyset.Index {
 
 // indexTo holds the terms of its links to one queue, and is nil if there are none.
 func (x *Exchange) indexTo(q *Queue) *keyset.Index {
-	if x.toQueue == nil {
-		terms := map[*Queue][]keyset.Term{}
-		for i := range x.Links {
-			if link := &x.Links[i]; link.Queue != nil {
-				terms[link.Queue] = append(terms[link.Queue], link.Terms...)
-			}
+	if q.from == nil {
+		terms := map[*Exchange][]keyset.Term{}
+		for _, link := range q.Incoming {
+			terms[link.From] = append(terms[link.From], link.Terms...)
 		}
-		x.toQueue = make(map[*Queue]*keyset.Index, len(terms))
-		for queue, its := range terms {
-			x.toQueue[queue] = keyset.NewIndex(its)
+		q.from = make(map[*Exchange]*keyset.Index, len(terms))
+		for source, its := range terms {
+			q.from[source] = keyset.NewIndex(its)
 		}
 	}
-	return x.toQueue[q]
+	return q.from[x]
 }
 
 // Realize turns a sample into a message that looks real, of which holds is still true.

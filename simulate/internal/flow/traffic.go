@@ -167,7 +167,7 @@ func (t *Traffic) arrive(f *Flow) {
 func (t *Traffic) settle() {
 	for i := 0; i < len(t.pending); i++ {
 		f := t.pending[i]
-		reasons := t.Reasons(f.Queue)
+		reasons := t.Reasons(f)
 		if t.rejectAnywhere && !slices.Contains(reasons, Rejected) {
 			reasons = append(reasons, Rejected)
 		}

@@ -13,10 +13,15 @@ type Index struct {
 	// backward holds the patterns from their last word, for sets that begin with a wildcard.
 	forward, backward *trie
 	headers           *headerTable
+	scans             int
 }
 
 // scanLimit is the size up to which trying every term beats building a table.
 const scanLimit = 6
+
+// scansBeforeTrie is about as many scans as cost what building a trie does. A diff of one
+// binding rarely asks for more.
+const scansBeforeTrie = 32
 
 // NewIndex returns an index that owns the terms.
 func NewIndex(terms []Term) *Index {
@@ -99,6 +104,16 @@ func (s *Solver) candidates(x *Index, m Message, open bool) iter.Seq[*Term] {
 }
 
 func (x *Index) findKeys(s *Solver, keys Pattern) [][]*Term {
+	if x.forward == nil && x.scans < scansBeforeTrie && keys.IsLiteral() {
+		x.scans++
+		var found []*Term
+		for i := range x.terms {
+			if x.terms[i].Key.covers(keys) {
+				found = append(found, &x.terms[i])
+			}
+		}
+		return [][]*Term{found}
+	}
 	if len(keys) > 0 && isWildcard(keys[0]) && !isWildcard(keys[len(keys)-1]) {
 		if x.backward == nil {
 			x.backward = newTrie(x.terms, reversed)

@@ -3,7 +3,6 @@ package keyset
 import (
 	"hash/maphash"
 	"iter"
-	"maps"
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -52,9 +51,26 @@ func (m Message) meets(t *Term) bool {
 // Set is a set of messages. Keys and headers are independent, as no exchange reads both.
 type Set struct {
 	keys       Pattern
-	exceptKeys []*Index
+	exceptKeys *keyException
 	// headers is nil when any will do.
 	headers *headerSet
+}
+
+// keyException lists exchanges that did not match. Sets along one route share its tail.
+type keyException struct {
+	index *Index
+	next  *keyException
+	// id is a sum over the list, as its order means nothing.
+	id ID
+	// escapee is a key that none of them match, which spares most searches for one.
+	escapee Pattern
+}
+
+func (e *keyException) has(index *Index) bool {
+	for e != nil && e.index != index {
+		e = e.next
+	}
+	return e != nil
 }
 
 type headerSet struct {
@@ -125,8 +141,8 @@ func (s *Solver) Contains(set Set, m Message) bool {
 }
 
 func (s *Solver) escapes(set Set, m Message) bool {
-	for _, index := range set.exceptKeys {
-		if s.Matches(index, m) {
+	for e := set.exceptKeys; e != nil; e = e.next {
+		if s.Matches(e.index, m) {
 			return false
 		}
 	}
@@ -159,8 +175,13 @@ func (s *Solver) Sample(set Set) (Message, bool) {
 }
 
 func (s *Solver) inhabited(set Set) bool {
-	if set.exceptKeys == nil && set.headerPart().except == nil {
-		return len(set.keys) != 1 || set.keys[0] != ""
+	if set.headerPart().except == nil {
+		if set.exceptKeys == nil {
+			return len(set.keys) != 1 || set.keys[0] != ""
+		}
+		if set.keys.covers(set.exceptKeys.escapee) {
+			return true
+		}
 	}
 	_, found := s.Sample(set)
 	return found
@@ -179,10 +200,33 @@ func (s *Solver) Without(set Set, index *Index) (Set, bool) {
 		}
 	case set.keys.IsLiteral():
 		return set, !s.Matches(index, Message{Key: set.keys})
-	case !slices.Contains(set.exceptKeys, index):
-		set.exceptKeys = append(slices.Clip(set.exceptKeys), index)
+	case s.mayOverlap(index, set.keys) && !set.exceptKeys.has(index):
+		return s.withoutKeys(set, index)
+	default:
+		return set, true
 	}
 	return set, s.inhabited(set)
+}
+
+func (s *Solver) mayOverlap(index *Index, keys Pattern) bool {
+	for range s.Overlapping(index, Of(keys)) {
+		return true
+	}
+	return s.Exhausted()
+}
+
+func (s *Solver) withoutKeys(set Set, index *Index) (Set, bool) {
+	earlier := set.exceptKeys
+	set.exceptKeys = &keyException{index: index, next: earlier, id: ID(maphash.Comparable(idSeed, index))}
+	if earlier != nil {
+		set.exceptKeys.id, set.exceptKeys.escapee = set.exceptKeys.id+earlier.id, earlier.escapee
+		if set.keys.covers(earlier.escapee) && !s.Matches(index, Message{Key: earlier.escapee}) {
+			return set, true
+		}
+	}
+	m, found := s.Sample(set)
+	set.exceptKeys.escapee = m.Key
+	return set, found
 }
 
 // Narrow returns sets, none of them empty, whose union is the members that meet the term.
@@ -224,53 +268,4 @@ func (set Set) requiring(headers topology.Table) (Set, bool) {
 		set = set.withHeaders(h)
 	}
 	return set, true
-}
-
-// ID is equal for sets, or for messages, that are written alike.
-type ID uint64
-
-var idSeed = maphash.MakeSeed()
-
-func (id ID) and(part uint64) ID { return ID(maphash.Comparable(idSeed, [2]uint64{uint64(id), part})) }
-
-func (id ID) andTable(t topology.Table) ID {
-	if len(t) > 0 {
-		for _, name := range slices.Sorted(maps.Keys(t)) {
-			id = id.and(maphash.String(idSeed, name)).and(maphash.String(idSeed, valueText(t[name])))
-		}
-	}
-	return id.and(0)
-}
-
-// valueText is equal for equal header values, and quick for strings.
-func valueText(value any) string {
-	if text, isString := value.(string); isString {
-		return `"` + text
-	}
-	return topology.FormatValue(value)
-}
-
-func (p Pattern) id() (id ID) {
-	for _, word := range p {
-		id = id.and(maphash.String(idSeed, word))
-	}
-	return id
-}
-
-// ID returns the message's identity.
-func (m Message) ID() ID { return m.Key.id().andTable(m.Headers).andTable(m.stamps) }
-
-// ID returns the set's identity.
-func (set Set) ID() ID {
-	id := set.keys.id()
-	for _, index := range set.exceptKeys {
-		id += ID(maphash.Comparable(idSeed, index)) // a sum, as their order means nothing
-	}
-	if h := set.headers; h != nil {
-		id = id.andTable(h.required).andTable(h.stamps).and(maphash.Comparable(idSeed, h.exact))
-		for _, exception := range h.except {
-			id += ID(maphash.Comparable(idSeed, exception.index)).andTable(exception.stamps)
-		}
-	}
-	return id
 }

@@ -27,7 +27,7 @@ type node struct {
 }
 
 func newTrie(terms []Term, arrange func(Pattern) Pattern) *trie {
-	t := &trie{edges: make(map[edge]*node, len(terms))}
+	t := &trie{edges: make(map[edge]*node, 2*len(terms))}
 	for i := range terms {
 		n := &t.root
 		for _, word := range arrange(terms[i].Key) {

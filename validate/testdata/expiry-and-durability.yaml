@@ -1,0 +1,26 @@
+vhost: expiry
+queues:
+  work:
+    expires: 1d
+    dead_letter: {queue: hold}
+  hold:
+    message_ttl: 5s
+    expires: 1m # want warning expires-drops-messages /deletes hold/
+    dead_letter: {queue: work}
+  other: {dead_letter: {queue: failures}}
+  failures: {expires: 1h} # want warning expires-drops-messages
+  replies: {expires: 1m}
+---
+vhost: durability
+exchanges:
+  dlx: {type: fanout, durable: false} # want warning not-durable /dead letters of one and two and unroutable messages of orders/
+  orders: {type: topic, alternate_exchange: dlx}
+queues:
+  one: {dead_letter: {exchange: dlx}}
+  two: {dead_letter: {exchange: dlx}}
+  three: {dead_letter: {queue: fleeting}}
+  fleeting: {durable: false} # want warning not-durable /queue fleeting/
+  scratch: {durable: false, dead_letter: {exchange: dlx}}
+  dead: {bindings: [{exchange: dlx}, {exchange: amq.fanout}]}
+  tapped: {dead_letter: {exchange: amq.fanout}}
+  tap: {durable: false, bindings: [{exchange: amq.fanout}]}

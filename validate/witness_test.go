@@ -1,0 +1,175 @@
+package validate
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rmqtopo/rmqtopo/internal/topotest"
+	"github.com/rmqtopo/rmqtopo/internal/units"
+	"github.com/rmqtopo/rmqtopo/simulate"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+var witnessSeeds = flag.Int("witness-seeds", 1500, "how many random topologies to lint and replay")
+
+func endsAs(trace *simulate.Trace, how func(simulate.Ending) bool) bool {
+	return slices.ContainsFunc(slices.Concat(trace.Lost, trace.Held), how)
+}
+
+func arrivals(trace *simulate.Trace) map[string]int {
+	counts := map[string]int{}
+	for _, step := range trace.Steps {
+		if step.Kind == simulate.StepQueue || step.Kind == simulate.StepExchange {
+			counts[string(step.Kind)+" "+step.Where]++
+		}
+	}
+	return counts
+}
+
+// shows holds, for each routing rule, what the trace of a witness must show.
+var shows = map[string]func(Finding, *simulate.Trace) bool{
+	"dead-letter-unroutable": func(f Finding, trace *simulate.Trace) bool {
+		return endsAs(trace, func(e simulate.Ending) bool {
+			return e.Reason == simulate.Unroutable && e.LastDeath != nil && e.LastDeath.Queue == f.Name
+		})
+	},
+	"dead-letter-cycle": func(f Finding, trace *simulate.Trace) bool {
+		return arrivals(trace)["queue "+f.Name] > 0 && endsAs(trace, func(e simulate.Ending) bool { return e.Reason == simulate.Cycle })
+	},
+	"dead-letter-hot-loop": func(f Finding, trace *simulate.Trace) bool {
+		return loops(f, trace, true)
+	},
+	"retry-unbounded": func(f Finding, trace *simulate.Trace) bool {
+		return loops(f, trace, false)
+	},
+	"dead-letter-duplicates": func(f Finding, trace *simulate.Trace) bool {
+		_, rest, _ := strings.Cut(f.Message, "which gives ")
+		return arrivals(trace)["queue "+strings.Fields(rest)[0]] > 1
+	},
+	"dead-letter-missing": func(f Finding, trace *simulate.Trace) bool {
+		return endsAs(trace, func(e simulate.Ending) bool {
+			return e.Where == f.Name && slices.Contains([]simulate.Reason{simulate.Expired, simulate.MaxLength, simulate.DeliveryLimit}, e.Reason)
+		})
+	},
+	"key-unroutable": func(_ Finding, trace *simulate.Trace) bool {
+		return len(trace.Routed) == 0 || slices.ContainsFunc(trace.Steps, func(s simulate.Step) bool { return s.Via == simulate.ViaAlternate })
+	},
+	"binding-unreachable": func(f Finding, trace *simulate.Trace) bool {
+		return !slices.ContainsFunc(trace.Steps, func(s simulate.Step) bool {
+			return s.Via == simulate.ViaBinding && f.Name == trace.Steps[s.Parent-1].Where+" -> "+s.Where+" ("+s.Binding+")" && trace.Steps[s.Parent-1].Via == simulate.ViaPublish
+		})
+	},
+	"alternate-ineffective": isDropped,
+	"alternate-missing":     isDropped,
+	"expires-drops-messages": func(f Finding, trace *simulate.Trace) bool {
+		return endsAs(trace, func(e simulate.Ending) bool { return e.Reason == simulate.QueueExpired && e.Where == f.Name }) ||
+			slices.ContainsFunc(trace.Uncertain, func(u simulate.Uncertainty) bool { return u.Where == f.Name && strings.Contains(u.Message, "expires") })
+	},
+	"not-durable": func(f Finding, trace *simulate.Trace) bool { return arrivals(trace)[string(f.Kind)+" "+f.Name] > 0 },
+}
+
+func loops(f Finding, trace *simulate.Trace, hot bool) bool {
+	return slices.ContainsFunc(trace.Loops, func(l simulate.Loop) bool {
+		return (l.PeriodMillis == 0) == hot && slices.ContainsFunc(l.Queues, func(q string) bool { return strings.Contains(f.Message, " "+q+" (") })
+	})
+}
+
+func isDropped(_ Finding, trace *simulate.Trace) bool {
+	return endsAs(trace, func(e simulate.Ending) bool { return e.Reason == simulate.Unroutable }) || trace.Publish == simulate.Returned
+}
+
+// readWitness reads the arguments back as the simulate command does.
+func readWitness(t *testing.T, arguments []string) topology.Scenario {
+	t.Helper()
+	s := topology.Scenario{Message: topology.Message{Headers: topology.Table{}}, Reject: map[string]int{}, Requeue: map[string]int{}}
+	flags := flag.NewFlagSet("witness", flag.ContinueOnError)
+	flags.StringVar(&s.Message.Exchange, "exchange", "", "")
+	flags.StringVar(&s.Message.Key, "key", "", "")
+	flags.BoolVar(&s.Message.Mandatory, "mandatory", false, "")
+	flags.Func("headers", "", func(text string) error { return s.Message.Headers.UnmarshalJSON([]byte(text)) })
+	flags.Func("full", "", func(queue string) error { s.Full = append(s.Full, queue); return nil })
+	flags.Func("header", "", func(text string) error {
+		name, value, _ := strings.Cut(text, "=")
+		s.Message.Headers[name] = value
+		return nil
+	})
+	flags.Func("expiration", "", func(text string) error {
+		millis, err := units.ParseDuration(text)
+		s.Message.ExpirationMillis = &millis
+		return err
+	})
+	for name, counts := range map[string]map[string]int{"reject": s.Reject, "requeue": s.Requeue} {
+		flags.Func(name, "", func(text string) (err error) {
+			queue, count, counted := strings.Cut(text, "=")
+			if counts[queue] = topology.EveryTime; counted {
+				counts[queue], err = strconv.Atoi(count)
+			}
+			return err
+		})
+	}
+	if err := flags.Parse(arguments); err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+// replay runs the witness of each routing finding, and returns the findings.
+func replay(t *testing.T, name string, vhost *topology.Vhost) []Finding {
+	t.Helper()
+	resolved := topology.Resolve(vhost)
+	findings := slices.DeleteFunc(Check(resolved, Options{}), func(f Finding) bool { return shows[f.Rule] == nil })
+	for _, f := range findings {
+		if f.Witness == nil {
+			t.Errorf("%s: no witness: %s\n%s", name, describe(f), topotest.Describe(vhost))
+			continue
+		}
+		trace, err := simulate.New(resolved).Run(readWitness(t, f.Witness))
+		if err != nil || !shows[f.Rule](f, trace) {
+			t.Errorf("%s: %q does not show (%v) %s\n%s", name, f.Witness, err, describe(f), topotest.Describe(vhost))
+		}
+	}
+	return findings
+}
+
+func TestWitnessesOfFixturesAndExamples(t *testing.T) {
+	for _, rule := range Rules() {
+		replay(t, rule.Name, resolveText(t, "bad.yaml", rule.Bad).Vhost)
+	}
+	for _, pattern := range []string{"testdata/*.yaml", "../examples/*.yaml", "../examples/broken/*.yaml"} {
+		paths, _ := filepath.Glob(pattern)
+		for _, path := range paths {
+			content, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			loaded, err := topology.Parse(path, content, topology.Options{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, vhost := range loaded.Vhosts {
+				replay(t, path, vhost)
+			}
+		}
+	}
+}
+
+func TestWitnessesOfRandomTopologies(t *testing.T) {
+	t.Parallel()
+	replayed := map[string]int{}
+	for seed := range *witnessSeeds {
+		for _, f := range replay(t, "seed "+strconv.Itoa(seed), topotest.Seeded(seed).Vhost()) {
+			replayed[f.Rule]++
+		}
+	}
+	for rule := range shows {
+		if replayed[rule] == 0 {
+			t.Errorf("no topology had a finding of %s", rule)
+		}
+	}
+	t.Log(replayed)
+}
