@@ -103,7 +103,7 @@ func (v *surveyor) findRejectionLoops(c *cycles) {
 		if c.certain[cycle] || spinning[q] != nil {
 			continue
 		}
-		if spin := v.endlessLoop(spins, q); spin != nil {
+		if spin := v.endlessLoop(spins, q); spin != nil && (len(spin.Deaths) == 1 || atOnce(q) != "") {
 			v.noteLoop(spin, spinning)
 			same := cycle != nil && len(cycle.Deaths) == len(spin.Deaths) && !slices.ContainsFunc(cycle.Deaths, func(dead *flow.Flow) bool {
 				return spinning[dead.Cause.Queue] != spin

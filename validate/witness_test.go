@@ -64,6 +64,18 @@ var shows = map[string]func(Finding, *simulate.Trace) bool{
 			return s.Via == simulate.ViaBinding && f.Name == trace.Steps[s.Parent-1].Where+" -> "+s.Where+" ("+s.Binding+")" && trace.Steps[s.Parent-1].Via == simulate.ViaPublish
 		})
 	},
+	"undeclared-reference": func(f Finding, trace *simulate.Trace) bool {
+		return trace.Publish == simulate.Refused || isDropped(f, trace)
+	},
+	// Such a binding either lets in a message that it seems to keep out, or the reverse.
+	"binding-type-mismatch": func(f Finding, trace *simulate.Trace) bool {
+		source, rest, _ := strings.Cut(f.Name, " -> ")
+		used := slices.ContainsFunc(trace.Steps, func(s simulate.Step) bool {
+			return s.Via == simulate.ViaBinding && s.Where == strings.Fields(rest)[0] && trace.Steps[s.Parent-1].Where == source &&
+				(!strings.Contains(f.Message, "text") || strings.Contains(f.Name, "("+s.Binding+")"))
+		})
+		return used != (strings.Contains(f.Message, "text") || strings.Contains(f.Name, `"x-match":"any"`) && strings.Contains(f.Message, "skip"))
+	},
 	"alternate-ineffective": isDropped,
 	"alternate-missing":     isDropped,
 	"expires-drops-messages": func(f Finding, trace *simulate.Trace) bool {
@@ -78,6 +90,9 @@ func loops(f Finding, trace *simulate.Trace, hot bool) bool {
 		return (l.PeriodMillis == 0) == hot && slices.ContainsFunc(l.Queues, func(q string) bool { return strings.Contains(f.Message, " "+q+" (") })
 	})
 }
+
+// witnessOptional are the rules of which only some findings are about a message.
+var witnessOptional = []string{"undeclared-reference", "binding-type-mismatch"}
 
 func isDropped(_ Finding, trace *simulate.Trace) bool {
 	return endsAs(trace, func(e simulate.Ending) bool { return e.Reason == simulate.Unroutable }) || trace.Publish == simulate.Returned
@@ -124,6 +139,9 @@ func replay(t *testing.T, name string, vhost *topology.Vhost) []Finding {
 	resolved := topology.Resolve(vhost)
 	findings := slices.DeleteFunc(Check(resolved, Options{}), func(f Finding) bool { return shows[f.Rule] == nil })
 	for _, f := range findings {
+		if f.Witness == nil && slices.Contains(witnessOptional, f.Rule) {
+			continue
+		}
 		if f.Witness == nil {
 			t.Errorf("%s: no witness: %s\n%s", name, describe(f), topotest.Describe(vhost))
 			continue
@@ -167,7 +185,7 @@ func TestWitnessesOfRandomTopologies(t *testing.T) {
 		}
 	}
 	for rule := range shows {
-		if replayed[rule] == 0 {
+		if replayed[rule] == 0 && !slices.Contains(witnessOptional, rule) {
 			t.Errorf("no topology had a finding of %s", rule)
 		}
 	}

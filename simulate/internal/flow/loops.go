@@ -1,10 +1,6 @@
 package flow
 
-import (
-	"slices"
-
-	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
-)
+import "slices"
 
 // LoopRule describes a sort of loop by how messages leave each queue in it.
 // Each function returns "" for a queue that cannot take that part.

@@ -18,6 +18,8 @@ type verdict struct {
 type detour struct {
 	exchange *Exchange
 	next     *detour
+	// cleared is a set of which no member matches a binding of these exchanges.
+	cleared keyset.ID
 }
 
 // Reaches reports whether m, entering x, reaches q or, if q is nil, any queue. A nil
@@ -98,7 +100,7 @@ func (p *prober) onward(x *Exchange) verdict {
 	}
 	result := p.visit(x.Alternate)
 	if result.reached {
-		result.detours = &detour{x, result.detours}
+		result.detours = &detour{exchange: x, next: result.detours}
 	}
 	return result
 }
@@ -108,31 +110,43 @@ func (p *prober) onward(x *Exchange) verdict {
 // If a sample gets there by bindings alone, so does every member that it stands for. If it
 // needs an alternate exchange, the members that miss are among those that suppress it.
 func (n *Network) Miss(x *Exchange, set keyset.Set, q *Queue) (keyset.Message, bool) {
-	var rescuers []*Exchange
-	var listed map[*Exchange]bool
+	var routes []*detour
 	for m := range n.Samples(set) {
 		result := n.probe(x, m, q)
 		if !result.reached {
 			return m, true
 		}
-		for d := result.detours; d != nil && n.Spend(1); d = d.next {
-			if listed == nil {
-				listed = map[*Exchange]bool{}
-			}
-			if !listed[d.exchange] {
-				listed[d.exchange], rescuers = true, append(rescuers, d.exchange)
-			}
+		if result.detours != nil {
+			routes = append(routes, result.detours)
 		}
 	}
-	for _, rescuer := range rescuers {
-		suppressors := rescuer.Onward()
-		if q != nil {
-			suppressors = rescuer.Index()
-		}
-		for _, part := range n.Overlapping(suppressors, set) {
-			if m, found := n.Miss(x, part, q); found {
-				return m, true
+	if routes == nil {
+		return keyset.Message{}, false
+	}
+	return n.missBySuppression(x, set, q, routes)
+}
+
+func (n *Network) missBySuppression(x *Exchange, set keyset.Set, q *Queue, routes []*detour) (keyset.Message, bool) {
+	id, tried := set.ID(), map[*Exchange]bool{}
+	for _, route := range routes {
+		untouched := route
+		for d := route; d != nil && d.cleared != id && n.Spend(1); d = d.next {
+			suppressors := d.exchange.Onward()
+			if q != nil {
+				suppressors = d.exchange.Index()
 			}
+			for _, part := range n.Overlapping(suppressors, set) {
+				if untouched = d.next; tried[d.exchange] {
+					break
+				}
+				if m, found := n.Miss(x, part, q); found {
+					return m, true
+				}
+			}
+			tried[d.exchange] = true
+		}
+		if untouched != nil && !n.Exhausted() {
+			untouched.cleared = id
 		}
 	}
 	return keyset.Message{}, false
