@@ -137,3 +137,18 @@ func BenchmarkDiffOfOneBinding(b *testing.B) {
 		}
 	}
 }
+
+func BenchmarkDiffOfEveryBinding(b *testing.B) {
+	for _, shape := range topotest.Shapes() {
+		b.Run(shape.Name, func(b *testing.B) {
+			edited := shape.Build(10_000)
+			for _, binding := range edited.Bindings {
+				binding.Key = "v2." + binding.Key
+			}
+			before, after := topology.Resolve(shape.Build(10_000)), topology.Resolve(edited)
+			for b.Loop() {
+				b.ReportMetric(float64(len(simulate.Diff(before, after).Undecided)), "undecided")
+			}
+		})
+	}
+}

@@ -53,6 +53,7 @@ func checkUndecided(p *pass) {
 	}
 	if len(places) > 0 {
 		p.report(places[0], Finding{
+			Also:    also(places),
 			Message: fmt.Sprintf("the work limit was reached at %s, so routing faults there may be missed", named(places)),
 			Fix:     "use fewer # words in the patterns there, declare publishers, or cover the place with tests",
 		})
@@ -141,8 +142,12 @@ func reportByCause[K comparable](p *pass, faults []*simulate.Fault, causeOf func
 			}
 		}
 		finding := describe(members)
-		finding.Witness = witness
-		p.report(p.parties(members[0])[0], finding)
+		subjects := make([]subject, len(members))
+		for i, f := range members {
+			subjects[i] = p.parties(f)[0]
+		}
+		finding.Witness, finding.Also = witness, also(subjects)
+		p.report(subjects[0], finding)
 	}
 }
 
