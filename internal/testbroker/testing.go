@@ -3,6 +3,7 @@ package testbroker
 import (
 	"context"
 	"crypto/rand"
+	"flag"
 	"net/http"
 	"net/url"
 	"os"
@@ -148,4 +149,23 @@ func Tool(t testing.TB, name string) string {
 		t.Skipf("needs %s on PATH", name)
 	}
 	return path
+}
+
+// RunWaitingTests is for the TestMain of a package whose tests mostly wait for a broker.
+// It runs more of them at once than there are cores, unless -parallel says otherwise.
+func RunWaitingTests(m *testing.M) int {
+	if err := flag.Set("test.parallel", "16"); err != nil {
+		panic(err)
+	}
+	return m.Run()
+}
+
+// EachParallel is [Each] with the test and its subtests marked parallel.
+func EachParallel(t *testing.T, test func(t *testing.T, b *Broker)) {
+	t.Helper()
+	t.Parallel()
+	Each(t, func(t *testing.T, b *Broker) {
+		t.Parallel()
+		test(t, b)
+	})
 }
