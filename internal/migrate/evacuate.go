@@ -70,11 +70,17 @@ func (e *evacuation) checkBytes(ctx context.Context) error {
 	return err
 }
 
-// weigh returns the bytes in the queues. Only the statistics have them, so it waits for fresh ones.
+// weigh returns the bytes in the queues. Only the statistics have them, and are up to two
+// intervals behind: one until the queue reports, and one until the report is collected.
 func (q *queueMigration) weigh(ctx context.Context, queues ...string) (total int64, err error) {
-	deadline := time.Now().Add(3 * broker.StatisticsInterval)
+	if depth, err := q.depth(ctx, queues...); err != nil || depth.Ready == 0 {
+		return 0, err
+	}
+	if err := broker.Pause(ctx, 2*broker.StatisticsInterval); err != nil {
+		return 0, err
+	}
 	for _, queue := range queues {
-		size, err := q.awaitSize(ctx, queue, deadline)
+		size, err := q.awaitSize(ctx, queue)
 		if err != nil {
 			return 0, err
 		}
@@ -83,24 +89,17 @@ func (q *queueMigration) weigh(ctx context.Context, queues ...string) (total int
 	return total, nil
 }
 
-func (q *queueMigration) awaitSize(ctx context.Context, queue string, deadline time.Time) (int64, error) {
-	for fewest := int64(unlimited); ; {
-		depth, err := q.depth(ctx, queue)
-		if err != nil || depth.Ready == 0 {
-			return 0, err
-		}
-		fewest = min(fewest, depth.Ready) // the statistics never catch up with a queue that grows
-		size, known, err := q.w.BacklogBytes(ctx, q.vhost, queue, fewest)
+func (q *queueMigration) awaitSize(ctx context.Context, queue string) (int64, error) {
+	for deadline := time.Now().Add(q.Patience); time.Now().Before(deadline); {
+		size, known, err := q.w.BacklogBytes(ctx, q.vhost, queue, 0)
 		if err != nil || known {
 			return size, err
-		}
-		if time.Now().After(deadline) {
-			return 0, fmt.Errorf("the broker does not report the size of queue %q, so the limit in bytes cannot be checked", queue)
 		}
 		if err := settle(ctx); err != nil {
 			return 0, err
 		}
 	}
+	return 0, fmt.Errorf("the broker does not report the size of queue %q, so the limit in bytes cannot be checked", queue)
 }
 
 // checkGrowth catches a steady stream before anything has moved, so that a refusal keeps the order.

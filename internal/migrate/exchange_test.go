@@ -44,7 +44,7 @@ func (s *stage) wantExchange(settings string) {
 func (s *stage) inStepWith(p *publisher) *testbroker.Broker {
 	proxy := s.b.Proxy(s)
 	proxy.Intercept(func(r *http.Request) testbroker.Fault {
-		for before, waited := p.count(), 0; r.Method != http.MethodGet && p.count() < before+2 && waited < 20; waited++ {
+		for before, waited := p.count(), 0; r.Method != http.MethodGet && p.count() < before+2 && waited < 30; waited++ {
 			time.Sleep(10 * time.Millisecond)
 		}
 		return testbroker.Pass

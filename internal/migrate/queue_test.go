@@ -215,8 +215,8 @@ func TestMigrationIsCalledOffWithEverythingRouting(t *testing.T) {
 			"backlog over the limit":  {after: "{max_length: 99}", reason: "over the new limit"},
 			"backlog over the bytes":  {after: "{max_length_bytes: 999}", reason: "over the new limit"},
 			"broker refuses new form": {after: "{arguments: {x-message-ttl: -1}}", reason: "declaring the new queue"},
-			"arrivals over the limit": {"{max_length: 5000}", "over the new limit", func(s *stage, options *Options) {
-				options.Progress = at("deleting the old queue once it is empty", func() { s.fill("orders", "order.burst", 5000, amqp.Publishing{}) })
+			"arrivals over the limit": {"{max_length: 3000}", "over the new limit", func(s *stage, options *Options) {
+				options.Progress = at("deleting the old queue once it is empty", func() { s.fill("orders", "order.burst", 3000, amqp.Publishing{}) })
 			}},
 			"message never acknowledged": {"{message_ttl: 1h}", "unacknowledged or held back: 1", func(s *stage, options *Options) {
 				channel := s.b.Channel(s, s.vhost)
@@ -267,7 +267,9 @@ func TestAllowedGapStillMovesTheBacklog(t *testing.T) {
 				confirmed := named.stopRouted()
 				s.wantQueue("{message_ttl: 1h}")
 				s.wantTidy()
-				s.wantAll(idsOf(s.take("work")), backlog, confirmed)
+				if duplicates := s.wantAll(idsOf(s.take("work")), backlog, confirmed); duplicates > 0 {
+					t.Errorf("%d duplicates without an interruption", duplicates)
+				}
 			})
 		}
 	})

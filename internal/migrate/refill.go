@@ -76,6 +76,7 @@ func (r *refill) moveBack(ctx context.Context, step, from string) (moved int64, 
 		case count > 0:
 			deadline = time.Now().Add(r.Patience)
 		case (consumers > 0 || errors.Is(err, mover.ErrRejected)) && time.Now().Before(deadline):
+			r.weighed = false
 			if err := settle(ctx); err != nil {
 				return moved, err
 			}
@@ -113,10 +114,10 @@ const unlimited = 1 << 62
 
 func (r *refill) admit(m *mover.Message) error {
 	if r.target.MaxLengthBytes.Set && !r.forced {
-		if r.bytesFree -= int64(len(m.Body)); r.bytesFree < 0 {
-			r.weighed = false
+		if int64(len(m.Body)) > r.bytesFree {
 			return errNoRoom
 		}
+		r.bytesFree -= int64(len(m.Body))
 	}
 	// Refusing now would only strand the message, so the user_id gives way.
 	if m.ForeignUser && !r.warned {

@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -28,6 +29,7 @@ type stage struct {
 	vhost string
 	// bindings are those that were declared.
 	bindings []string
+	filled   int
 }
 
 func must[T any](value T, err error) func(testing.TB) T {
@@ -125,16 +127,20 @@ func (s *stage) wantTidy() {
 	}
 }
 
-// fill publishes a backlog with the ids "backlog-0" and so on, and returns them.
+// fill publishes a backlog and returns its ids, which are new unless the template has one.
 func (s *stage) fill(exchange, key string, count int, template amqp.Publishing) (ids []string) {
 	s.Helper()
 	channel := s.b.Channel(s, s.vhost)
 	s.ok(channel.Confirm(false))
 	var receipts []*amqp.DeferredConfirmation
-	for i := range count {
-		template.MessageId, template.DeliveryMode = "backlog-"+strconv.Itoa(i), amqp.Persistent
-		ids = append(ids, template.MessageId)
-		receipts = append(receipts, must(channel.PublishWithDeferredConfirm(exchange, key, false, false, template))(s))
+	for range count {
+		message := template
+		if message.DeliveryMode = amqp.Persistent; message.MessageId == "" {
+			s.filled++
+			message.MessageId = "backlog-" + strconv.Itoa(s.filled)
+		}
+		ids = append(ids, message.MessageId)
+		receipts = append(receipts, must(channel.PublishWithDeferredConfirm(exchange, key, false, false, message))(s))
 	}
 	for _, receipt := range receipts {
 		if !receipt.Wait() {
@@ -187,6 +193,9 @@ func (s *stage) wantAll(got []string, confirmed ...[]string) (duplicates int) {
 	return len(got) - len(seen)
 }
 
+// publishPause keeps dozens of publishers from starving two cores. Try -pause 0 on one test.
+var publishPause = flag.Duration("pause", 20*time.Millisecond, "between two messages of a publisher")
+
 // publisher sends as a careful application does: mandatory, with confirms, and reconnecting.
 type publisher struct {
 	s      *stage
@@ -229,7 +238,7 @@ func (p *publisher) send(ctx context.Context, connection *amqp.Connection, excha
 	}
 	defer channel.Close()
 	returns := channel.NotifyReturn(make(chan amqp.Return, 1))
-	for i := 0; broker.Pause(ctx, 5*time.Millisecond) == nil; i++ {
+	for i := 0; broker.Pause(ctx, *publishPause) == nil; i++ {
 		id := prefix + strconv.Itoa(i)
 		receipt, err := channel.PublishWithDeferredConfirm(exchange, key, true, false, amqp.Publishing{MessageId: id, DeliveryMode: amqp.Persistent})
 		if err != nil {

@@ -1,0 +1,107 @@
+package migrate
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// codes writes a hazard that blocks as CODE! or CODE!FLAG=VALUE, and leaves notes out.
+func codes(hazards []Hazard) string {
+	var words []string
+	for _, h := range hazards {
+		if h.Blocks {
+			words = append(words, strings.TrimSuffix(h.Code+"!"+h.Flag+"="+h.FlagValue, "="))
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// checkerFor has the vhost with THIS replaced by before, and then by after.
+func checkerFor(t *testing.T, yaml, before, after string, facts Facts) *Checker {
+	t.Helper()
+	facts.Live = &broker.State{Vhost: parse(t, strings.ReplaceAll(yaml, "THIS", before)), Owned: &topology.Vhost{}}
+	facts.After = topology.Resolve(parse(t, strings.ReplaceAll(yaml, "THIS", after)))
+	return NewChecker(facts)
+}
+
+func TestQueueHazards(t *testing.T) {
+	const (
+		publisher   = "default-exchange-publisher!--allow-data-loss=work"
+		deadLetters = "default-exchange-dead-letters!--allow-data-loss=work"
+		plain, ttl  = "{}", "{message_ttl: 1m}"
+	)
+	backlog := Facts{Counts: map[string]broker.Counts{"work": {Known: true, Messages: 10, Ready: 10}}}
+	consumed, manager := Facts{Consumers: map[string]int{"work": 1}}, Facts{Tags: []string{"management"}}
+	for name, c := range map[string]struct {
+		before, after, rest string
+		facts               Facts
+		want                string
+	}{
+		"idle":                      {plain, ttl, "", backlog, ""},
+		"already new":               {ttl, ttl, "", consumed, ""},
+		"stream":                    {"{type: stream}", plain, "", Facts{}, "stream!"},
+		"auto-delete":               {"{auto_delete: true}", plain, "", Facts{}, "auto-delete!"},
+		"consumer":                  {plain, ttl, "", consumed, "consumers!--cancel-consumers"},
+		"unacknowledged":            {plain, ttl, "", Facts{Counts: map[string]broker.Counts{"work": {Messages: 1, Unacked: 1}}}, "consumers!--cancel-consumers"},
+		"our own killed consumer":   {plain, ttl, "", Facts{Consumers: consumed.Consumers, Unfinished: []Unfinished{{Kind: topology.KindQueue, Name: "work"}}}, ""},
+		"at the limit":              {plain, "{max_length: 10}", "", backlog, ""},
+		"over the limit":            {plain, "{max_length: 9}", "", backlog, "backlog-over-limit!"},
+		"over a policy's limit":     {plain, "{type: quorum}", "policies: {p: {pattern: work, apply_to: quorum_queues, definition: {max-length: 9}}}", backlog, "backlog-over-limit!"},
+		"TTL of 0":                  {plain, "{message_ttl: 0}", "", backlog, "backlog-expires!--allow-data-loss=work"},
+		"publisher by name":         {plain, ttl, `publishers: {p: {exchange: "", keys: [work]}}`, Facts{}, publisher},
+		"publisher by pattern":      {plain, ttl, `publishers: {p: {exchange: "", keys: ["*"]}}`, Facts{}, publisher},
+		"publisher by CC":           {plain, ttl, `publishers: {p: {exchange: "", keys: [x], headers: {CC: [work]}}}`, Facts{}, publisher},
+		"publisher elsewhere":       {plain, ttl, `publishers: {p: {exchange: "", keys: [work.*]}, q: {exchange: amq.direct, keys: [work]}}`, Facts{}, ""},
+		"dead letters by name":      {plain, ttl, "  wait: {dead_letter: {queue: work}}", Facts{}, deadLetters},
+		"dead letters by their key": {plain, ttl, `  wait: {dead_letter: {exchange: ""}, bindings: [{exchange: amq.topic, key: "#"}]}`, Facts{}, deadLetters},
+		"dead letters of other key": {plain, ttl, `  wait: {dead_letter: {exchange: ""}, bindings: [{exchange: amq.direct, key: "#"}]}`, Facts{}, ""},
+		"operator TTL":              {plain, ttl, "operator_policies: {p: {pattern: ., apply_to: queues, definition: {message-ttl: 5}}}", Facts{}, "operator-policy!"},
+		"operator length":           {plain, ttl, "operator_policies: {p: {pattern: ., apply_to: queues, definition: {max-length: 5}}}", Facts{}, ""},
+		"policy, no tag":            {plain, ttl, "policies: {p: {pattern: ., definition: {max-length: 5}}}", manager, "needs-policymaker!"},
+		"no policy, no tag":         {"{type: quorum}", ttl, "", manager, ""},
+		"delivery limit, no tag":    {"{type: quorum, delivery_limit: 2}", ttl, "", manager, "needs-policymaker!"},
+		"void header":               {"{bindings: [{exchange: amq.match, headers: {a: undefined}}]}", ttl, "", Facts{}, "binding-unreadable!"},
+		"plugin's exchange":         {"{bindings: [{exchange: x}]}", ttl, "exchanges: {x: {type: x-recent-history}}", Facts{}, "exchange-type-unknown!"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			hazards := checkerFor(t, "queues:\n  work: THIS\n"+c.rest, c.before, c.after, c.facts).Queue("work")
+			if got := codes(hazards); got != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+			if name == "idle" && !slices.ContainsFunc(hazards, func(h Hazard) bool { return h.Code == "undeclared-publishers" }) {
+				t.Error("no note on undeclared publishers")
+			}
+		})
+	}
+}
+
+func TestExchangeHazards(t *testing.T) {
+	const direct, topic, alternate = "{type: direct}", "{type: topic}", "{type: direct, alternate_exchange: a}"
+	for name, c := range map[string]struct{ before, after, rest, want string }{
+		"plain":                  {direct, topic, "", ""},
+		"delayed":                {"{type: x-delayed-message, arguments: {x-delayed-type: direct}}", topic, "", "exchange-type-unknown!"},
+		"dead letters":           {direct, topic, "queues: {q: {dead_letter: {exchange: hub}}}", "dead-letters-in-gap!--allow-data-loss=q"},
+		"dead letters by policy": {direct, topic, "queues: {q: {}}\npolicies: {p: {pattern: q, definition: {dead-letter-exchange: hub}}}", "dead-letters-in-gap!--allow-data-loss=q"},
+		"at least once":          {direct, topic, "queues: {q: {type: quorum, overflow: reject-publish, dead_letter: {exchange: hub, strategy: at-least-once}}}", ""},
+		"is an alternate":        {direct, topic, "  x: {type: direct, alternate_exchange: hub}", "alternate-in-gap!--allow-data-loss=x"},
+		"own alternate":          {direct, alternate, "  a: {type: fanout}", ""},
+		"shared alternate":       {direct, alternate, "  a: {type: fanout}\n  x: " + alternate, "alternate-exchange!--allow-data-loss=hub"},
+		"selective alternate":    {alternate, topic, "  a: {type: topic}", "alternate-exchange!--allow-data-loss=hub"},
+		"key is no weight":       {direct, "{type: x-consistent-hash}", "queues: {q: {bindings: [{exchange: hub, key: k}]}}", "binding-invalid!"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if got := codes(checkerFor(t, "exchanges:\n  hub: THIS\n"+c.rest, c.before, c.after, Facts{}).Exchange("hub")); got != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	}
+}
+
+func TestRecoverRefusesANewerLayout(t *testing.T) {
+	_, _, err := Recover(&broker.State{Vhost: parse(t, "exchanges: {rmqtopo.migration.v2.queue.00.record: {type: fanout}}"), Owned: &topology.Vhost{}})
+	wantError(t, err, "newer rmqtopo")
+}

@@ -1,0 +1,118 @@
+//go:build cluster
+
+package migrate
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/rmqtopo/rmqtopo/internal/testbroker"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+func clusterFile(queue, exchangeType string, extraQueues int) string {
+	yaml := fmt.Sprintf(`
+exchanges: {orders: {type: %s}}
+queues:
+  work: {<<: %s, bindings: [{exchange: orders, key: order}]}
+`, exchangeType, queue)
+	for i := range extraQueues {
+		yaml += fmt.Sprintf("  extra-%d: {type: quorum, bindings: [{exchange: orders, key: extra-%[1]d}]}\n", i)
+	}
+	return yaml
+}
+
+func TestClusterLosesANode(t *testing.T) {
+	for _, installation := range must(testbroker.Install(t.Context(), testbroker.Versions(), os.Stderr))(t) {
+		site := must(testbroker.NewSite())(t)
+		nodes, err := site.StartCluster(t.Context(), installation, 3)
+		if err == nil {
+			t.Run(nodes[0].Version, func(t *testing.T) { loseNodes(t, nodes) })
+		}
+		if err := errors.Join(err, site.Close()); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// cluster is a stage seen through the last node, which is never killed.
+type cluster struct {
+	*stage
+}
+
+func (c *cluster) awaitRunning(count int) {
+	testbroker.Eventually(c, fmt.Sprint(count, " nodes run"), func() bool {
+		var nodes []struct{ Running bool }
+		err := c.b.Request(c.Context(), http.MethodGet, "nodes", nil, &nodes)
+		return err == nil && len(slices.DeleteFunc(nodes, func(n struct{ Running bool }) bool { return !n.Running })) == count
+	})
+}
+
+func (c *cluster) restart(node *testbroker.Node) {
+	c.ok(node.Restart(c.Context()))
+	c.awaitRunning(3)
+}
+
+// converge does as an operator would: while the run fails, it runs the same command on a live node.
+func (c *cluster) converge(p *process, file string) {
+	for range 3 {
+		if <-p.exited; p.err == nil {
+			break
+		}
+		lines := strings.Split(strings.TrimSpace(p.output.String()), "\n")
+		c.Logf("running it again after:\n%s", strings.Join(lines[max(0, len(lines)-4):], "\n"))
+		c.awaitRunning(2)
+		p = c.startApply(c.b, file)
+	}
+	c.succeed(p)
+	c.succeed(c.start(c.b, file, "plan", "--detailed-exitcode"))
+}
+
+func loseNodes(t *testing.T, nodes []*testbroker.Node) {
+	survivor := nodes[2].Broker
+	c := &cluster{&stage{TB: t, b: survivor, w: writerFor(t, survivor)}}
+	c.awaitRunning(3)
+	c.vhost = survivor.Vhost(t)
+	connection, parts := survivor.Dial(t, c.vhost), partsOf(topology.KindQueue, "work")
+
+	t.Log("applying while another node is killed")
+	file := clusterFile("{type: classic}", "direct", 10)
+	p := c.startApply(survivor, file)
+	c.await(p, holdsOver(connection, "extra-0", -1))
+	nodes[1].Kill()
+	c.converge(p, file)
+	c.restart(nodes[1])
+	c.bindings = describe(c.read().Vhost.Bindings)
+
+	backlog := c.fill("orders", "order", 20_000, amqp.Publishing{})
+	publisher := c.publish("orders", "order", nodes[0].AMQPURL, nodes[1].AMQPURL, nodes[2].AMQPURL)
+
+	t.Log("migrating from classic to quorum while the publisher's node is killed")
+	file = clusterFile("{type: quorum}", "direct", 10)
+	p = c.startApply(survivor, file)
+	c.await(p, holdsOver(connection, parts.backlog(), 2000))
+	nodes[0].Kill()
+	c.converge(p, file)
+	publisher.awaitMore()
+	c.restart(nodes[0])
+
+	t.Log("migrating the queue and its exchange while the node that rmqtopo uses is killed")
+	file = clusterFile("{type: quorum, message_ttl: 1h}", "topic", 10)
+	p = c.startApply(nodes[1].Broker, file)
+	c.await(p, holdsOver(connection, parts.backlog(), 2000))
+	nodes[1].Kill()
+	c.converge(p, file)
+	confirmed := publisher.stop()
+	c.restart(nodes[1])
+
+	c.wantQueue("{type: quorum, message_ttl: 1h}")
+	c.wantTidy()
+	c.wantAll(idsOf(c.take("work")), backlog, confirmed)
+}
