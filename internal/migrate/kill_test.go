@@ -120,7 +120,7 @@ queues: {work: {type: quorum, extra_bindings: keep, bindings: [{exchange: orders
 			s.await(p, reached)
 			s.ok(p.Process.Kill())
 			<-p.exited
-			if plan := s.succeed(s.start(b, file, "plan", "--prune")); !strings.Contains(plan, "unfinished") || strings.Contains(plan, reservedPrefix) {
+			if plan := s.succeed(s.start(b, file, "plan", "--prune")); !strings.Contains(plan, "did not finish") || strings.Contains(plan, reservedPrefix) {
 				t.Fatalf("the plan must show the migration as unfinished, and leave its parts alone:\n%s", plan)
 			}
 		}

@@ -134,17 +134,14 @@ func (b *batch) settle() error {
 	// A return comes before its confirm, so by now all are in.
 	returns, broken := b.out.takeReturns()
 	b.markReturned(returns)
+	if err := b.acknowledge(); err != nil {
+		return err
+	}
 	var stayed error
 	for _, f := range b.sent {
 		verdict := f.verdict()
-		if verdict != nil {
-			b.lastHeld = max(b.lastHeld, f.deliveryTag)
-		}
 		switch {
 		case verdict == nil:
-			if err := b.in.Ack(f.deliveryTag, false); err != nil {
-				return err
-			}
 			b.moved++
 		case broken != nil:
 			continue
@@ -159,6 +156,27 @@ func (b *batch) settle() error {
 		b.Progress(b.moved)
 	}
 	return cmp.Or(broken, stayed)
+}
+
+// acknowledge takes one frame for the whole batch, unless that would cover a message that stays.
+func (b *batch) acknowledge() error {
+	var arrived []uint64
+	for _, f := range b.sent {
+		if f.verdict() == nil {
+			arrived = append(arrived, f.deliveryTag)
+		} else {
+			b.lastHeld = max(b.lastHeld, f.deliveryTag)
+		}
+	}
+	if len(arrived) > 0 && len(b.held) == 0 && b.lastHeld == 0 {
+		return b.in.Ack(arrived[len(arrived)-1], true)
+	}
+	for _, tag := range arrived {
+		if err := b.in.Ack(tag, false); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (f *flight) verdict() error {

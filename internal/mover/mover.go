@@ -27,6 +27,8 @@ const (
 	batchBytes = 16 << 20
 	// stallTimeout ends the wait on a broker that blocks publishers for a memory or disk alarm.
 	stallTimeout = 2 * time.Minute
+	// settlementTimeout runs out only if other consumers have joined meanwhile.
+	settlementTimeout = 10 * time.Second
 )
 
 // Why a message or a whole job did not move.
@@ -101,7 +103,8 @@ type run struct {
 	out        *publisher
 	watchdog   *time.Timer
 
-	taken, moved int64
+	taken, moved   int64
+	otherConsumers int64
 	// held has, for each batch that left messages unacknowledged, the highest tag among them.
 	held []uint64
 }
@@ -126,6 +129,9 @@ func (r *run) moveAll(ctx context.Context, connection *amqp.Connection) (err err
 		depth, err := broker.QueueDepth(connection, r.From)
 		if err != nil || depth.Ready == 0 {
 			return err
+		}
+		if r.taken == 0 {
+			r.otherConsumers = depth.Consumers
 		}
 		b := &batch{run: r}
 		err = b.move(ctx, min(size, depth.Ready, allowed))
@@ -155,7 +161,19 @@ func (r *run) putBack() {
 	for _, tag := range r.held {
 		_ = r.in.Nack(tag, true, true)
 	}
+	r.awaitSettlement()
 	_ = r.in.Close()
+}
+
+// awaitSettlement keeps the channel open until a quorum queue has all our acknowledgements. When many
+// are pending the broker's channel holds them back, and forgets them if it closes. The queue counts
+// a cancelled consumer for as long as that has messages.
+func (r *run) awaitSettlement() {
+	for deadline := time.Now().Add(settlementTimeout); r.taken > 0 && time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		if depth, err := broker.QueueDepth(r.connection, r.From); err != nil || depth.Consumers <= r.otherConsumers {
+			return
+		}
+	}
 }
 
 func (r *run) newMessage(d *amqp.Delivery) *Message {
