@@ -85,6 +85,8 @@ func (r *reader) explainJSONError(text string, err error) Problem {
 		problem.Fix = "JSON has no comments, and the broker would refuse this file too"
 	case strings.Contains(problem.Message, "unexpected end"):
 		problem.Fix = "the file is cut off, or a bracket is not closed"
+	case strings.Contains(problem.Message, "beginning of"):
+		problem.Fix = "JSON takes only text in double quotes, plain numbers, true, false and null"
 	case strings.Contains(problem.Message, "after"):
 		problem.Fix = "check for a missing comma or bracket just before this"
 	}

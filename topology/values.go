@@ -37,7 +37,7 @@ func (r *reader) failNull(e entry) {
 		pos.Width = len([]rune(strings.Fields(rest)[0]))
 		r.report(Problem{
 			Rule: ruleSchema, Message: e.name + " has no value, because an unquoted # starts a comment in YAML",
-			Fix: fmt.Sprintf("write '%s' in quotes, or \"\" for the empty text", strings.Fields(rest)[0]), Pos: pos,
+			Fix: fmt.Sprintf("give it a value: write '%s' in quotes if you mean that, or \"\" for the empty text", strings.Fields(rest)[0]), Pos: pos,
 		})
 	case at.Anchor != "":
 		r.fail(at, e.name+" has no value, because an unquoted & starts an anchor in YAML", "put the value in single quotes")

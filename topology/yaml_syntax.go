@@ -66,6 +66,10 @@ func (r *reader) explainSyntaxError(text string, err error) Problem {
 		problem.Pos = r.positionAt(text, offset)
 	}
 	problem.Fix = generalSyntaxFix(fault)
+	// A line that fails to be a key runs on as text, so the parser stops at the next key.
+	if strings.Contains(fault.Message, "mapping values are not allowed") && r.findSyntaxTrap(&problem, problem.Pos.Line-1) {
+		return problem
+	}
 	if !r.findSyntaxTrap(&problem, problem.Pos.Line) && !r.findUnclosedQuote(&problem) && r.findUnclosedBracket(&problem) {
 		r.findSyntaxTrap(&problem, problem.Pos.Line)
 	}
@@ -95,7 +99,8 @@ type syntaxTrap struct {
 
 var syntaxTraps = []syntaxTrap{
 	{`^ *(\t+)\s*[^\s#]`, "a tab is used for indentation, which YAML forbids", "indent with spaces"},
-	{`^ *(\x{a0}+)`, "a no-break space is used for indentation", "indent with ordinary spaces"},
+	{`(?:^ *|:)(\x{a0}+)`, "this is a no-break space, which YAML reads as text", "type an ordinary space"},
+	{"^(```)", "this is a Markdown code fence", "remove this line, and the one that closes it"},
 	{`"[^"]*?[^"\\]?(\\[^0abtnvfre "/\\N_LPxuU])[^"]*"`, "in double quotes a backslash starts an escape, and this is not one", `use single quotes, as in '^a\.b'`},
 	{`(?:: +|- +|[\[,] *)(\*(?:[.*#][^\s,\]}]*|[\w-]+\.[^\s,\]}]*)?)(?:[\s,\]}]|$)`, "an unquoted * starts an alias in YAML", "put the value in single quotes, as in '*.error'"},
 	{`(?:^[^#]*[\[{][^#\]}]*[:,] *|^[^#]*\[ *)(#[^\s,\]}]*) *[,\]}]`, "an unquoted # starts a comment in YAML, which hides the rest of this line", "put the value in single quotes, as in '#'"},
