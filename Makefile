@@ -2,7 +2,7 @@
 WITH_BROKERS = go run ./internal/testbroker/withbrokers
 DEMO_FILE = examples/orders.yaml
 
-.PHONY: differential test demo lint test-cluster bench-migrate
+.PHONY: generate fuzz differential test demo lint test-cluster bench-migrate
 
 # Every test, with the race detector, on RabbitMQ 4.2 and 3.13.
 test:
@@ -31,3 +31,15 @@ CASES = 5000
 SEED = 2
 differential:
 	$(WITH_BROKERS) go test -count 1 -timeout 2h -v ./internal/differential -cases $(CASES) -seed $(SEED)
+
+# Rewrites docs/rules.md and the reference part of docs/commands.md.
+generate:
+	go test ./cmd -run TestGeneratedPages -update
+
+# Each reader and parser, for FUZZTIME.
+FUZZTIME = 5m
+fuzz:
+	go test ./topology -run '^$$' -fuzz FuzzYAML -fuzztime $(FUZZTIME)
+	go test ./topology -run '^$$' -fuzz FuzzDefinitions -fuzztime $(FUZZTIME)
+	go test ./internal/units -run '^$$' -fuzz FuzzDuration -fuzztime $(FUZZTIME)
+	go test ./internal/units -run '^$$' -fuzz FuzzSize -fuzztime $(FUZZTIME)
