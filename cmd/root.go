@@ -86,6 +86,7 @@ Exit codes: 0 fine, 1 something failed, 2 changes are pending (only with --detai
 		newExportCommand(s),
 		newInitCommand(s),
 		newSchemaCommand(s),
+		newGraphCommand(s),
 		newExplainCommand(s),
 		newVersionCommand(s),
 	)

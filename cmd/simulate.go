@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rmqtopo/rmqtopo/internal/graph"
 	"github.com/rmqtopo/rmqtopo/internal/tracetext"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -48,7 +49,7 @@ fires. A message that is lost is still a successful run.`,
 	}
 	o.input.add(command)
 	o.scenario.add(command, &o.input)
-	addOutputFlag(command, &o.output, formatText, formatJSON)
+	addOutputFlag(command, &o.output, formatText, formatJSON, formatMermaid)
 	command.Flags().BoolVar(&o.explore, "explore", false, "show every fate that consumers and queues can give the message")
 	return command
 }
@@ -74,6 +75,9 @@ func (o *simulateOptions) run(s *streams, paths []string, scenario topology.Scen
 	}
 	if o.output == formatJSON {
 		return writeJSON(s.out, simulateResult{1, resolved.Vhost.Name, resolved.Version.String(), o.explore, trace})
+	}
+	if o.output == formatMermaid {
+		return writeMermaid(s, "use --output text", graph.FromTrace(trace))
 	}
 	_, err = io.WriteString(s.out, draw(trace, s.outPalette))
 	return err
