@@ -30,6 +30,7 @@ queues:
     overflow: reject-publish
     dead_letter: {exchange: spare, strategy: at-least-once}
     bindings: [{exchange: inner, match: any, headers: {n: 1}}, {exchange: inner, match: any, headers: {n: 1.0}}, {exchange: amq.direct}]
+  brief: {auto_delete: true}
   log: {type: stream, max_age: 7D, max_length_bytes: 1GiB}
 policies:
   cap: {pattern: "^(?!amq)", apply_to: queues, priority: 1.5, definition: {max-length-bytes: 10000000000}}
@@ -41,8 +42,8 @@ operator_policies:
 func TestEveryKindPlansCleanInANewVhost(t *testing.T) {
 	onBrokers(t, func(s site) {
 		s.vhost = s.broker.VhostName(s)
-		if result := s.apply(everyKind); len(result.Done) != 17 {
-			s.Errorf("%d changes, want 17: %v", len(result.Done), changes(result.Plan))
+		if result := s.apply(everyKind); len(result.Done) != 18 {
+			s.Errorf("%d changes, want 18: %v", len(result.Done), changes(result.Plan))
 		}
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/display"
@@ -29,11 +28,14 @@ func (v *vhostPlan) problems(overview *broker.Overview) topology.Problems {
 		liveDefault = v.before.vhost.DefaultQueueType
 	}
 	liveDefault = cmp.Or(v.desired.vhost.DefaultQueueType, liveDefault)
+	var created []*topology.Binding
 	for _, change := range v.changes {
 		switch {
 		case change.After == nil:
 		case change.Kind == topology.KindQueue:
-			if queue := v.desired.queues[change.Name]; queue.TypeImplied && queue.Type != liveDefault {
+			// A transient or auto-delete queue is classic whatever the default.
+			queue := v.desired.queues[change.Name]
+			if queue.TypeImplied && queue.Durable && !queue.AutoDelete && queue.Type != liveDefault {
 				report(queue.Pos, "give the queue a type, or the vhost a default_queue_type",
 					"%s has no type, which in this file means %s, but the vhost's default on the broker is %s", change.ref(), queue.Type, liveDefault)
 			}
@@ -43,14 +45,18 @@ func (v *vhostPlan) problems(overview *broker.Overview) topology.Problems {
 			}
 		case change.Kind == topology.KindBinding:
 			binding := v.desired.bindings[change.binding().ID()]
-			if len(binding.Arguments) > 0 && strings.Contains(binding.Key, "~") && !strings.HasSuffix(binding.Key, "~") {
-				report(binding.Pos, "use a key without ~", "with a binding that has both arguments and ~ in its key, the broker can no longer list the vhost's bindings")
-			}
+			created = append(created, binding)
 			for _, end := range []ref{sourceOf(binding), destinationOf(binding)} {
 				if !v.desired.has(end) && !v.before.has(end) {
 					report(binding.At("exchange"), "declare it", "%s is neither in the file nor on the broker", end)
 				}
 			}
+		}
+	}
+	// Lint can be skipped, but one bad binding can leave the broker unable to list any.
+	for _, refusal := range topology.Resolve(&topology.Vhost{Name: v.name, Version: v.version, Bindings: created}).Refusals() {
+		if refusal.Kind == topology.KindBinding {
+			report(refusal.Pos, refusal.Fix, "%s", refusal.Message)
 		}
 	}
 	return found

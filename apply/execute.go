@@ -160,30 +160,9 @@ func (s *session) unbind(ctx context.Context, v *vhostPlan, binding *topology.Bi
 	return s.writer.Unbind(ctx, v.name, binding, v.state.PropertiesKeys[binding.ID()]...)
 }
 
-// writePolicy counts once more, since queues have been filling while the earlier stages ran.
 func (s *session) writePolicy(ctx context.Context, v *vhostPlan, c *Change) error {
-	shifts := filter(v.shifts[c], func(sh shift) bool {
-		return !s.Allow.mayLose(sh.after.Name) && slices.ContainsFunc(sh.threats(), func(t threat) bool { return !t.warns })
-	})
-	if len(shifts) > 0 {
-		var queues []string
-		for _, sh := range shifts {
-			queues = append(queues, sh.after.Name)
-		}
-		loads, err := s.weigh(ctx, v, queues)
-		if err != nil {
-			return err
-		}
-		now := &Change{Vhost: v.name}
-		for _, sh := range shifts {
-			sh.cause = now
-			if err := sh.explain(ctx, s.reader, loads[sh.after.Name]); err != nil {
-				return err
-			}
-		}
-		if i := slices.IndexFunc(now.Hazards, func(h Hazard) bool { return h.Blocks }); i >= 0 {
-			return fmt.Errorf("%s (allowed by %s)", now.Hazards[i].Message, now.Hazards[i].CommandLine())
-		}
+	if err := s.recount(ctx, v, c); err != nil {
+		return err
 	}
 	if c.Action == Delete {
 		return s.writer.DeletePolicy(ctx, v.name, c.Kind, c.Name)

@@ -74,6 +74,17 @@ func TestPolicyHazardsAreThoseThatTheBrokerBearsOut(t *testing.T) {
 	}
 }
 
+func TestAByteLimitThatTheQueueFitsNeedsNoFlag(t *testing.T) {
+	onBrokers(t, func(s site) {
+		const text = "queues: {q: {}}\npolicies: {p: {pattern: q, definition: {max-length-bytes: 50}}}"
+		s.apply("queues: {q: {}}")
+		s.publish("q", 5)
+		testbroker.Eventually(s, "the queue's size to be reported", func() bool { return hazards(s.plan(text), "policy-discards") == nil })
+		s.apply(text)
+		s.expectDepth("q", 5)
+	})
+}
+
 func TestAPolicyIsJudgedOnOtherPeoplesQueuesAndPolicies(t *testing.T) {
 	onBrokers(t, func(s site) {
 		s.apply("queues: {open: {}, shielded: {}, empty: {}}\npolicies: {shield: {pattern: shielded, priority: 5, definition: {max-length: 99}}}")

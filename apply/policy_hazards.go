@@ -126,6 +126,7 @@ func (s shift) explain(ctx context.Context, reader *broker.Reader, l load) error
 			if err != nil {
 				return err
 			}
+			known = known && size > 0 // the size is collected on a clock of its own, and may be behind the count
 			if atStake = !known || size > t.room; known {
 				holds += " of " + display.Count(size, "byte")
 			} else {
@@ -146,3 +147,42 @@ func (s shift) explain(ctx context.Context, reader *broker.Reader, l load) error
 
 // maxThreats bounds how far back a queue's hazards reach. A tie can find one of them twice.
 const maxThreats = 8
+
+// recount judges a policy change once more, since queues have been filling while the earlier stages ran.
+func (s *session) recount(ctx context.Context, v *vhostPlan, c *Change) error {
+	var queues []string
+	shifts := filter(v.shifts[c], func(sh shift) bool {
+		return !s.Allow.mayLose(sh.after.Name) && slices.ContainsFunc(sh.threats(), func(t threat) bool { return !t.warns })
+	})
+	for _, sh := range shifts {
+		queues = append(queues, sh.after.Name)
+	}
+	if len(queues) == 0 {
+		return nil
+	}
+	loads, err := s.weigh(ctx, v, queues)
+	if err == nil && slices.ContainsFunc(shifts, func(sh shift) bool { return sh.limitsBytes() && loads[sh.after.Name].Messages > 0 }) {
+		s.report(Progress{Change: c, Note: "waiting for the broker to report the size of its queues", Notice: true})
+		if err = broker.Pause(ctx, 2*broker.StatisticsInterval); err == nil {
+			loads, err = s.weigh(ctx, v, queues)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	now := &Change{Vhost: v.name}
+	for _, sh := range shifts {
+		sh.cause = now
+		if err := sh.explain(ctx, s.reader, loads[sh.after.Name]); err != nil {
+			return err
+		}
+	}
+	if i := slices.IndexFunc(now.Hazards, func(h Hazard) bool { return h.Blocks }); i >= 0 {
+		return fmt.Errorf("%s (allowed by %s)", now.Hazards[i].Message, now.Hazards[i].CommandLine())
+	}
+	return nil
+}
+
+func (s shift) limitsBytes() bool {
+	return slices.ContainsFunc(s.threats(), func(t threat) bool { return t.inBytes })
+}

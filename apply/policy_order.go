@@ -34,32 +34,36 @@ type shift struct {
 // policyShifts replays the policy changes one at a time, in the order of the apply: a state
 // that lasts a millisecond is enough to trim a queue.
 func (v *vhostPlan) policyShifts() []shift {
-	queues := v.before.vhost.Queues
-	live := &topology.Vhost{Version: v.version, Queues: queues, Policies: v.before.vhost.Policies, OperatorPolicies: v.before.vhost.OperatorPolicies}
+	writes, deletions := v.policyWrites(), v.policyDeletions()
+	if len(writes)+len(deletions) == 0 {
+		return nil
+	}
+	matched := v.queuesMatchedBy(slices.Concat(writes, deletions))
+	live := &topology.Vhost{Version: v.version, Policies: v.before.vhost.Policies, OperatorPolicies: v.before.vhost.OperatorPolicies}
 	var shifts []shift
-	for _, change := range v.policyWrites() {
-		shifts = append(shifts, replay(live, change)...)
+	for _, change := range writes {
+		shifts = append(shifts, replay(live, change, matched[change])...)
 	}
 	// By the time that policies are deleted, queues have been replaced and pruned.
 	changed := byRef(v.changes)
-	live.Queues = nil
-	for _, queue := range queues {
-		if change := changed[queueRef(queue.Name)]; change == nil {
-			live.Queues = append(live.Queues, queue)
-		} else if change.After != nil {
-			live.Queues = append(live.Queues, change.After.queue(queue.Name))
+	for _, deletion := range deletions {
+		var queues []*topology.Queue
+		for _, queue := range matched[deletion] {
+			if change := changed[queueRef(queue.Name)]; change == nil {
+				queues = append(queues, queue)
+			} else if change.After != nil {
+				queues = append(queues, change.After.queue(queue.Name))
+			}
 		}
+		shifts = append(shifts, replay(live, deletion, queues)...)
 	}
-	for _, change := range v.policyDeletions() {
-		shifts = append(shifts, replay(live, change)...)
-	}
-	return filter(shifts, func(s shift) bool { return len(s.threats()) > 0 })
+	return shifts
 }
 
-// replay makes one policy change in live.
-func replay(live *topology.Vhost, change *Change) []shift {
+// replay makes one policy change in live, and returns the shifts that threaten one of the queues.
+func replay(live *topology.Vhost, change *Change, queues []*topology.Queue) []shift {
 	before := *live
-	before.Queues = matchedBy(change, live)
+	before.Queues = queues
 	list := policiesOf(live, change.Kind)
 	*list = filter(*list, func(p *topology.Policy) bool { return p.Name != change.Name })
 	if change.After != nil {
@@ -88,7 +92,7 @@ func replay(live *topology.Vhost, change *Change) []shift {
 			}
 		}
 	}
-	return shifts
+	return filter(shifts, func(s shift) bool { return len(s.threats()) > 0 })
 }
 
 func winnerName(queue *topology.QueueSettings, kind topology.Kind) string {
@@ -112,19 +116,30 @@ func policiesOf(vhost *topology.Vhost, kind topology.Kind) *[]*topology.Policy {
 	return &vhost.Policies
 }
 
-// matchedBy returns the only queues whose settings the change can touch.
-func matchedBy(change *Change, live *topology.Vhost) []*topology.Queue {
-	probe := &topology.Vhost{Version: live.Version, Queues: live.Queues}
-	for _, side := range []*Object{change.Before, change.After} {
-		if side != nil {
-			probe.Policies = append(probe.Policies, side.policy(change.Name))
+// queuesMatchedBy returns, for each change, the only queues whose settings it can touch:
+// those whose names its old or new pattern matches.
+func (v *vhostPlan) queuesMatchedBy(changes []*Change) map[*Change][]*topology.Queue {
+	probe := &topology.Vhost{Version: v.version, Queues: v.before.vhost.Queues}
+	owners := map[*topology.Policy]*Change{}
+	for _, change := range changes {
+		for _, side := range []*Object{change.Before, change.After} {
+			if side != nil {
+				pattern := &topology.Policy{Pattern: valueOf(side.Pattern), ApplyTo: "all"}
+				probe.Policies, owners[pattern] = append(probe.Policies, pattern), change
+			}
 		}
 	}
-	var matched []*topology.Queue
+	matched := map[*Change][]*topology.Queue{}
 	for _, queue := range topology.Resolve(probe).Queues {
-		if queue.Policy.Winner != nil || len(queue.Policy.Undecided) > 0 {
-			matched = append(matched, queue.Queue)
+		// The probes have one priority, so all that match are tied.
+		for _, pattern := range slices.Concat(queue.Policy.Tied, queue.Policy.Undecided, []*topology.Policy{queue.Policy.Winner}) {
+			if change := owners[pattern]; change != nil {
+				matched[change] = append(matched[change], queue.Queue)
+			}
 		}
+	}
+	for change, queues := range matched {
+		matched[change] = slices.Compact(queues)
 	}
 	return matched
 }
