@@ -3,6 +3,7 @@ package apply_test
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +17,8 @@ import (
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
+func TestMain(m *testing.M) { os.Exit(testbroker.RunWaitingTests(m)) }
+
 // site is one vhost on a real broker.
 type site struct {
 	*testing.T
@@ -25,11 +28,7 @@ type site struct {
 
 // onBrokers runs the test on each broker, in parallel, in a new vhost.
 func onBrokers(t *testing.T, test func(s site)) {
-	t.Parallel()
-	testbroker.Each(t, func(t *testing.T, b *testbroker.Broker) {
-		t.Parallel()
-		test(site{t, b, b.Vhost(t)})
-	})
+	testbroker.EachParallel(t, func(t *testing.T, b *testbroker.Broker) { test(site{t, b, b.Vhost(t)}) })
 }
 
 func (s site) through(b *testbroker.Broker) site { return site{s.T, b, s.vhost} }

@@ -13,9 +13,7 @@ import (
 
 // TestApplyScripts gives each script a broker, and in $VHOST the name of a vhost that is not there yet.
 func TestApplyScripts(t *testing.T) {
-	t.Parallel()
-	testbroker.Each(t, func(t *testing.T, b *testbroker.Broker) {
-		t.Parallel()
+	testbroker.EachParallel(t, func(t *testing.T, b *testbroker.Broker) {
 		account := b.User(t, "administrator")
 		address, err := url.Parse(account.URL)
 		if err != nil {

@@ -45,11 +45,7 @@ func open(t *testing.T, config broker.Config) *broker.Writer {
 func as(b *testbroker.Broker) broker.Config { return broker.Config{URL: b.URL, AMQPURL: b.AMQPURL} }
 
 func onBrokers(t *testing.T, test func(t *testing.T, b *testbroker.Broker, vhost string)) {
-	t.Parallel()
-	testbroker.Each(t, func(t *testing.T, b *testbroker.Broker) {
-		t.Parallel()
-		test(t, b, b.Vhost(t))
-	})
+	testbroker.EachParallel(t, func(t *testing.T, b *testbroker.Broker) { test(t, b, b.Vhost(t)) })
 }
 
 var (
