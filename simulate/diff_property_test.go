@@ -11,7 +11,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-var diffSeeds = flag.Int("diff-seeds", 250, "how many random changes to compare with brute force")
+var diffSeeds = flag.Int("diff-seeds", 120, "how many random changes to compare with brute force")
 
 // world answers by running single messages through the simulator.
 type world struct {

@@ -159,8 +159,11 @@ func describeDeadEnd(faults []*simulate.Fault) Finding {
 		why = fmt.Sprintf("%s takes %s to no queue", exchange, such(f, f.Exchange))
 		finding.Fix = "bind a queue that takes them, or give the exchange an alternate exchange"
 	case key.Set:
-		why = fmt.Sprintf("%s routes dead-letter key %s to no queue", exchange,
-			display.Names(distinct(faults, func(f *simulate.Fault) string { return f.Key })))
+		keys, noun := distinct(faults, func(f *simulate.Fault) string { return f.Key }), "key"
+		if len(keys) > 1 {
+			noun = "keys"
+		}
+		why = fmt.Sprintf("%s routes dead-letter %s %s to no queue", exchange, noun, display.Names(keys))
 		finding.Pos, finding.Fix = key.From.Pos, "bind a queue with that key, or change the dead-letter routing key to one that is bound"
 	default:
 		why = fmt.Sprintf("they keep their own key, and %s routes %s to no queue", exchange, such(f, f.Exchange))

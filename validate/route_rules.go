@@ -135,11 +135,11 @@ func describeUnroutedKey(f *simulate.Fault) Finding {
 		}
 	}
 	finding := Finding{Pos: f.Publisher.At("keys", f.Pattern), Fix: "correct the publisher or the binding, or bind a queue for it"}
-	sent, fate := such(f, f.Exchange), "reaches no queue and is dropped"
+	sent, which, fate := such(f, f.Exchange), "it", "reaches no queue and is dropped"
 	if f.Key != f.Pattern && !routesByHeaders(f.Exchange) {
-		sent = fmt.Sprintf("%s, as in %s,", display.Name(f.Pattern), sent)
+		sent, which = display.Name(f.Pattern), "every such key, like "+display.Name(f.Key)+","
 		if f.Partial {
-			sent = fmt.Sprintf("%s, of which some keys miss: %s", display.Name(f.Pattern), such(f, f.Exchange))
+			which = "a key such as " + display.Name(f.Key)
 		}
 	}
 	switch {
@@ -151,11 +151,7 @@ func describeUnroutedKey(f *simulate.Fault) Finding {
 	if f.Partial || f.Kind == simulate.PublishDiverted || f.Publisher.Mandatory || takesNoKey(f.Exchange) {
 		finding.Severity = Warning
 	}
-	if f.Partial {
-		finding.Message = fmt.Sprintf("publisher %s sends %s %s from %s", publisher, sent, fate, exchange)
-	} else {
-		finding.Message = fmt.Sprintf("publisher %s sends %s to %s, where it %s", publisher, sent, exchange, fate)
-	}
+	finding.Message = fmt.Sprintf("publisher %s sends %s to %s, where %s %s", publisher, sent, exchange, which, fate)
 	switch {
 	case takesNoKey(f.Exchange):
 		finding.Message += ": the exchange has no bindings"

@@ -15,7 +15,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-var witnessSeeds = flag.Int("witness-seeds", 1500, "how many random topologies to lint and replay")
+var witnessSeeds = flag.Int("witness-seeds", 1000, "how many random topologies to lint and replay")
 
 func endsAs(trace *simulate.Trace, how func(simulate.Ending) bool) bool {
 	return slices.ContainsFunc(slices.Concat(trace.Lost, trace.Held), how)

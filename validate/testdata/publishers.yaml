@@ -17,7 +17,7 @@ queues:
 publishers:
   sound: {exchange: orders, keys: [order.*]}
   slip: {exchange: orders, keys: [invoice.sent]} # want error key-unroutable /nearest binding is orders -> billing .invoice.snet/
-  wide: {exchange: orders, keys: ["order.#"]} # want warning key-unroutable /some keys/
+  wide: {exchange: orders, keys: ["order.#"]} # want warning key-unroutable /a key such as order.paid.eu/
   told: {exchange: orders, keys: [refund], mandatory: true} # want warning key-unroutable /returned/
   copied: {exchange: orders, keys: [refund], headers: {CC: [order.refunded]}}
   diverted: {exchange: caught, keys: [known, unknown]} # want warning key-unroutable /key unknown .* alternate/

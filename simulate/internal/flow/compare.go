@@ -50,6 +50,8 @@ type side struct {
 	effect   Effect
 	from, to *Network
 	seen     map[suspect]bool
+	// dropped are the links to exchanges that the other network lacks.
+	dropped map[*Link]bool
 	// atRisk holds, for each dead-letter exchange, the keys and queues that may be affected.
 	atRisk map[*Exchange]*risks
 }
@@ -68,19 +70,7 @@ func Compare(before, after *Network) *Comparison {
 	c := &Comparison{Changes: map[Subject]*Evidence{}, Undecided: map[Place]bool{}, before: before, after: after, senders: map[string]*senders{}}
 	sides := []*side{{Comparison: c, effect: Lost, from: before, to: after}, {Comparison: c, effect: Gained, from: after, to: before}}
 	for _, s := range sides {
-		s.seen, s.atRisk = map[suspect]bool{}, map[*Exchange]*risks{}
-		for _, q := range s.from.Queues {
-			if q.DeadLetter != nil && s.atRisk[q.DeadLetter] == nil {
-				s.atRisk[q.DeadLetter] = &risks{}
-			}
-		}
-		for _, x := range s.from.Exchanges {
-			// A new exchange matters only through the new edges that lead to it.
-			if y := s.to.Exchange(x.Name); y != nil || s.effect == Lost {
-				s.compareExchange(x, y)
-			}
-		}
-		s.compareExchange(s.from.twin, s.to.twin)
+		s.compareExchanges()
 	}
 	c.compareDeadLettering(sides)
 	return c
@@ -92,8 +82,32 @@ func (c *Comparison) ask(place Place, question func()) {
 	}
 }
 
+func (s *side) compareExchanges() {
+	s.seen, s.atRisk, s.dropped = map[suspect]bool{}, map[*Exchange]*risks{}, map[*Link]bool{}
+	for _, q := range s.from.Queues {
+		if q.DeadLetter != nil && s.atRisk[q.DeadLetter] == nil {
+			s.atRisk[q.DeadLetter] = &risks{}
+		}
+	}
+	// A new exchange matters only through the new edges that lead to it.
+	compared := slices.DeleteFunc(slices.Clone(s.from.Exchanges), func(x *Exchange) bool { return s.effect == Gained && s.to.Exchange(x.Name) == nil })
+	missing := make([][]*keyset.Term, len(compared))
+	for i, x := range compared {
+		missing[i] = missingTerms(x, s.to.Exchange(x.Name))
+		for _, t := range missing[i] {
+			if link := &x.Links[t.Owner]; link.Exchange != nil && len(link.Terms) == 1 {
+				s.dropped[link] = true
+			}
+		}
+	}
+	for i, x := range compared {
+		s.compareExchange(x, s.to.Exchange(x.Name), missing[i])
+	}
+	s.compareExchange(s.from.twin, s.to.twin, nil)
+}
+
 // compareExchange follows whatever x routes and y, which may be nil, does not.
-func (s *side) compareExchange(x, y *Exchange) {
+func (s *side) compareExchange(x, y *Exchange, missing []*keyset.Term) {
 	everything := keyset.Of(keyset.AnyKey())
 	if x.Opaque && len(x.Links) > 0 && !sameBindings(x, y) {
 		s.Undecided[x.Place()] = true
@@ -101,7 +115,7 @@ func (s *side) compareExchange(x, y *Exchange) {
 			s.ask(x.Place(), func() { s.upstream(x, everything, nil) })
 		}
 	}
-	for _, t := range missingTerms(x, y) {
+	for _, t := range missing {
 		s.ask(x.Place(), func() {
 			for _, set := range s.from.Narrow(everything, t) {
 				if link := &x.Links[t.Owner]; link.Queue != nil {
@@ -135,9 +149,9 @@ func (s *side) compareExchange(x, y *Exchange) {
 	}
 }
 
-// downstream follows a set that x passes to next.
+// downstream follows a set that x passes to next, as far as a link that is followed in its own right.
 func (s *side) downstream(x, next *Exchange, set keyset.Set) {
-	for hop := range s.from.Route(next, set, Scope{}) {
+	for hop := range s.from.Route(next, set, Scope{Enter: func(hop *Hop) bool { return !s.dropped[hop.Link] }}) {
 		if hop.Queue != nil {
 			s.upstream(x, hop.Set, hop.Queue)
 		} else if hop.Exchange.Opaque && len(hop.Exchange.Links) > 0 {
@@ -180,108 +194,3 @@ func (s *side) upstream(x *Exchange, set keyset.Set, q *Queue) {
 
 // stepsPerSuspect weighs the memory that a suspect takes.
 const stepsPerSuspect = 20
-
-// examine looks in a set, which reaches q when published to x, for messages that do not on the other side.
-func (s *side) examine(x *Exchange, set keyset.Set, q *Queue) {
-	other := s.to.Exchange(x.Name)
-	if s.effect == Gained && (other == nil || x.Name == "") {
-		return
-	}
-	if other != nil && other.Internal {
-		other = nil // it refuses publishes
-	}
-	for _, subject := range s.subjects(x.Place(), q) {
-		try := func(set keyset.Set, publisher *topology.Publisher) {
-			if !s.wants(subject, publisher) {
-				return
-			}
-			if m, found := s.miss(subject, other, set); found {
-				m = s.from.Realize(m, func(m keyset.Message) bool { return s.from.Contains(set, m) && s.misses(subject, other, m) })
-				s.record(subject, publisher, m, s.effect == Lost && !s.to.Reaches(other, m, nil))
-			}
-		}
-		senders := s.sendersTo(x.Name)
-		for i, part := range s.from.Overlapping(senders.index, set) {
-			if sent, possible := part.Exactly(senders.publishers[i].Headers); possible {
-				try(sent, senders.publishers[i])
-			}
-		}
-		try(set, nil)
-	}
-}
-
-// subjects lists what may have happened to messages from that source that reach q on this side.
-func (s *side) subjects(source Place, q *Queue) []Subject {
-	var subjects []Subject
-	if q != nil {
-		subjects = append(subjects, Subject{s.effect, source, q.Name})
-	}
-	if s.effect == Lost {
-		subjects = append(subjects, Subject{Effect: Unroutable, Source: source})
-	}
-	return subjects
-}
-
-// target is the subject's queue on the other side, or nil for any queue.
-func (s *side) target(subject Subject) (q *Queue, exists bool) {
-	if subject.Effect == Unroutable {
-		return nil, true
-	}
-	q = s.to.Queue(subject.Queue)
-	return q, q != nil
-}
-
-func (s *side) miss(subject Subject, x *Exchange, set keyset.Set) (keyset.Message, bool) {
-	if q, exists := s.target(subject); exists {
-		return s.to.Miss(x, set, q)
-	}
-	return s.to.Sample(set)
-}
-
-func (s *side) misses(subject Subject, x *Exchange, m keyset.Message) bool {
-	q, exists := s.target(subject)
-	return !exists || !s.to.Reaches(x, m, q)
-}
-
-// wants reports whether an example from that publisher, or from nobody, would add anything.
-func (c *Comparison) wants(subject Subject, publisher *topology.Publisher) bool {
-	known := c.Changes[subject]
-	return known == nil || publisher != nil && !slices.Contains(known.Publishers, publisher.Name)
-}
-
-func (c *Comparison) record(subject Subject, publisher *topology.Publisher, example keyset.Message, stranded bool) {
-	evidence := c.Changes[subject]
-	if evidence == nil || len(evidence.Publishers) == 0 {
-		evidence = &Evidence{Example: example, Stranded: stranded}
-		c.Changes[subject] = evidence
-	}
-	if publisher != nil {
-		evidence.Publishers = append(evidence.Publishers, publisher.Name)
-	}
-}
-
-// senders are the keys that publishers declare for one exchange.
-type senders struct {
-	index      *keyset.Index
-	publishers []*topology.Publisher
-}
-
-// sendersTo takes the publishers of both sides, as the old ones run until they are replaced.
-func (c *Comparison) sendersTo(exchange string) *senders {
-	if c.senders[exchange] == nil {
-		var publishers []*topology.Publisher
-		for _, n := range []*Network{c.after, c.before} {
-			if x := n.Exchange(exchange); x != nil {
-				publishers = append(publishers, x.Publishers...)
-			}
-		}
-		var terms []keyset.Term
-		for i, publisher := range publishers {
-			for _, key := range publisher.Keys {
-				terms = append(terms, keyset.Term{Key: keyset.Topic(key), Owner: i})
-			}
-		}
-		c.senders[exchange] = &senders{keyset.NewIndex(terms), publishers}
-	}
-	return c.senders[exchange]
-}

@@ -15,6 +15,7 @@ type fixedKey struct {
 // graph lists the successors of each exchange and queue, then of each fixed dead-letter key.
 func (t *Traffic) graph(rule LoopRule) [][]int {
 	next, keyed := make([][]int, t.Size()), map[fixedKey]int{}
+	var keyTargets [][]int
 	takesPart := make([]bool, t.Size())
 	for _, q := range t.Queues {
 		takesPart[q.Number] = q.DeadLetter != nil && (rule.First(q) != "" || rule.Then(q) != "")
@@ -38,13 +39,13 @@ func (t *Traffic) graph(rule LoopRule) [][]int {
 		node := q.DeadLetter.Number
 		if key := (fixedKey{q.DeadLetter, q.DeadLetterRoutingKey.Value}); q.DeadLetterRoutingKey.Set && !t.readsDeaths {
 			if keyed[key] == 0 {
-				keyed[key], next = len(next), append(next, t.targets(key))
+				keyed[key], keyTargets = len(next)+len(keyTargets), append(keyTargets, t.targets(key))
 			}
 			node = keyed[key]
 		}
 		next[q.Number] = []int{node}
 	}
-	return next
+	return slices.Concat(next, keyTargets)
 }
 
 // targets lists the queues that a key can reach or, if that is too much work, the exchange.

@@ -30,8 +30,8 @@ func (h *Hop) Place() Place {
 type Scope struct {
 	// Only, if set, is the one queue of interest.
 	Only *Queue
-	// Enter, if set, says which further exchanges to follow.
-	Enter func(*Exchange) bool
+	// Enter, if set, says which hops into further exchanges to follow.
+	Enter func(*Hop) bool
 	// BindingsOnly leaves alternate exchanges out.
 	BindingsOnly bool
 }
@@ -55,7 +55,7 @@ func (n *Network) Route(x *Exchange, set keyset.Set, scope Scope) iter.Seq[*Hop]
 				if !yield(next) {
 					return
 				}
-				if next.Queue != nil || scope.Enter != nil && !scope.Enter(next.Exchange) {
+				if next.Queue != nil || scope.Enter != nil && !scope.Enter(next) {
 					continue
 				}
 				if seen == nil {

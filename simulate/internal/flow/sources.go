@@ -60,8 +60,8 @@ func Possible(n *Network) *Traffic {
 	for _, x := range n.Exchanges {
 		if x.Name != "" && !x.Internal {
 			// Whatever gets to an exchange that takes publishes could be published there.
-			t.publish(&Flow{Entry: x, Set: keyset.Of(keyset.AnyKey())}, Scope{Enter: func(next *Exchange) bool {
-				return next.Internal || next.Name == "" || n.readsDeaths
+			t.publish(&Flow{Entry: x, Set: keyset.Of(keyset.AnyKey())}, Scope{Enter: func(next *Hop) bool {
+				return next.Exchange.Internal || next.Exchange.Name == "" || n.readsDeaths
 			}})
 		}
 	}

@@ -165,8 +165,9 @@ func (t *Traffic) arrive(f *Flow) {
 
 // settle follows dead letters until nothing new arrives anywhere.
 func (t *Traffic) settle() {
-	for i := 0; i < len(t.pending); i++ {
-		f := t.pending[i]
+	for len(t.pending) > 0 {
+		f := t.pending[0]
+		t.pending = t.pending[1:]
 		reasons := t.Reasons(f)
 		if t.rejectAnywhere && !slices.Contains(reasons, Rejected) {
 			reasons = append(reasons, Rejected)
@@ -179,7 +180,6 @@ func (t *Traffic) settle() {
 			}
 		})
 	}
-	t.pending = t.pending[:0]
 }
 
 // Unknowable reports whether the dead letters would go by a key that was only guessed.
