@@ -55,11 +55,11 @@ func (s *stage) inStepWith(p *publisher) *testbroker.Broker {
 func TestExchangeIsReplacedUnderLoad(t *testing.T) {
 	testbroker.EachParallel(t, func(t *testing.T, b *testbroker.Broker) {
 		for name, c := range map[string][2]string{
-			"direct to topic":       {"{type: direct}", "{type: topic}"},
-			"auto-delete":           {"{type: topic, auto_delete: true}", "{type: direct}"},
-			"gains an alternate":    {"{type: direct}", "{type: direct, alternate_exchange: unrouted}"},
-			"loses its alternate":   {"{type: topic, alternate_exchange: unrouted}", "{type: topic}"},
-			"broker refuses it": {"{type: direct}", "{type: direct, arguments: {alternate-exchange: 7}}"},
+			"direct to topic":     {"{type: direct}", "{type: topic}"},
+			"auto-delete":         {"{type: topic, auto_delete: true}", "{type: direct}"},
+			"gains an alternate":  {"{type: direct}", "{type: direct, alternate_exchange: unrouted}"},
+			"loses its alternate": {"{type: topic, alternate_exchange: unrouted}", "{type: topic}"},
+			"broker refuses it":   {"{type: direct}", "{type: direct, arguments: {alternate-exchange: 7}}"},
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()

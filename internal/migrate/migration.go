@@ -174,7 +174,7 @@ func (m *migration) ensureDeclared(ctx context.Context, r replacer, earlier erro
 }
 
 func (m *migration) leftUnfinished(ctx context.Context, err error) error {
-	return fmt.Errorf("%w; the migration is unfinished and keeps every message: run the same command again to finish it", cmp.Or(context.Cause(ctx), err))
+	return fmt.Errorf("%w; the migration is unfinished: no message is lost, but some may be kept from consumers until the same command is run again", cmp.Or(context.Cause(ctx), err))
 }
 
 // refusal turns the hazards that the options do not allow into an error.

@@ -60,7 +60,8 @@ func TestQueueIsReplacedUnderLoad(t *testing.T) {
 				ours, theirs := s.publish("orders", "order.new"), s.publish("theirs", "a/b ü")
 				var moved int64
 				s.ok(s.replaceQueue(c[1], Options{Progress: func(p Progress) { moved = max(moved, p.Moved) }}))
-				confirmed := slices.Concat(ours.stopRouted(), theirs.stopRouted())
+				sequence := ours.stopRouted()
+				confirmed := slices.Concat(sequence, theirs.stopRouted())
 
 				s.wantQueue(c[1])
 				s.wantTidy()
@@ -71,10 +72,43 @@ func TestQueueIsReplacedUnderLoad(t *testing.T) {
 				if !slices.Equal(got[:len(backlog)], backlog) {
 					t.Error("the backlog is not first, in its order")
 				}
+				t.Logf("%d of one publisher's %d came after a later one", countLate(got, sequence), len(sequence))
 				if moved < int64(len(backlog)) {
 					t.Errorf("progress went up to %d messages", moved)
 				}
 			})
+		}
+	})
+}
+
+func countLate(got, sent []string) (late int) {
+	place := map[string]int{}
+	for i, id := range sent {
+		place[id] = i
+	}
+	latest := 0
+	for _, id := range got {
+		if i, found := place[id]; found && i < latest {
+			late++
+		} else if found {
+			latest = i
+		}
+	}
+	return late
+}
+
+func TestDeadLetterQueueIsReplacedWhileItIsFed(t *testing.T) {
+	testbroker.EachParallel(t, func(t *testing.T, b *testbroker.Broker) {
+		s := newStage(t, b, `queues:
+  dying: {message_ttl: 0, dead_letter: {exchange: amq.direct, routing_key: dead}, bindings: [{exchange: amq.fanout}]}
+  work: {bindings: [{exchange: amq.direct, key: dead}]}`)
+		p := s.publish("amq.fanout", "k")
+		s.ok(s.replaceQueue("{max_priority: 3}", Options{}))
+		confirmed := p.stopRouted()
+		testbroker.Eventually(t, "the last one is dead-lettered", holdsOver(b.Dial(t, s.vhost), "work", int64(len(confirmed)-1)))
+		got := s.take("work")
+		if s.wantAll(idsOf(got), confirmed); got[0].Headers["x-first-death-queue"] != "dying" || got[0].Headers["x-death"] == nil {
+			t.Errorf("the history is gone from %v", got[0].Headers)
 		}
 	})
 }
