@@ -55,6 +55,8 @@ type Facts struct {
 	After     *topology.Resolved
 	Counts    map[string]broker.Counts
 	Consumers map[string]int
+	// Bytes are the sizes of backlogs, where known. They matter only under a new limit in bytes.
+	Bytes map[string]int64
 	// Tags are those of the account that will migrate, or nil if it is not known.
 	Tags []string
 }

@@ -73,7 +73,9 @@ func (c *Checker) checkBacklog(hs *hazards, before, after *topology.QueueSetting
 	if limit := after.MaxLength; limit.Set && backlog > limit.Value {
 		hs.refuse("backlog-over-limit", "its backlog of %s is over the new limit of %s; let consumers drain it, or raise the limit", messages, display.Number(limit.Value))
 	}
-	if limit := after.MaxLengthBytes; limit.Set {
+	if limit, size := after.MaxLengthBytes, c.Bytes[before.Name]; limit.Set && size > limit.Value {
+		hs.refuse("backlog-over-limit", "its backlog of %s is over the new limit of %s; let consumers drain it, or raise the limit", display.Count(size, "byte"), units.FormatSize(limit.Value))
+	} else if limit.Set {
 		hs.note("backlog-bytes", "the backlog is weighed before it moves, and the migration is called off if it is over %s", units.FormatSize(limit.Value))
 	}
 	switch ttl := after.MessageTTL; {

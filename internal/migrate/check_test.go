@@ -51,6 +51,7 @@ func TestQueueHazards(t *testing.T) {
 		"at the limit":              {plain, "{max_length: 10}", "", backlog, ""},
 		"over the limit":            {plain, "{max_length: 9}", "", backlog, "backlog-over-limit!"},
 		"over a policy's limit":     {plain, "{type: quorum}", "policies: {p: {pattern: work, apply_to: quorum_queues, definition: {max-length: 9}}}", backlog, "backlog-over-limit!"},
+		"over the bytes":            {plain, "{max_length_bytes: 9}", "", Facts{Counts: backlog.Counts, Bytes: map[string]int64{"work": 10}}, "backlog-over-limit!"},
 		"TTL of 0":                  {plain, "{message_ttl: 0}", "", backlog, "backlog-expires!--allow-data-loss=work"},
 		"publisher by name":         {plain, ttl, `publishers: {p: {exchange: "", keys: [work]}}`, Facts{}, publisher},
 		"publisher by pattern":      {plain, ttl, `publishers: {p: {exchange: "", keys: ["*"]}}`, Facts{}, publisher},
