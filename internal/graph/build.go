@@ -150,7 +150,7 @@ func (b *builder) addAlternates() {
 	}
 }
 
-// addFindings puts each finding on its object, and one on a binding on the binding's destination.
+// addFindings puts each finding on its objects, and one on a binding on the binding's destination.
 func (b *builder) addFindings(findings []validate.Finding) {
 	bindings := map[string]*topology.Binding{}
 	if slices.ContainsFunc(findings, func(f validate.Finding) bool { return f.Kind == topology.KindBinding }) {
@@ -158,14 +158,22 @@ func (b *builder) addFindings(findings []validate.Finding) {
 			bindings[binding.String()] = binding
 		}
 	}
-	for _, f := range findings {
-		list := &b.Findings
-		if binding := bindings[f.Name]; binding != nil && f.Kind == topology.KindBinding {
-			list = &b.Nodes[b.destination(binding)].Findings
-		} else if position, found := b.nodes[nodeID{nodeKind(f.Kind), f.Name}]; found {
-			list = &b.Nodes[position].Findings
+	listOf := func(kind topology.Kind, name string) *[]finding {
+		if binding := bindings[name]; binding != nil && kind == topology.KindBinding {
+			return &b.Nodes[b.destination(binding)].Findings
 		}
-		*list = append(*list, finding{f.Severity, f.Rule, display.Text(f.Message), display.Text(f.Fix), display.Text(f.Pos.String())})
+		if position, found := b.nodes[nodeID{nodeKind(kind), name}]; found {
+			return &b.Nodes[position].Findings
+		}
+		return &b.Findings
+	}
+	for i, f := range findings {
+		shown := finding{i + 1, f.Severity, f.Rule, display.Text(f.Message), display.Text(f.Fix), display.Text(f.Pos.String())}
+		for _, name := range append([]string{f.Name}, f.Also...) {
+			if list := listOf(f.Kind, name); len(*list) == 0 || (*list)[len(*list)-1].ID != shown.ID {
+				*list = append(*list, shown)
+			}
+		}
 	}
 	for _, n := range b.Nodes {
 		n.Marks = marksOf(n.Findings)

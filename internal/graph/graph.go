@@ -85,6 +85,8 @@ type setting struct {
 }
 
 type finding struct {
+	// ID is the same on all the nodes that share the finding.
+	ID       int               `json:"id"`
 	Severity validate.Severity `json:"severity"`
 	Rule     string            `json:"rule"`
 	Message  string            `json:"message"`

@@ -38,6 +38,12 @@ function drawWire({ edge, points, label, lines, width, height }) {
     lines.map((line, i) => svg("text", { x: label.x, y: label.y - height / 2 + LINE * (i + 0.5) }, line)));
 }
 
+function drawBlock({ x, y, width, height, crowd }) {
+  return svg("g", {},
+    svg("rect", { class: "block", x, y, width, height, rx: 8 }),
+    svg("text", { class: "heading", x: x + GAP, y: y + HEADING / 2 }, `${crowd.length} bound to ${clip(crowd[0].from.label)}`));
+}
+
 // drawUnfolded draws the line that a tag stands for.
 function drawUnfolded(edge, boxOfNode) {
   const from = boxOfNode.get(edge.from), to = boxOfNode.get(edge.to);
@@ -64,7 +70,7 @@ class Drawing {
     this.unfolded = svg("g", {});
     this.captionLayer = svg("g", {}, this.captions.map(({ element }) => element));
     scene.replaceChildren(svg("g", {},
-      layout.blocks.map(({ x, y, width, height }) => svg("rect", { class: "block", x, y, width, height, rx: 8 })),
+      layout.blocks.map(drawBlock),
       [this.wires, this.tags].map((items) => items.map(({ element }) => element)),
       this.unfolded, this.nodes.map(({ element }) => element), this.captionLayer));
   }

@@ -1,7 +1,7 @@
 // dagre lays out each connected part that fold.js leaves, and the parts are then packed.
 
 const MOST_TAGS = 4;
-const LINE = 14, TAG = 17, GAP = 14, PART_GAP = 56, STUB = 36;
+const LINE = 14, TAG = 17, GAP = 14, PART_GAP = 56, STUB = 36, HEADING = 40;
 
 const ruler = document.createElement("canvas").getContext("2d");
 function textWidth(text, font = "11px") {
@@ -70,11 +70,11 @@ function blockOf(crowd, boxes) {
   const width = largest(cells.map(({ box }) => box.width));
   const pitch = largest(cells.map(({ box, wire }) => Math.max(box.outerHeight, wire.height))) + GAP;
   const columns = Math.max(1, Math.round(Math.sqrt((1.3 * cells.length * pitch) / (lead + width + 2 * GAP))));
-  const rows = Math.ceil(cells.length / columns), height = rows * pitch + GAP;
+  const rows = Math.ceil(cells.length / columns), height = HEADING + rows * pitch;
   const block = { crowd, width: columns * (lead + width + 2 * GAP), height, outerHeight: height, wires: cells.map(({ wire }) => wire) };
   block.placeCells = () => cells.forEach(({ box, wire }, i) => {
     const left = block.x + GAP + Math.floor(i / rows) * (lead + width + 2 * GAP);
-    Object.assign(box, { width, x: left + lead, y: block.y + GAP + (i % rows) * pitch });
+    Object.assign(box, { width, x: left + lead, y: block.y + HEADING + (i % rows) * pitch });
     const y = box.y + box.height / 2;
     Object.assign(wire, { points: [{ x: left, y }, { x: box.x, y }], label: { x: left + lead / 2 - 4, y } });
   });
@@ -99,10 +99,7 @@ function layOutPart(part, boxOfNode) {
     ...part.edges.filter((edge) => !inBlock.has(edge.to)).map((edge) => ({ ...wireOf(edge), tail: boxOfNode.get(edge.from), head: boxOfNode.get(edge.to) })),
     ...blocks.map((block) => ({ edge: block.crowd[0], edges: block.crowd, lines: [], width: 0, height: 0, tail: boxOfNode.get(block.crowd[0].from), head: block })),
   ];
-  // dagre breaks a cycle where its search comes back, so start where messages do.
-  const entered = new Set(wires.map((wire) => wire.head));
-  const placed = [...boxes, ...blocks].sort((a, b) => entered.has(a) - entered.has(b));
-  const size = runDagre(placed, wires);
+  const size = runDagre([...boxes, ...blocks], wires);
   for (const block of blocks) block.placeCells();
   return { ...size, blocks, boxes: part.nodes.map((node) => boxOfNode.get(node)), wires: [...wires, ...blocks.flatMap((block) => block.wires)] };
 }
@@ -126,6 +123,21 @@ function traceWire(wire, widthAt) {
   wire.points = [start, ...bends, end];
 }
 
+// returningWires gives the wires that close a loop by going back towards where messages enter.
+// Left to itself, dagre may turn any other wire of the loop, and set a work queue after its wait queue.
+function returningWires(boxes, wires) {
+  const leaving = groupBy(wires, (wire) => wire.tail), entered = new Set(wires.map((wire) => wire.head));
+  const distancesFrom = (starts) => {
+    const distances = new Map(starts.map((box) => [box, 0]));
+    for (const [box, distance] of distances) {
+      for (const { head } of leaving.get(box) ?? []) if (!distances.has(head)) distances.set(head, distance + 1);
+    }
+    return distances;
+  };
+  const entries = boxes.filter((box) => !entered.has(box)), depths = distancesFrom(entries.length ? entries : [boxes[0]]);
+  return new Set(wires.filter(({ tail, head }) => depths.get(head) < depths.get(tail) && distancesFrom([head]).has(tail)));
+}
+
 function runDagre(boxes, wires) {
   if (wires.length === 0) {
     Object.assign(boxes[0], { x: 0, y: 0 });
@@ -136,12 +148,15 @@ function runDagre(boxes, wires) {
   graph.setGraph({ rankdir: "LR", nodesep: GAP + 4, edgesep: 10, ranksep: Math.min(48 + 2 * wires.length, 400) });
   const names = new Map(boxes.map((box, i) => [box, `n${i}`]));
   for (const [box, name] of names) graph.setNode(name, { width: box.width, height: box.outerHeight });
+  const returning = returningWires(boxes, wires);
   // In this order, dagre sets siblings from the top down as the file has them.
   [...wires].reverse().forEach((wire, i) => {
     wire.laid = { width: wire.width, height: wire.height, labelpos: "c", weight: wire.edge.kind === "binding" ? 2 : 1 };
-    graph.setEdge(names.get(wire.tail), names.get(wire.head), wire.laid, `e${i}`);
+    const [left, right] = returning.has(wire) ? [wire.head, wire.tail] : [wire.tail, wire.head];
+    graph.setEdge(names.get(left), names.get(right), wire.laid, `e${i}`);
   });
   dagre.layout(graph);
+  for (const wire of returning) wire.laid.points.reverse();
   for (const [box, name] of names) {
     const { x, y } = graph.node(name);
     Object.assign(box, { x: x - box.width / 2, y: y - box.outerHeight / 2 });

@@ -31,7 +31,8 @@ function findingCard(finding, link) {
 function overviewPanel(graph, actions) {
   const kinds = groupBy(graph.nodes, (node) => node.kind);
   const findings = [...graph.findings.map((finding) => ({ finding })), ...graph.nodes.flatMap((node) => node.findings.map((finding) => ({ finding, node })))];
-  const severities = groupBy(findings, ({ finding }) => finding.severity);
+  const distinct = [...groupBy(findings, ({ finding }) => finding.id).values()].map(([first]) => first);
+  const severities = groupBy(distinct, ({ finding }) => finding.severity);
   const findingsOf = (title, severity) => section(title, severities.get(severity) ?? [], ({ finding, node }) => findingCard(finding, node && nodeLink(node, actions)));
   return [
     html("h1", {}, `vhost ${graph.title}`),
