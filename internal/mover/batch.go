@@ -27,7 +27,8 @@ type batch struct {
 	*run
 	sent           []flight
 	largest, bytes int64
-	lastHeld       uint64
+	// staying has the delivery tags that are not acknowledged.
+	staying []uint64
 }
 
 // flight is a message that has been sent and not yet acknowledged.
@@ -109,7 +110,7 @@ func (b *batch) send(ctx context.Context, delivery *amqp.Delivery) error {
 	send, err := b.Route(f.Message)
 	b.watchdog.Reset(stallTimeout)
 	if err != nil || !send {
-		b.lastHeld = delivery.DeliveryTag
+		b.staying = append(b.staying, delivery.DeliveryTag)
 		return err
 	}
 	if f.ForeignUser && f.UserId != "" {
@@ -165,10 +166,10 @@ func (b *batch) acknowledge() error {
 		if f.verdict() == nil {
 			arrived = append(arrived, f.deliveryTag)
 		} else {
-			b.lastHeld = max(b.lastHeld, f.deliveryTag)
+			b.staying = append(b.staying, f.deliveryTag)
 		}
 	}
-	if len(arrived) > 0 && len(b.held) == 0 && b.lastHeld == 0 {
+	if len(arrived) > 0 && len(b.held) == 0 && len(b.staying) == 0 {
 		return b.in.Ack(arrived[len(arrived)-1], true)
 	}
 	for _, tag := range arrived {

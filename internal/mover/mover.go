@@ -105,8 +105,7 @@ type run struct {
 
 	taken, moved   int64
 	otherConsumers int64
-	// held has, for each batch that left messages unacknowledged, the highest tag among them.
-	held []uint64
+	held           []heldRun
 }
 
 func (r *run) moveAll(ctx context.Context, connection *amqp.Connection) (err error) {
@@ -135,9 +134,7 @@ func (r *run) moveAll(ctx context.Context, connection *amqp.Connection) (err err
 		}
 		b := &batch{run: r}
 		err = b.move(ctx, min(size, depth.Ready, allowed))
-		if b.lastHeld > 0 {
-			r.held = append(r.held, b.lastHeld)
-		}
+		r.hold(b.staying)
 		if err != nil {
 			return err
 		}
@@ -153,27 +150,6 @@ func (r *run) allowance() (int64, error) {
 	allowed, err := r.NextBatch()
 	r.watchdog.Reset(stallTimeout)
 	return min(allowed, r.Limit-r.taken), err
-}
-
-// putBack goes batch by batch. Closing the channel puts everything back too, but a
-// quorum queue then takes the batches in any order.
-func (r *run) putBack() {
-	for _, tag := range r.held {
-		_ = r.in.Nack(tag, true, true)
-	}
-	r.awaitSettlement()
-	_ = r.in.Close()
-}
-
-// awaitSettlement keeps the channel open until a quorum queue has all our acknowledgements. When many
-// are pending the broker's channel holds them back, and forgets them if it closes. The queue counts
-// a cancelled consumer for as long as that has messages.
-func (r *run) awaitSettlement() {
-	for deadline := time.Now().Add(settlementTimeout); r.taken > 0 && time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		if depth, err := broker.QueueDepth(r.connection, r.From); err != nil || depth.Consumers <= r.otherConsumers {
-			return
-		}
-	}
 }
 
 func (r *run) newMessage(d *amqp.Delivery) *Message {
