@@ -24,6 +24,7 @@ const (
 type rooms struct {
 	*Source
 	connection *amqp.Connection
+	started    time.Time
 	byQueue    map[string]*room
 	// measured are the limited queues whose figures hold for the current batch.
 	measured map[string]*room
@@ -41,7 +42,7 @@ type room struct {
 }
 
 func newRooms(s *Source, connection *amqp.Connection) *rooms {
-	return &rooms{s, connection, map[string]*room{}, map[string]*room{}}
+	return &rooms{s, connection, time.Now(), map[string]*room{}, map[string]*room{}}
 }
 
 // fits is how many more messages of that size the queue can take.
@@ -131,23 +132,21 @@ func (rs *rooms) measure(ctx context.Context, name string, r *room) error {
 	return rs.measureBytes(ctx, name, r)
 }
 
-// measureBytes rests on statistics that are seconds old. So it waits for a first figure, and
-// a later one can only raise the bound.
+// measureBytes rests on statistics, whose sizes lag behind their own counts by up to two
+// intervals. So it waits that long for a first figure, and a later one can only raise the bound.
 func (rs *rooms) measureBytes(ctx context.Context, name string, r *room) error {
-	for deadline := time.Now().Add(roomPatience); ; {
-		bytes, known, err := rs.writer.BacklogBytes(ctx, rs.vhost(), name, r.messages)
-		if known {
-			r.bytes, r.bytesKnown = max(r.bytes, bytes), true
-		}
-		if err != nil || r.bytesKnown {
-			return err
-		}
-		if time.Now().After(deadline) {
-			r.bytes, r.bytesKnown = r.maxBytes, true // full, until it is seen empty
-			return nil
-		}
-		if err := broker.Pause(ctx, 10*pollInterval); err != nil {
+	if !r.bytesKnown {
+		if err := broker.Pause(ctx, time.Until(rs.started.Add(roomPatience))); err != nil {
 			return err
 		}
 	}
+	bytes, known, err := rs.writer.BacklogBytes(ctx, rs.vhost(), name, r.messages)
+	switch {
+	case known && bytes > 0:
+		r.bytes = max(r.bytes, bytes)
+	case !r.bytesKnown:
+		r.bytes = r.maxBytes // full, until it is seen empty
+	}
+	r.bytesKnown = true
+	return err
 }
