@@ -2,7 +2,7 @@
 WITH_BROKERS = go run ./internal/testbroker/withbrokers
 DEMO_FILE = examples/orders.yaml
 
-.PHONY: generate fuzz differential test demo lint test-cluster bench-migrate
+.PHONY: generate fuzz differential test demo lint test-cluster bench-migrate bench-replay
 
 # Every test, with the race detector, on RabbitMQ 4.2 and 3.13.
 test:
@@ -25,6 +25,10 @@ test-cluster:
 # Moves 100,000 messages, beside a plain consume, publish and confirm loop.
 bench-migrate:
 	$(WITH_BROKERS) go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/migrate
+
+# Replays 100,000 dead letters, beside the same loop.
+bench-replay:
+	$(WITH_BROKERS) go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/dlq
 
 # Plays random topologies and messages on each broker, and compares the simulator with it.
 CASES = 5000

@@ -1,0 +1,62 @@
+package dlq
+
+import (
+	"regexp"
+	"testing"
+
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+func TestDeliveryLimitGuard(t *testing.T) {
+	const (
+		plain     = "queues: {dead: {type: quorum}}\n"
+		unlimited = "queues: {dead: {type: quorum, delivery_limit: unlimited}}\n"
+	)
+	for name, c := range map[string]struct{ version, declarations, refusal string }{
+		"classic":         {"4.2", "queues: {dead: {}}", ""},
+		"unlimited":       {"4.2", unlimited, ""},
+		"no default":      {"3.13", plain, ""},
+		"default":         {"4.2", plain, `'^dead$' '{"delivery-limit":-1}'`},
+		"negative on 3":   {"3.13", "queues: {dead: {type: quorum, arguments: {x-delivery-limit: -1}}}", "-1 (argument)"},
+		"float":           {"3.13", "queues: {dead: {type: quorum, arguments: {x-delivery-limit: 2.0}}}", "2.0 (argument)"},
+		"policy":          {"3.13", unlimited + "policies: {p: {pattern: d, definition: {delivery-limit: 5}}}", `to 2147483647 in policy "p"`},
+		"operator policy": {"4.2", unlimited + "operator_policies: {p: {pattern: d, definition: {delivery-limit: 5}}}", `in operator policy "p"`},
+		"other policy":    {"4.2", plain + "policies: {p: {pattern: d, definition: {max-length: 5}}}", "`delivery-limit: -1` to policy \"p\""},
+		"tie": {"4.2", plain + "policies: {a: {pattern: d, definition: {delivery-limit: -1}}, b: {pattern: e, definition: {max-length: 5}}}",
+			"20 (broker default; several policies"},
+		"harmless tie": {"4.2", unlimited + "policies: {a: {pattern: d, definition: {max-length: 9}}, b: {pattern: e, definition: {max-length: 5}}}", ""},
+		"operator tie": {"3.13", plain + "operator_policies: {a: {pattern: d, definition: {max-length: 9}}, b: {pattern: e, definition: {delivery-limit: 5}}}",
+			`5 (operator policy "b"; several`},
+		"unreadable pattern": {"4.2", unlimited + "policies: {p: {pattern: '(?R', definition: {delivery-limit: 5}}}", `5 (policy "p"; several`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			live := topology.Resolve(parse("rabbitmq: '" + c.version + "'\n" + c.declarations))
+			if err := checkDeliveryLimit(live, live.Queue("dead")); c.refusal != "" {
+				contains(t, err, c.refusal)
+			} else if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}
+
+func TestRefusalTouchesNothingAndItsAdviceWorks(t *testing.T) {
+	onEachBroker(t, `
+policies: {strict: {pattern: ^dead$, definition: {delivery-limit: 1}}}
+queues: {dead: {type: quorum}}
+`, func(s *stage) {
+		s.publish("", "dead", numbered("m", 2)...)
+		_, err := Open(s.Context(), s.writer, s.vhost, "dead")
+		contains(s, err, `delivery limit of 1 (policy "strict")`)
+		first := s.take("dead")
+		equal(s, "redelivered", first.Redelivered, false)
+		s.check(first.Ack(false))
+
+		advised := regexp.MustCompile(`set delivery-limit to (\S+)`).FindStringSubmatch(err.Error())[1]
+		s.declare("policies: {strict: {pattern: ^dead$, definition: {delivery-limit: " + advised + "}}}")
+		for range 23 {
+			s.await("dead", 1)
+			equal(s, "read", s.peek("dead", 5).Read, 1)
+		}
+	})
+}
