@@ -63,8 +63,9 @@ func diffFiles(desired, before *catalog) *vhostPlan {
 		}
 	}
 	slices.SortFunc(v.changes, compareChanges)
-	v.after = desired.vhost
 	v.explainReplacements()
+	// From here on, only the two vhosts are read.
+	v.after, before.vhost = withExternals(desired, before), withExternals(before, desired)
 	return v
 }
 

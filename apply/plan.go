@@ -19,6 +19,7 @@ type Plan struct {
 	Changes []*Change `json:"changes"`
 	// Unmanaged is what the topology does not declare and the plan leaves alone.
 	Unmanaged []Unmanaged `json:"unmanaged"`
+	Effects
 	// Vhosts has an entry for every vhost that was compared. A plan from [ReadPlan] has none.
 	Vhosts []Transition `json:"-"`
 
@@ -132,7 +133,7 @@ func (p *Plan) Blockers(allowed Allowances) []Hazard {
 }
 
 func newPlan(cluster *Cluster, vhosts []*vhostPlan) *Plan {
-	plan := &Plan{FormatVersion: formatVersion, Cluster: cluster, Changes: []*Change{}, Unmanaged: []Unmanaged{}}
+	plan := &Plan{FormatVersion: formatVersion, Cluster: cluster, Changes: []*Change{}, Unmanaged: []Unmanaged{}, Effects: effectsOf(vhosts)}
 	for _, v := range vhosts {
 		plan.Changes = append(plan.Changes, v.changes...)
 		plan.Unmanaged = append(plan.Unmanaged, v.unmanaged...)

@@ -17,6 +17,7 @@ import (
 
 type applyOptions struct {
 	planFlags
+	output      string
 	savedPlan   string
 	yes, noLock bool
 	lockTimeout time.Duration
@@ -126,7 +127,7 @@ func (r *applyRun) show(plan *apply.Plan) error {
 	if err := writePlanText(&to, plan, r.allow); err != nil || r.desired == nil {
 		return err
 	}
-	return r.lintGate(r.streams, r.paths, r.desired, plan)
+	return lintGate(r.streams, plan, r.lintErrors(r.streams, r.paths, r.desired, plan))
 }
 
 func (r *applyRun) approve(ctx context.Context, plan *apply.Plan) error {

@@ -1,18 +1,15 @@
 package cmd
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rmqtopo/rmqtopo/apply"
 	"github.com/rmqtopo/rmqtopo/internal/display"
-	"github.com/rmqtopo/rmqtopo/internal/planview"
 	"github.com/rmqtopo/rmqtopo/internal/report"
 	"github.com/rmqtopo/rmqtopo/topology"
 	"github.com/rmqtopo/rmqtopo/validate"
@@ -22,7 +19,6 @@ import (
 type planFlags struct {
 	input    inputFlags
 	broker   brokerFlags
-	output   string
 	prune    bool
 	skipLint bool
 }
@@ -31,13 +27,13 @@ func (f *planFlags) add(command *cobra.Command) {
 	f.input.add(command)
 	f.broker.add(command)
 	command.Flags().BoolVar(&f.prune, "prune", false, "delete unmanaged objects within the file's prune bounds")
-	command.Flags().BoolVar(&f.skipLint, "skip-lint", false, "go ahead in spite of lint errors")
+	command.Flags().BoolVar(&f.skipLint, "skip-lint", false, "go ahead in spite of lint errors and failing tests")
 }
 
 type planOptions struct {
 	planFlags
-	out              string
-	detailedExitCode bool
+	review reviewFlags
+	out    string
 }
 
 func newPlanCommand(s *streams) *cobra.Command {
@@ -45,17 +41,18 @@ func newPlanCommand(s *streams) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "plan [PATH...]",
 		Short: "Show what apply would change on a broker",
-		Long: `Compare a topology with a broker, and show each change with its hazards. It only reads,
-so a read-only account will do. It exits 1 if there are changes and also lint errors.`,
+		Long: `Compare a topology with a broker, and show each change with its hazards, and the keys that
+stop or start reaching each queue. It only reads, so a read-only account will do. It exits 1
+if there are changes and also lint errors, or tests that would fail after them.`,
 		Example: `  rmqtopo plan --url https://rabbit.example.com:15671
   rmqtopo plan topology/ --prune --out release.plan
-  rmqtopo plan --detailed-exitcode --output json`,
+  rmqtopo plan --detailed-exitcode --output json
+  rmqtopo plan --fail-on-lost-routes --output markdown`,
 		RunE: func(command *cobra.Command, paths []string) error { return o.run(command, s, paths) },
 	}
 	o.add(command)
-	addOutputFlag(command, &o.output, formatText, formatJSON)
+	o.review.add(command)
 	command.Flags().StringVar(&o.out, "out", "", "save the plan in this `file`, for apply --plan")
-	command.Flags().BoolVar(&o.detailedExitCode, "detailed-exitcode", false, "exit 2 if there are changes")
 	return command
 }
 
@@ -68,15 +65,11 @@ func (o *planOptions) run(command *cobra.Command, s *streams, paths []string) er
 	if err != nil {
 		return showPlanningProblems(s, err)
 	}
-	if o.output == formatJSON {
-		err = writeJSON(s.out, plan)
-	} else {
-		err = writePlanText(s, plan, apply.Allowances{})
-	}
-	if err != nil {
+	lintErrors := o.lintErrors(s, paths, desired, plan)
+	if err := o.review.write(s, plan, lintErrors.Findings); err != nil {
 		return err
 	}
-	if err := o.lintGate(s, paths, desired, plan); err != nil {
+	if err := errors.Join(lintGate(s, plan, lintErrors), o.review.routeGate(s, plan)); err != nil {
 		return err
 	}
 	if o.out != "" {
@@ -85,10 +78,7 @@ func (o *planOptions) run(command *cobra.Command, s *streams, paths []string) er
 		}
 		s.notice("saved the plan in " + o.out)
 	}
-	if o.detailedExitCode && len(plan.Changes) > 0 {
-		return errChangesPending
-	}
-	return nil
+	return o.review.exitCode(plan)
 }
 
 func savePlan(plan *apply.Plan, path string) error {
@@ -99,15 +89,6 @@ func savePlan(plan *apply.Plan, path string) error {
 	return os.WriteFile(path, saved.Bytes(), 0o644)
 }
 
-func writePlanText(s *streams, plan *apply.Plan, allowed apply.Allowances) error {
-	out := bufio.NewWriter(s.out)
-	text := planview.Text{Out: out, Palette: s.outPalette, Allowed: allowed}
-	text.Changes(plan)
-	text.Unmanaged(plan)
-	text.Summary(plan)
-	return out.Flush()
-}
-
 // showPlanningProblems underlines the places in the file that do not fit this broker.
 func showPlanningProblems(s *streams, err error) error {
 	problems, found := errors.AsType[topology.Problems](err)
@@ -116,40 +97,4 @@ func showPlanningProblems(s *streams, err error) error {
 	}
 	report.Report{Findings: validate.FromProblems(problems)}.Text(s.err, s.errPalette)
 	return fmt.Errorf("the input does not fit this broker: %s", display.Count(len(problems), "problem"))
-}
-
-// lintGate shows the lint errors on stderr, and fails if there are also changes.
-func (f *planFlags) lintGate(s *streams, paths []string, desired *topology.Topology, plan *apply.Plan) error {
-	input := f.input
-	if version, _ := topology.ParseVersion(plan.Cluster.Version); version.Supported() {
-		input.rabbitmq = fmt.Sprintf("%d.%d", version.Major, version.Minor) // for the witnesses
-	} else {
-		s.notice("rmqtopo knows the rules of RabbitMQ 3.13 to 4.3, so lint and hazards may be wrong for " + plan.Cluster.Version)
-	}
-	if f.skipLint {
-		return nil
-	}
-	var vhosts []*topology.Resolved
-	for _, transition := range plan.Vhosts {
-		// The broker's version and its other policies decide what the file's settings come to.
-		vhost := *desired.Vhost(transition.After.Name)
-		vhost.Version, vhost.Policies, vhost.OperatorPolicies = transition.After.Version, transition.After.Policies, transition.After.OperatorPolicies
-		vhosts = append(vhosts, topology.Resolve(&vhost))
-	}
-	findings := input.lint(paths, validate.Options{}, vhosts...).From(validate.Error)
-	// A fault in someone else's policy is not this file's to mend.
-	findings.Findings = slices.DeleteFunc(findings.Findings, func(finding validate.Finding) bool {
-		return finding.Pos.File == "" && (finding.Kind == topology.KindPolicy || finding.Kind == topology.KindOperatorPolicy)
-	})
-	if len(findings.Findings) == 0 {
-		return nil
-	}
-	fmt.Fprintln(s.err)
-	findings.Text(s.err, s.errPalette)
-	count := display.Count(len(findings.Findings), "lint error")
-	if len(plan.Changes) == 0 {
-		s.notice("the next change will be refused because of " + count)
-		return nil
-	}
-	return fmt.Errorf("apply refuses this plan because of %s: mend the file, or pass --skip-lint", count)
 }

@@ -78,6 +78,7 @@ Exit codes: 0 fine, 1 something failed, 2 changes are pending (only with --detai
 		newValidateCommand(s),
 		newSimulateCommand(s),
 		newTestCommand(s),
+		newDiffCommand(s),
 		newPlanCommand(s),
 		newApplyCommand(s),
 

@@ -53,21 +53,28 @@ func FieldLines(change *apply.Change) []FieldLine {
 		if hasTraits && slices.Contains(shownAsTraits, field.Name) {
 			continue
 		}
-		before, after := formatValue(field.Name, field.Before), formatValue(field.Name, field.After)
-		line := FieldLine{apply.Update, before + " -> " + after}
-		if field.Before == nil {
-			line = FieldLine{apply.Create, after}
-		} else if field.After == nil {
-			line = FieldLine{apply.Delete, before}
-		}
-		line.Text = display.Name(field.Name) + ": " + line.Text
-		lines = append(lines, line)
+		lines = append(lines, fieldLine(field.Name, formatValue(field.Name, field.Before), formatValue(field.Name, field.After)))
 	}
 	return lines
 }
 
+// fieldLine takes "" for a value that is absent.
+func fieldLine(name, before, after string) FieldLine {
+	label := display.Name(name) + ": "
+	switch {
+	case before == "":
+		return FieldLine{apply.Create, label + after}
+	case after == "":
+		return FieldLine{apply.Delete, label + before}
+	}
+	return FieldLine{apply.Update, label + before + " -> " + after}
+}
+
 // formatValue gives the broker's value, followed by its reading in units where that helps.
 func formatValue(name string, value any) string {
+	if value == nil {
+		return ""
+	}
 	if priority, ok := value.(float64); ok && name == "priority" {
 		return strconv.FormatFloat(priority, 'f', -1, 64)
 	}

@@ -40,16 +40,29 @@ func (t Text) symbol(action apply.Action, width int) string {
 	return t.Palette.Red(symbol)
 }
 
-// Changes writes every change with its fields and hazards, vhost by vhost.
+// Plan writes all the parts of a plan.
+func (t Text) Plan(plan *apply.Plan) {
+	t.Changes(plan)
+	t.Settings(plan)
+	t.Routing(plan)
+	t.Unmanaged(plan)
+	t.Summary(plan)
+}
+
+// Changes writes the changes with their fields and hazards, vhost by vhost. Routine ones
+// that come in bulk are counted instead.
 func (t Text) Changes(plan *apply.Plan) {
-	for i, change := range plan.Changes {
-		if i == 0 || plan.Changes[i-1].Vhost != change.Vhost {
-			t.printf("%s\n", t.Palette.Bold("Vhost "+display.Name(change.Vhost)))
+	for _, changes := range groupBy(plan.Changes, func(c *apply.Change) string { return c.Vhost }) {
+		t.printf("%s\n", t.Palette.Bold("Vhost "+display.Name(changes[0].Vhost)))
+		bulk := bulkOf(changes)
+		for _, change := range changes {
+			if batch := bulk[batchOf(change)]; batch == nil {
+				t.change(change)
+			} else if batch[0] == change {
+				t.printf("%s %s\n", t.symbol(change.Action, 3), describeBatch(batch))
+			}
 		}
-		t.change(change)
-		if i == len(plan.Changes)-1 || plan.Changes[i+1].Vhost != change.Vhost {
-			t.printf("\n")
-		}
+		t.printf("\n")
 	}
 }
 
@@ -97,7 +110,7 @@ func (t Text) Unmanaged(plan *apply.Plan) {
 
 func (t Text) rest(total int) {
 	if total > maxListed {
-		t.printf("    and %s more; --output json lists them all\n", display.Number(total-maxListed))
+		t.printf("    and %s more; %s\n", display.Number(total-maxListed), seeJSON)
 	}
 }
 
@@ -122,6 +135,9 @@ func (t Text) Summary(plan *apply.Plan) {
 		return
 	}
 	t.printf("%s\n", t.Palette.Bold("Plan: "+Counts(plan)+"."))
+	if losses := Losses(plan); losses != "" {
+		t.printf("%s\n", t.Palette.Red("Routing: "+losses+"."))
+	}
 	if needs := Needs(plan, t.Allowed); needs != "" {
 		t.printf("%s\n", needs)
 	}
@@ -137,6 +153,8 @@ func Counts(plan *apply.Plan) string {
 		display.Number(counts[apply.Update]), display.Number(counts[apply.Replace]), display.Number(counts[apply.Delete]))
 }
 
+const needsFlags = "Apply needs "
+
 // Needs says which flags an apply still lacks, or that it would be refused. It is "" if nothing blocks.
 func Needs(plan *apply.Plan, allowed apply.Allowances) string {
 	blockers := plan.Blockers(allowed)
@@ -148,5 +166,5 @@ func Needs(plan *apply.Plan, allowed apply.Allowances) string {
 	if len(blockers) == 0 {
 		return ""
 	}
-	return "Apply needs " + (&apply.RefusedError{Blockers: blockers}).Flags()
+	return needsFlags + (&apply.RefusedError{Blockers: blockers}).Flags()
 }

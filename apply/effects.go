@@ -1,0 +1,56 @@
+package apply
+
+import (
+	"slices"
+
+	"github.com/rmqtopo/rmqtopo/simulate"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// Effects are what a plan does to messages. The lists are never nil, and are in order of vhost.
+type Effects struct {
+	// RoutingDiff's Undecided also has, with [simulate.UncertainPolicy], the objects for which
+	// the plan leaves it open which policy applies.
+	simulate.RoutingDiff
+	// Settings change on a queue or an exchange although its own arguments do not say so.
+	Settings []SettingChange `json:"settings"`
+}
+
+func effectsOf(vhosts []*vhostPlan) Effects {
+	effects := Effects{Settings: []SettingChange{}, RoutingDiff: simulate.RoutingDiff{
+		Routing: []simulate.RouteChange{}, DeadLettering: []simulate.DeadLetterChange{}, Undecided: []simulate.Undecided{},
+	}}
+	for _, v := range vhosts {
+		// Two files can differ in nothing but the release whose rules apply.
+		if len(v.changes) == 0 && v.before.vhost.Version == v.after.Version {
+			continue
+		}
+		before, after := topology.Resolve(v.before.vhost), topology.Resolve(v.after)
+		routes := simulate.Diff(before, after)
+		effects.Routing = append(effects.Routing, routes.Routing...)
+		effects.DeadLettering = append(effects.DeadLettering, routes.DeadLettering...)
+		effects.Undecided = append(effects.Undecided, routes.Undecided...)
+		if before.Version != after.Version || slices.ContainsFunc(v.changes, canShiftSettings) {
+			effects.compareSettings(before, after, byRef(v.selected(Replace, topology.KindExchange, topology.KindQueue)))
+		}
+	}
+	return effects
+}
+
+func canShiftSettings(change *Change) bool { return isPolicy(change.Kind) || change.Action == Replace }
+
+// withExternals returns a copy of one side of an offline diff, with what the other side knows
+// of objects that are someone else's. Those exist whether or not a file mentions them, and
+// one that is handed over keeps the settings that it had.
+func withExternals(side, other *catalog) *topology.Vhost {
+	vhost := *side.vhost
+	vhost.Exchanges = mergeExternals(side, other, vhost.Exchanges, other.vhost.Exchanges, func(e *topology.Exchange) ref { return exchangeRef(e.Name) })
+	vhost.Queues = mergeExternals(side, other, vhost.Queues, other.vhost.Queues, func(q *topology.Queue) ref { return queueRef(q.Name) })
+	return &vhost
+}
+
+func mergeExternals[T any](side, other *catalog, own, others []T, refOf func(T) ref) []T {
+	borrows := func(r ref) bool { return side.external(r) && other.manages(r) || !side.has(r) && other.external(r) }
+	return append(filter(own, func(object T) bool { return !borrows(refOf(object)) }),
+		filter(others, func(object T) bool { return borrows(refOf(object)) })...)
+}

@@ -1,0 +1,95 @@
+package cmd
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/rmqtopo/rmqtopo/apply"
+	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/report"
+	"github.com/rmqtopo/rmqtopo/simulate"
+	"github.com/rmqtopo/rmqtopo/topology"
+	"github.com/rmqtopo/rmqtopo/validate"
+)
+
+// lintErrors are the file's errors on this broker, and its tests that would fail after the plan.
+func (f *planFlags) lintErrors(s *streams, paths []string, desired *topology.Topology, plan *apply.Plan) report.Report {
+	input := f.input
+	if version, _ := topology.ParseVersion(plan.Cluster.Version); version.Supported() {
+		input.rabbitmq = fmt.Sprintf("%d.%d", version.Major, version.Minor) // for the witnesses
+	} else {
+		s.notice("rmqtopo knows the rules of RabbitMQ 3.13 to 4.3, so lint and hazards may be wrong for " + plan.Cluster.Version)
+	}
+	if f.skipLint {
+		return report.Report{}
+	}
+	var vhosts []*topology.Resolved
+	var failures []validate.Finding
+	for _, transition := range plan.Vhosts {
+		// The broker's version and its other policies decide what the file's settings come to.
+		declared := desired.Vhost(transition.After.Name)
+		vhost := *declared
+		vhost.Version, vhost.Policies, vhost.OperatorPolicies = transition.After.Version, transition.After.Policies, transition.After.OperatorPolicies
+		vhosts = append(vhosts, topology.Resolve(&vhost))
+		failures = append(failures, failingTests(declared, transition.After)...)
+	}
+	findings := input.lint(paths, validate.Options{}, vhosts...).From(validate.Error)
+	// A fault in someone else's policy is not this file's to mend.
+	findings.Findings = slices.DeleteFunc(findings.Findings, func(finding validate.Finding) bool {
+		return finding.Pos.File == "" && (finding.Kind == topology.KindPolicy || finding.Kind == topology.KindOperatorPolicy)
+	})
+	findings.Findings = append(findings.Findings, failures...)
+	return findings
+}
+
+// failingTests runs the file's tests on the whole vhost as the plan would leave it.
+func failingTests(declared, after *topology.Vhost) (findings []validate.Finding) {
+	if len(declared.Tests) == 0 {
+		return nil
+	}
+	onBroker := simulate.New(topology.Resolve(after))
+	alone := sync.OnceValue(func() *simulate.Simulator { return simulate.New(topology.Resolve(declared)) })
+	for _, test := range declared.Tests {
+		result := onBroker.Test(test)
+		if result.Passed() {
+			continue
+		}
+		fix := "mend the topology or the test; `rmqtopo test` shows the message's trace"
+		if alone().Test(test).Passed() {
+			fix = "it passes on the file alone, so look at the broker's version and at what else the vhost holds, which the plan lists as unmanaged"
+		}
+		findings = append(findings, validate.Finding{
+			Rule: "test", Severity: validate.Error, Pos: test.Pos, Vhost: after.Name, Kind: topology.KindTest, Name: test.Name,
+			Message: fmt.Sprintf("test %q fails on the broker as this plan leaves it: %s", test.Name, whyFailed(result)), Fix: fix,
+		})
+	}
+	return findings
+}
+
+func whyFailed(result simulate.TestResult) string {
+	if result.Err != nil {
+		return strings.ReplaceAll(result.Err.Error(), "\n", "; ")
+	}
+	var reasons []string
+	for _, m := range result.Mismatches {
+		reasons = append(reasons, fmt.Sprintf("expected %s %s, got %s", m.Field, m.Expected, m.Got))
+	}
+	return strings.Join(reasons, "; ")
+}
+
+// lintGate shows the lint errors on stderr, and fails if there are also changes.
+func lintGate(s *streams, plan *apply.Plan, lintErrors report.Report) error {
+	if len(lintErrors.Findings) == 0 {
+		return nil
+	}
+	fmt.Fprintln(s.err)
+	lintErrors.Text(s.err, s.errPalette)
+	count := display.Count(len(lintErrors.Findings), "lint error")
+	if len(plan.Changes) == 0 {
+		s.notice("the next change will be refused because of " + count)
+		return nil
+	}
+	return fmt.Errorf("apply refuses this plan because of %s: mend the file, or pass --skip-lint", count)
+}

@@ -1,0 +1,26 @@
+# The topology before a change that looks harmless.
+#
+#   rmqtopo diff examples/diff/old.yaml examples/diff/new.yaml
+version: 1
+vhost: shop
+
+exchanges:
+  orders: {type: topic}
+  orders.dlx: {type: fanout}
+
+queues:
+  billing:
+    bindings: [{exchange: orders, key: order.#}]
+  audit:
+    bindings: [{exchange: orders, key: order.created}]
+  billing.dead:
+    bindings: [{exchange: orders.dlx}]
+
+policies:
+  dead-letters:
+    pattern: ^billing$
+    definition: {dead-letter-exchange: orders.dlx}
+
+publishers:
+  checkout: {exchange: orders, keys: [order.created, order.created.eu]}
+  refunds: {exchange: orders, keys: [order.refunded]}
