@@ -141,8 +141,7 @@ func (b *builder) addDeadLetters() []keyedEdge {
 }
 
 func (b *builder) addAlternates() {
-	// The list grows meanwhile, when an alternate is a built-in exchange that nothing else uses.
-	for from := 0; from < len(b.Nodes); from++ {
+	for from := 0; from < len(b.Nodes); from++ { //nolint:intrange // the list grows when an alternate is a built-in exchange
 		n := b.Nodes[from]
 		if exchange := b.vhost.Exchange(n.name); n.Kind == exchangeNode && n.name != "" && exchange != nil && exchange.AlternateExchange.Set {
 			b.connect(alternateEdge, from, b.node(exchangeNode, exchange.AlternateExchange.Value), "alternate")

@@ -90,7 +90,7 @@ class Drawing {
   }
 
   rescale(scale) {
-    const far = scale < 0.45, shown = [];
+    const far = scale < 0.33, shown = [];
     this.scene.classList.toggle("far", far);
     if (!far) return;
     this.captionLayer.style.setProperty("--scale", scale);
