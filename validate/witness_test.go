@@ -70,6 +70,10 @@ var shows = map[string]func(Finding, *simulate.Trace) bool{
 	// Such a binding either lets in a message that it seems to keep out, or the reverse.
 	"binding-type-mismatch": func(f Finding, trace *simulate.Trace) bool {
 		source, rest, _ := strings.Cut(f.Name, " -> ")
+		if strings.Fields(rest)[0] == source && strings.Contains(f.Message, "fanout ignores") {
+			// An exchange that is bound to itself shows the match as a note, not as a step.
+			return slices.ContainsFunc(trace.Steps[1].Notes, func(note string) bool { return strings.Contains(note, "not entered again") })
+		}
 		used := slices.ContainsFunc(trace.Steps, func(s simulate.Step) bool {
 			return s.Via == simulate.ViaBinding && s.Where == strings.Fields(rest)[0] && trace.Steps[s.Parent-1].Where == source &&
 				(!strings.Contains(f.Message, "text") || strings.Contains(f.Name, "("+s.Binding+")"))
