@@ -58,6 +58,20 @@ func TestHeldLockNamesItsHolder(t *testing.T) {
 	})
 }
 
+// That is what an apply holds when the first queue was left on a node that has since come back.
+func TestSpareQueueIsTheLockToo(t *testing.T) {
+	testbroker.EachParallel(t, func(t *testing.T, b *testbroker.Broker) {
+		vhost := b.Vhost(t)
+		if _, err := b.Channel(t, vhost).QueueDeclare(queueNames[1], false, false, true, false, map[string]any{holderArgument: "them"}); err != nil {
+			t.Fatal(err)
+		}
+		_, err := acquire(t, b, Options{Timeout: 300 * time.Millisecond}, vhost)
+		if busy, ok := errors.AsType[*HeldError](err); !ok || busy.Holder != "them" {
+			t.Errorf("got %v, want the holder", err)
+		}
+	})
+}
+
 func TestRacersTakeTurns(t *testing.T) {
 	testbroker.EachParallel(t, func(t *testing.T, b *testbroker.Broker) {
 		vhost := b.Vhost(t)

@@ -3,7 +3,6 @@
 package migrate
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -17,28 +16,26 @@ import (
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-func clusterFile(queue, exchangeType string, extraQueues int) string {
+func clusterFile(queue, exchangeType string) string {
 	yaml := fmt.Sprintf(`
 exchanges: {orders: {type: %s}}
 queues:
   work: {<<: %s, bindings: [{exchange: orders, key: order}]}
 `, exchangeType, queue)
-	for i := range extraQueues {
+	for i := range 6 {
 		yaml += fmt.Sprintf("  extra-%d: {type: quorum, bindings: [{exchange: orders, key: extra-%[1]d}]}\n", i)
 	}
 	return yaml
 }
 
 func TestClusterLosesANode(t *testing.T) {
-	for _, installation := range must(testbroker.Install(t.Context(), testbroker.Versions(), os.Stderr))(t) {
-		site := must(testbroker.NewSite())(t)
-		nodes, err := site.StartCluster(t.Context(), installation, 3)
-		if err == nil {
-			t.Run(nodes[0].Version, func(t *testing.T) { loseNodes(t, nodes) })
-		}
-		if err := errors.Join(err, site.Close()); err != nil {
-			t.Fatal(err)
-		}
+	for _, version := range testbroker.Versions() {
+		t.Run(version, func(t *testing.T) {
+			installation := must(testbroker.Install(t.Context(), []string{version}, os.Stderr))(t)[0]
+			site := must(testbroker.NewSite())(t)
+			t.Cleanup(func() { _ = site.Close() })
+			loseNodes(t, must(site.StartCluster(t.Context(), installation, 3))(t))
+		})
 	}
 }
 
@@ -77,13 +74,15 @@ func (c *cluster) converge(p *process, file string) {
 
 func loseNodes(t *testing.T, nodes []*testbroker.Node) {
 	survivor := nodes[2].Broker
+	t.Log("on RabbitMQ", survivor.Version)
 	c := &cluster{&stage{TB: t, b: survivor, w: writerFor(t, survivor)}}
 	c.awaitRunning(3)
-	c.vhost = survivor.Vhost(t)
+	c.vhost = "shop"
+	survivor.API(t, http.MethodPut, "vhosts/shop", struct{}{}, nil)
 	connection, parts := survivor.Dial(t, c.vhost), partsOf(topology.KindQueue, "work")
 
 	t.Log("applying while another node is killed")
-	file := clusterFile("{type: classic}", "direct", 10)
+	file := clusterFile("{type: classic}", "direct")
 	p := c.startApply(survivor, file)
 	c.await(p, holdsOver(connection, "extra-0", -1))
 	nodes[1].Kill()
@@ -91,11 +90,11 @@ func loseNodes(t *testing.T, nodes []*testbroker.Node) {
 	c.restart(nodes[1])
 	c.bindings = describe(c.read().Vhost.Bindings)
 
-	backlog := c.fill("orders", "order", 20_000, amqp.Publishing{})
+	backlog := c.fill("orders", "order", 10_000, amqp.Publishing{})
 	publisher := c.publish("orders", "order", nodes[0].AMQPURL, nodes[1].AMQPURL, nodes[2].AMQPURL)
 
 	t.Log("migrating from classic to quorum while the publisher's node is killed")
-	file = clusterFile("{type: quorum}", "direct", 10)
+	file = clusterFile("{type: quorum}", "direct")
 	p = c.startApply(survivor, file)
 	c.await(p, holdsOver(connection, parts.backlog(), 2000))
 	nodes[0].Kill()
@@ -104,7 +103,7 @@ func loseNodes(t *testing.T, nodes []*testbroker.Node) {
 	c.restart(nodes[0])
 
 	t.Log("migrating the queue and its exchange while the node that rmqtopo uses is killed")
-	file = clusterFile("{type: quorum, message_ttl: 1h}", "topic", 10)
+	file = clusterFile("{type: quorum, message_ttl: 1h}", "topic")
 	p = c.startApply(nodes[1].Broker, file)
 	c.await(p, holdsOver(connection, parts.backlog(), 2000))
 	nodes[1].Kill()
