@@ -28,11 +28,8 @@ func (f *planFlags) lintErrors(s *streams, paths []string, desired *topology.Top
 	var vhosts []*topology.Resolved
 	var failures []validate.Finding
 	for _, transition := range plan.Vhosts {
-		// The broker's version and its other policies decide what the file's settings come to.
 		declared := desired.Vhost(transition.After.Name)
-		vhost := *declared
-		vhost.Version, vhost.Policies, vhost.OperatorPolicies = transition.After.Version, transition.After.Policies, transition.After.OperatorPolicies
-		vhosts = append(vhosts, topology.Resolve(&vhost))
+		vhosts = append(vhosts, topology.Resolve(onThisBroker(declared, transition.After)))
 		failures = append(failures, failingTests(declared, transition.After)...)
 	}
 	findings := input.lint(paths, validate.Options{}, vhosts...).From(validate.Error)
@@ -44,15 +41,48 @@ func (f *planFlags) lintErrors(s *streams, paths []string, desired *topology.Top
 	return findings
 }
 
+// onThisBroker is the file's vhost under the broker's version and all its policies. Where
+// someone else's policy sends messages to an object that exists, that object is external.
+func onThisBroker(declared, after *topology.Vhost) *topology.Vhost {
+	vhost := *declared
+	vhost.Version, vhost.Policies, vhost.OperatorPolicies = after.Version, after.Policies, after.OperatorPolicies
+	vhost.Exchanges, vhost.Queues = slices.Clone(vhost.Exchanges), slices.Clone(vhost.Queues)
+	exchanges, queues := map[string]bool{}, map[string]bool{}
+	for _, policy := range after.Policies {
+		for key, names := range map[string]map[string]bool{"dead-letter-exchange": exchanges, "alternate-exchange": exchanges, "dead-letter-routing-key": queues} {
+			if name, given := policy.Definition[key].(string); given && policy.Pos.File == "" {
+				names[name] = true
+			}
+		}
+	}
+	for _, exchange := range declared.Exchanges {
+		delete(exchanges, exchange.Name)
+	}
+	for _, queue := range declared.Queues {
+		delete(queues, queue.Name)
+	}
+	for _, exchange := range after.Exchanges {
+		if exchanges[exchange.Name] {
+			vhost.Exchanges = append(vhost.Exchanges, &topology.Exchange{Name: exchange.Name, Type: exchange.Type, Durable: exchange.Durable, External: true})
+		}
+	}
+	for _, queue := range after.Queues {
+		if queues[queue.Name] {
+			vhost.Queues = append(vhost.Queues, &topology.Queue{Name: queue.Name, Type: queue.Type, Durable: queue.Durable, External: true})
+		}
+	}
+	return &vhost
+}
+
 // failingTests runs the file's tests on the whole vhost as the plan would leave it.
 func failingTests(declared, after *topology.Vhost) (findings []validate.Finding) {
 	if len(declared.Tests) == 0 {
 		return nil
 	}
-	onBroker := simulate.New(topology.Resolve(after))
+	whole := simulate.New(topology.Resolve(after))
 	alone := sync.OnceValue(func() *simulate.Simulator { return simulate.New(topology.Resolve(declared)) })
 	for _, test := range declared.Tests {
-		result := onBroker.Test(test)
+		result := whole.Test(test)
 		if result.Passed() {
 			continue
 		}

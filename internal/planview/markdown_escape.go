@@ -1,6 +1,7 @@
 package planview
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"sync"
@@ -53,21 +54,35 @@ var (
 	words = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?:"(?:[^"\\]|\\.)*"|\{[^{}"]*(?:"(?:[^"\\]|\\.)*"[^{}"]*)*\}|\S)+`)
 	})
-	ordinary = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\(?([A-Z]?[a-z]+(-[a-z]+)*|\d{1,3}(,\d{3})*)$`) })
+	ordinary = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\(?([A-Z]?[a-z]+(-[a-z]+)*|\d{1,3}(,\d{3})*)\)?$`) })
 )
 
 // prose returns a sentence in which all but ordinary words and numbers are code spans.
 // It must not start a line.
 func prose(sentence string) string {
-	return words().ReplaceAllStringFunc(clip(sentence), func(word string) string {
-		stem := strings.TrimRight(word, ",;:.)")
-		couldBeHash := len(stem) >= 7 && strings.Trim(strings.ToLower(stem), "(abcdef") == ""
-		switch {
-		case stem == "":
-			return code(word)
-		case ordinary().MatchString(stem) && !couldBeHash && !strings.HasSuffix(stem, "www"):
-			return word
+	var parts, literal []string
+	flush := func() {
+		if run := strings.Join(literal, " "); run != "" {
+			parts, literal = append(parts, code(stem(run))+run[len(stem(run)):]), nil
 		}
-		return code(stem) + word[len(stem):]
-	})
+	}
+	all := words().FindAllString(clip(sentence), -1)
+	for i, word := range all {
+		if isExample := i > 1 && all[i-2] == "such" && all[i-1] == "as"; isExample || !isOrdinary(stem(word)) {
+			literal = append(literal, word)
+			continue
+		}
+		flush()
+		parts = append(parts, word)
+	}
+	flush()
+	return strings.Join(parts, " ")
+}
+
+// stem leaves out the punctuation that ends a clause.
+func stem(text string) string { return cmp.Or(strings.TrimRight(text, ",;: "), text) }
+
+func isOrdinary(word string) bool {
+	couldBeHash := len(word) >= 7 && strings.Trim(strings.ToLower(word), "(abcdef)") == ""
+	return ordinary().MatchString(word) && !couldBeHash
 }
