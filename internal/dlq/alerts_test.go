@@ -118,7 +118,8 @@ func TestAlertsFireOnTheBrokersOwnMetrics(t *testing.T) {
 
 // scrape gives the vhost's series as steady ones, and whether a total shows that depth yet.
 func (s *stage) scrape(path, depth string) (input []series, current bool) {
-	response := must(http.Get(s.MetricsURL + path))
+	response, err := http.Get(s.MetricsURL + path)
+	s.check(err)
 	defer response.Body.Close()
 	for line := range strings.Lines(string(must(io.ReadAll(response.Body)))) {
 		if end := strings.LastIndex(line, "} "); end > 0 && strings.Contains(line, fmt.Sprintf("{vhost=%q,queue=", s.vhost)) {

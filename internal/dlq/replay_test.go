@@ -142,11 +142,11 @@ queues:
 }
 
 func TestReplayOfAnotherUsersMessage(t *testing.T) {
-	onEachBroker(t, "queues: {dead: {}, work: {}}", func(s *stage) {
+	onEachBroker(t, "queues: {dead: {}, work: {max_length: 9}}", func(s *stage) {
 		message := diedIn("work", 1)[0]
 		message.UserId = s.Username
 		s.publish("", "dead", message, message)
-		least := testbroker.Permissions{Vhost: s.vhost, Configure: `^(rmqtopo\..*|dead)$`, Write: `^(rmqtopo\..*|work)$`, Read: `^(rmqtopo\..*|dead)$`}
+		least := testbroker.Permissions{Vhost: s.vhost, Configure: `^rmqtopo\.`, Write: `^(rmqtopo\..*|work)$`, Read: `^(rmqtopo\..*|dead)$`}
 
 		s.actAs(s.User(s, "management", least))
 		contains(s, s.replay("dead", ReplayOptions{Limit: 1}, "1 to work").Notes, "impersonator")
