@@ -178,6 +178,29 @@ func TestWithoutAMQP(t *testing.T) {
 	})
 }
 
+func TestWithoutTheLockBothURLsMustLeadToOneCluster(t *testing.T) {
+	brokers := testbroker.All(t)
+	if len(brokers) < 2 {
+		t.Skip("needs two brokers")
+	}
+	t.Parallel()
+	s := site{t, brokers[0], brokers[0].Vhost(t)}
+	other := s.through(brokers[1])
+	t.Cleanup(func() {
+		_ = other.broker.Request(context.WithoutCancel(t.Context()), http.MethodDelete, testbroker.Path("vhosts", s.vhost), nil, nil)
+	})
+	s.apply("queues: {old: {}}")
+	other.apply("queues: {old: {}}")
+
+	pruning := s.file("queues: {new: {}}\nprune: {only: [old]}")
+	options := apply.Options{NoLock: true, PlanOptions: apply.PlanOptions{Prune: true}}
+	_, err := apply.Apply(t.Context(), apply.Connection{URL: s.broker.URL, AMQPURL: other.broker.AMQPURL}, pruning, options)
+	expectError(t, err, "AMQP leads to cluster")
+	other.expectDepth("old", 0)
+	_, err = apply.Apply(t.Context(), s.connection(), pruning, options)
+	s.must(err)
+}
+
 func TestApplyOverTLSWithAClientCertificate(t *testing.T) {
 	onBrokers(t, func(s site) {
 		tls := s.broker.TLS

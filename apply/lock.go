@@ -62,7 +62,17 @@ func (s *session) checkAMQP(ctx context.Context, v *vhostPlan) error {
 	if s.releases[v.name] != nil || s.NoLock && needy < 0 {
 		return nil
 	}
-	err := s.writer.WithAMQP(ctx, v.name, "rmqtopo", func(*amqp.Connection) error { return nil })
+	overview, err := s.reader.Overview(ctx)
+	if err != nil {
+		return err
+	}
+	err = s.writer.WithAMQP(ctx, v.name, "rmqtopo", func(connection *amqp.Connection) error {
+		// The lock proves that both URLs lead to one cluster. Without it there is only the name.
+		if name, _ := connection.Properties["cluster_name"].(string); name != overview.ClusterName {
+			return fmt.Errorf("AMQP leads to cluster %q and the management API to %q; if they are one, leave out --no-lock", name, overview.ClusterName)
+		}
+		return nil
+	})
 	switch _, unreachable := errors.AsType[*broker.ConnectionError](err); {
 	case s.NoLock && err != nil:
 		change := v.changes[needy]
