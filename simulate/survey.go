@@ -78,6 +78,8 @@ type surveyor struct {
 	faults    []Fault
 	// looping holds how messages leave each queue that is on a loop with others.
 	looping map[*flow.Queue]flow.Reason
+	// catchAll holds, for the dead-letter exchanges met so far, whether they route every message.
+	catchAll map[*flow.Exchange]bool
 
 	// mutex guards everything once the survey is out, as witnesses are made on demand.
 	mutex sync.Mutex
@@ -88,7 +90,7 @@ type surveyor struct {
 func (s *Simulator) newSurveyor() *surveyor {
 	network := flow.NewNetwork(s.resolved, keyset.NewSolver(), readBindings)
 	network.TrustOthers = true
-	return &surveyor{Traffic: flow.Likely(network), simulator: s, looping: map[*flow.Queue]flow.Reason{}}
+	return &surveyor{Traffic: flow.Likely(network), simulator: s, looping: map[*flow.Queue]flow.Reason{}, catchAll: map[*flow.Exchange]bool{}}
 }
 
 // Survey reasons about all keys and headers at once. docs/linting.md says what it assumes
@@ -118,7 +120,8 @@ func (s *Simulator) Survey() *Survey {
 // confirmedSteps bounds the runs that confirm witnesses. Later witnesses are taken on trust.
 const confirmedSteps = 20_000
 
-// add records a fault, with a way to make its scenario and a test of that scenario's trace.
+// add records a fault, with a way to make its scenario and a test of that scenario's trace,
+// which is nil if nothing can come between the scenario and the fault.
 func (v *surveyor) add(fault Fault, scenario func() topology.Scenario, shows func(*Trace) bool) {
 	fault.witness = func() (witness topology.Scenario, shown bool) {
 		v.mutex.Lock()
@@ -126,7 +129,7 @@ func (v *surveyor) add(fault Fault, scenario func() topology.Scenario, shows fun
 		if !v.Decide(func() { witness = scenario() }) {
 			return witness, false
 		}
-		if v.stepsTraced > confirmedSteps || v.confirm(witness, shows) {
+		if shows == nil || v.stepsTraced > confirmedSteps || v.confirm(witness, shows) {
 			return witness, true
 		}
 		// Other copies of the message may use up the rejections that were meant for this one.
@@ -164,10 +167,12 @@ func (v *surveyor) unrouted(f *flow.Flow) (keyset.Message, bool) {
 // addUnrouted records a fault that leaves m, of that flow, with no queue.
 func (v *surveyor) addUnrouted(fault Fault, f *flow.Flow, m keyset.Message) {
 	fault.Key, fault.Headers = m.Key.Key(), m.Headers
-	v.add(fault, func() topology.Scenario { return v.Scenario(f, m) }, func(trace *Trace) bool {
-		if f.Cause == nil {
-			return len(trace.Routed) == 0
-		}
+	scenario := func() topology.Scenario { return v.Scenario(f, m) }
+	if f.Cause == nil {
+		v.add(fault, scenario, nil)
+		return
+	}
+	v.add(fault, scenario, func(trace *Trace) bool {
 		return trace.ends(func(e Ending) bool {
 			return e.Reason == Unroutable && e.LastDeath != nil && e.LastDeath.Queue == f.Cause.Queue.Name
 		})

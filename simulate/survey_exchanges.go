@@ -66,7 +66,7 @@ func (v *surveyor) checkIdleBindings() {
 		}
 		publisher := x.Publishers[0]
 		sent := &flow.Flow{Entry: x, Set: flow.Sent(publisher, publisher.Keys[0]), Publisher: publisher}
-		v.add(Fault{Kind: BindingIdle, Binding: link.Binding, Exchange: x.ExchangeSettings}, v.along(sent), func(*Trace) bool { return true })
+		v.add(Fault{Kind: BindingIdle, Binding: link.Binding, Exchange: x.ExchangeSettings}, v.along(sent), nil)
 	}
 }
 

@@ -19,6 +19,9 @@ func (v *surveyor) checkDeadLetters(q *flow.Queue) {
 	if q.DeadLetter == nil || q.DeadLetter.Name == "" && q.DeadLetterRoutingKey.Set {
 		return // a missing name is no matter of keys
 	}
+	if v.routesEverything(q.DeadLetter) {
+		return
+	}
 	var first *stray
 	delivered := false
 	for _, f := range v.Intake(q).Flows {
@@ -40,6 +43,14 @@ func (v *surveyor) checkDeadLetters(q *flow.Queue) {
 		fault.Partial = delivered || v.Incomplete && !q.DeadLetterRoutingKey.Set && len(q.DeadLetter.Links) > 0
 		v.addUnrouted(fault, first.flow, first.message)
 	}
+}
+
+func (v *surveyor) routesEverything(x *flow.Exchange) bool {
+	if _, known := v.catchAll[x]; !known {
+		var misses bool
+		v.catchAll[x] = v.Decide(func() { _, misses = v.Miss(x, keyset.Of(keyset.AnyKey()), nil) }) && !misses
+	}
+	return v.catchAll[x]
 }
 
 // strayOf returns a dead letter with no route, if one is wanted, and whether any has a route.

@@ -168,6 +168,9 @@ func (t *Traffic) settle() {
 	for len(t.pending) > 0 {
 		f := t.pending[0]
 		t.pending = t.pending[1:]
+		if t.saturated(f.Queue) {
+			continue
+		}
 		reasons := t.Reasons(f)
 		if t.rejectAnywhere && !slices.Contains(reasons, Rejected) {
 			reasons = append(reasons, Rejected)
@@ -180,6 +183,22 @@ func (t *Traffic) settle() {
 			}
 		})
 	}
+}
+
+// saturated reports whether more dead letters of q can teach nothing: all that its
+// dead-letter exchange leads to are a few queues that keep them, and q is known to feed each.
+func (t *Traffic) saturated(q *Queue) bool {
+	x := q.DeadLetter
+	if t.rejectAnywhere || x.Internal || x.Alternate != nil || len(x.Links) > flowsPerItem {
+		return false
+	}
+	for i := range x.Links {
+		to := x.Links[i].Queue
+		if to == nil || to.DeadLetter != nil || !t.used[&x.Links[i]] || !t.fed[[2]*Queue{q, to}] {
+			return false
+		}
+	}
+	return true
 }
 
 // Unknowable reports whether the dead letters would go by a key that was only guessed.
