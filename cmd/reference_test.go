@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -54,7 +55,7 @@ func flagTable(command *cobra.Command, without ...*cobra.Command) string {
 			}
 		}
 		value, usage := pflag.UnquoteUsage(flag)
-		if !strings.Contains(" false 0 0s [] ", " "+flag.DefValue+" ") && flag.DefValue != "" {
+		if !slices.Contains([]string{"", "false", "0", "0s", "[]"}, flag.DefValue) {
 			usage += " (default " + flag.DefValue + ")"
 		}
 		rows += fmt.Sprintf("| `%s` | %s |\n", strings.TrimSpace("--"+flag.Name+" "+strings.ToUpper(value)), strings.ReplaceAll(usage, "|", `\|`))

@@ -60,6 +60,11 @@ func ParseSize(text string) (int64, error) { return parseAmounts(text, sizeUnits
 
 // parseAmounts adds up terms of a number and a unit, each of a smaller unit than the last.
 func parseAmounts(text string, units []unit, smallest string) (int64, error) {
+	// Nearly every value is one small whole number and a unit, which needs no exact fractions.
+	name := strings.TrimLeft(text, "0123456789")
+	if amount, err := strconv.ParseUint(text[:len(text)-len(name)], 10, 20); err == nil && sizeOf(name, units) != 0 {
+		return int64(amount) * sizeOf(name, units), nil
+	}
 	if number, err := ParseInteger(text); !errors.Is(err, errNotInteger) {
 		return number, err
 	}
