@@ -129,7 +129,7 @@ func (v *vhostPlan) declarations(inputs vhostInputs) *catalog {
 		}
 	}
 	for _, publisher := range inputs.Publishers {
-		declared.Publishers = append(declared.Publishers, &topology.Publisher{Name: publisher.Name, Exchange: publisher.Exchange, Keys: slices.Clone(publisher.Keys)})
+		declared.Publishers = append(declared.Publishers, &topology.Publisher{Name: publisher.Name, Exchange: publisher.Exchange, Keys: slices.Clone(publisher.Keys), Headers: publisher.Headers})
 	}
 	for _, change := range v.changes {
 		switch {

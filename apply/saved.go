@@ -35,9 +35,10 @@ type pin struct {
 }
 
 type savedPublisher struct {
-	Name     string   `json:"name"`
-	Exchange string   `json:"exchange"`
-	Keys     []string `json:"keys"`
+	Name     string         `json:"name"`
+	Exchange string         `json:"exchange"`
+	Keys     []string       `json:"keys"`
+	Headers  topology.Table `json:"headers,omitempty"`
 }
 
 func (v *vhostPlan) inputs() vhostInputs {
@@ -57,7 +58,7 @@ func (v *vhostPlan) inputs() vhostInputs {
 		}
 	}
 	for _, publisher := range v.desired.vhost.Publishers {
-		inputs.Publishers = append(inputs.Publishers, savedPublisher{publisher.Name, publisher.Exchange, publisher.Keys})
+		inputs.Publishers = append(inputs.Publishers, savedPublisher{publisher.Name, publisher.Exchange, publisher.Keys, publisher.Headers})
 	}
 	return inputs
 }

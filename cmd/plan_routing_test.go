@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -27,7 +28,10 @@ type liveVhost struct {
 func (v liveVhost) run(wantCode int, document string, arguments ...string) (stdout, stderr string) {
 	v.Helper()
 	var out, errOut strings.Builder
-	command := exec.CommandContext(v.Context(), "rmqtopo", append(arguments, "-")...)
+	command := exec.CommandContext(v.Context(), "rmqtopo", arguments...)
+	if !slices.Contains(arguments, "--plan") {
+		command.Args = append(command.Args, "-")
+	}
 	command.Env = slices.Concat(os.Environ(), v.broker.Env(), []string{"GORACE=atexit_sleep_ms=0"})
 	command.Stdin, command.Stdout, command.Stderr = strings.NewReader("version: 1\nvhost: "+v.name+"\n"+document), &out, &errOut
 	if err := command.Run(); command.ProcessState == nil || command.ProcessState.ExitCode() != wantCode {
@@ -175,5 +179,18 @@ func TestLintKnowsWhereOtherTeamsPoliciesSendMessages(t *testing.T) {
 			}, nil)
 			v.run(c.code, ours("order.*", ""), "plan")
 		}
+	})
+}
+
+func TestSavedPlanNamesTheSamePublishers(t *testing.T) {
+	eachSharedVhost(t, func(v liveVhost) {
+		const want = `- orders -> eu loses keys such as order.new.eu with headers {"region":"eu"}, which now reach no queue (publisher europe)`
+		document := strings.Replace(otherTeam, "order.#", "order.*", 1) + "publishers: {europe: {exchange: orders, keys: [order.new.eu], headers: {region: eu}}}\n"
+		saved := filepath.Join(v.TempDir(), "saved.plan")
+		v.run(0, ours("order.*", ""), "apply", "--yes")
+		planned, _ := v.run(0, document, "plan", "--skip-lint", "--out", saved)
+		applied, _ := v.run(0, "", "apply", "--plan", saved, "--yes")
+		v.wantLines(planned, want)
+		v.wantLines(applied, want)
 	})
 }
