@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/rmqtopo/rmqtopo/internal/suggest"
 	"github.com/rmqtopo/rmqtopo/internal/units"
@@ -54,8 +55,19 @@ type brokerKey struct {
 
 const tenYearsMillis = 315_360_000_000
 
-// catalog lists the settings of a version, with those of well-known plugins.
+var catalogs sync.Map // Version to its catalog
+
+// catalog lists the settings of a version, with those of well-known plugins. It must not be changed.
 func catalog(v Version) map[string]brokerKey {
+	kept, found := catalogs.Load(v)
+	if !found {
+		kept, _ = catalogs.LoadOrStore(v, newCatalog(v))
+	}
+	keys, _ := kept.(map[string]brokerKey)
+	return keys
+}
+
+func newCatalog(v Version) map[string]brokerKey {
 	const notStream = onClassic | onQuorum
 	count, positive := integerIn(0, math.MaxInt64), integerIn(1, math.MaxInt64)
 	keys := map[string]brokerKey{

@@ -51,13 +51,13 @@ operator_policies:
 		t.Errorf("notices: %v", loaded.Notices)
 	}
 	pos := loaded.Vhosts[0].OperatorPolicies[0].At("definition", "max-length")
-	if !strings.HasPrefix(pos.SourceLine()[pos.Column-1:], `"max-length":5`) {
+	if _, value, after := pos.Excerpt(10); !strings.HasPrefix(value+after, `"max-length":5`) {
 		t.Errorf("%s points elsewhere", pos)
 	}
 }
 
 func TestSecretsAreNeverShown(t *testing.T) {
-	shown := []string{mustParse(t, exportWithSecrets).Vhosts[0].Queues[0].Pos.SourceLine()}
+	shown := []string{wholeLine(mustParse(t, exportWithSecrets).Vhosts[0].Queues[0].Pos)}
 	for _, broken := range []string{
 		exportWithSecrets[:len(exportWithSecrets)-1],
 		strings.Replace(exportWithSecrets, `"s3cr3t"`, `"a"s3cr3t"`, 1),
@@ -66,7 +66,7 @@ func TestSecretsAreNeverShown(t *testing.T) {
 		"url: amqp://app:s3cr3t@host",
 	} {
 		for _, problem := range problemsOf(t, broken) {
-			shown = append(shown, problem.String()+problem.Pos.SourceLine())
+			shown = append(shown, problem.String()+wholeLine(problem.Pos))
 		}
 	}
 	for _, text := range shown {

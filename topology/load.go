@@ -69,7 +69,10 @@ func newLoader(options Options) *loader {
 }
 
 func (l *loader) report(problem Problem) {
-	if len(l.problems) < maxProblems {
+	if len(l.problems) == maxProblems {
+		problem = Problem{Rule: problem.Rule, Message: "there are too many problems to list them all", Pos: problem.Pos}
+	}
+	if len(l.problems) <= maxProblems {
 		l.problems = append(l.problems, problem)
 	}
 }

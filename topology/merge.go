@@ -103,18 +103,20 @@ func (b *vhostBuilder) addPolicy(policy *Policy, kind Kind) {
 	addOnce(b, list, policy, objectName{kind, policy.Name}, policy.Pos)
 }
 
-func unite(list, more []string) []string {
-	for _, item := range more {
-		if !slices.Contains(list, item) {
-			list = append(list, item)
-		}
-	}
-	return list
+// withoutRepeats keeps the first of each item, in place.
+func withoutRepeats(list []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(list, func(item string) bool {
+		repeat := seen[item]
+		seen[item] = true
+		return repeat
+	})
 }
 
 // finish fills in what depends on every document of the vhost.
 func (b *vhostBuilder) finish(version Version) *Vhost {
 	b.Version = cmp.Or(version, b.Version)
+	b.Prune.Only, b.Prune.Except, b.LintIgnore = withoutRepeats(b.Prune.Only), withoutRepeats(b.Prune.Except), withoutRepeats(b.LintIgnore)
 	for _, queue := range b.Queues {
 		if queue.Type == "" {
 			queue.Type, queue.TypeImplied = b.impliedQueueType(queue.Durable, queue.AutoDelete), true

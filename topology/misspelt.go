@@ -12,13 +12,13 @@ import (
 // speller finds arguments that the broker stores and never reads, where it is plain what
 // was meant. Arguments of a plugin's or the user's own pass.
 type speller struct {
-	keys map[string]brokerKey
+	queueArguments []string
 	// verdicts are by kind and name, since thousands of queues share a few names.
 	verdicts map[objectName]Override
 }
 
 func newSpeller(keys map[string]brokerKey) *speller {
-	return &speller{keys, map[objectName]Override{}}
+	return &speller{queueArguments(keys), map[objectName]Override{}}
 }
 
 func (s *speller) check(kind Kind, object *Declaration, arguments Table) []Override {
@@ -44,10 +44,10 @@ var (
 	exchangeArguments       = []string{"alternate-exchange", "hash-header", "hash-property", "x-delayed-type"}
 )
 
-func (s *speller) queueArguments() []string {
+func queueArguments(keys map[string]brokerKey) []string {
 	names := slices.Clone(uncheckedQueueArguments)
-	for _, name := range slices.Sorted(maps.Keys(s.keys)) {
-		if s.keys[name].argument != 0 {
+	for _, name := range slices.Sorted(maps.Keys(keys)) {
+		if keys[name].argument != 0 {
 			names = append(names, "x-"+name)
 		}
 	}
@@ -55,7 +55,7 @@ func (s *speller) queueArguments() []string {
 }
 
 func (s *speller) judge(kind Kind, name string) (why, fix string) {
-	own, others, otherKind := s.queueArguments(), exchangeArguments, "an exchange"
+	own, others, otherKind := s.queueArguments, exchangeArguments, "an exchange"
 	if kind == KindExchange {
 		own, others, otherKind = others, own, "a queue"
 	}

@@ -10,8 +10,16 @@ import (
 	"github.com/dlclark/regexp2/v2"
 )
 
-// patternTimeLimit bounds one match of a pattern that needs backtracking.
-const patternTimeLimit = 250 * time.Millisecond
+const (
+	// patternTimeLimit bounds one match of a pattern that needs backtracking.
+	patternTimeLimit = 250 * time.Millisecond
+	// slowMatch is about a hundred times what an ordinary pattern takes on a name.
+	slowMatch = 200 * time.Microsecond
+	// patternAllowance bounds the sum of the slow matches of one vhost.
+	patternAllowance = 3 * time.Second
+)
+
+var errPatternsTooSlow = errors.New("the patterns have used up their time")
 
 // namePattern matches as the broker does: unanchored PCRE over bytes. Go's linear-time
 // engine takes what it can; lookaround and back-references go to a backtracking one.
@@ -33,7 +41,7 @@ func compileNamePattern(pattern string) *namePattern {
 }
 
 // pcreOnly finds syntax that the broker takes and neither engine here does.
-var pcreOnly = regexp.MustCompile(`\\[KRXhHgGN]|\(\*|\(\?[|R&+0-9]|\(\?P[>=]`)
+var pcreOnly = regexp.MustCompile(`\\[KRXhHgGN]|\(\*|\(\?[|R&+0-9]|\(\?P[>=]|[*+?}]\+`)
 
 // checkNamePattern returns an error only for a pattern that the broker cannot compile either.
 func checkNamePattern(pattern string) error {
@@ -44,7 +52,8 @@ func checkNamePattern(pattern string) error {
 	return errors.New(strings.TrimPrefix(err.Error(), "error parsing regexp: "))
 }
 
-func (p *namePattern) match(name string) (bool, error) {
+// match takes the time of a slow match from the allowance.
+func (p *namePattern) match(name string, allowance *time.Duration) (bool, error) {
 	if p.err != nil {
 		return false, p.err
 	}
@@ -52,9 +61,22 @@ func (p *namePattern) match(name string) (bool, error) {
 	if p.linear != nil {
 		return strings.Contains(name, p.prefix) && p.linear.MatchString(name), nil
 	}
-	// After one time-out the pattern is given up, or each name would cost the full limit.
+	if *allowance <= 0 {
+		return false, errPatternsTooSlow
+	}
+	// A busy machine can stall any match, so only one that is slow every time counts.
+	const tries = 3
+	fastest := patternTimeLimit
 	var matches bool
-	matches, p.err = p.backtracking.MatchString(name)
+	for range tries {
+		started := time.Now()
+		// After a time-out the pattern is given up, or each name would cost the full limit.
+		matches, p.err = p.backtracking.MatchString(name)
+		if fastest = min(fastest, time.Since(started)); fastest < slowMatch && p.err == nil {
+			return matches, nil
+		}
+	}
+	*allowance -= tries * fastest
 	return matches, p.err
 }
 

@@ -3,6 +3,7 @@ package topology
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 var applyToValues = []string{"all", "exchanges", "queues", "classic_queues", "quorum_queues", "streams"}
@@ -15,13 +16,14 @@ type policySet []policyMatcher
 type policyMatcher struct {
 	*Policy
 	pattern     *namePattern
+	allowance   *time.Duration
 	unsupported map[QueueType][]string
 }
 
-func newPolicySet(policies []*Policy, keys map[string]brokerKey) policySet {
+func newPolicySet(policies []*Policy, keys map[string]brokerKey, allowance *time.Duration) policySet {
 	set := make(policySet, len(policies))
 	for i, policy := range policies {
-		set[i] = policyMatcher{policy, compileNamePattern(policy.Pattern), map[QueueType][]string{}}
+		set[i] = policyMatcher{policy, compileNamePattern(policy.Pattern), allowance, map[QueueType][]string{}}
 		for _, key := range policy.Definition.Keys() {
 			for _, queueType := range []QueueType{Classic, Quorum, Stream} {
 				if supported := keys[key].policy; supported != 0 && !supported.has(queueType) {
@@ -57,7 +59,7 @@ func (set policySet) forQueue(queue *Queue) PolicyChoice {
 }
 
 func (c *PolicyChoice) consider(policy *policyMatcher, name string, queueType QueueType) {
-	matches, err := policy.pattern.match(name)
+	matches, err := policy.pattern.match(name, policy.allowance)
 	switch {
 	case err != nil:
 		c.Undecided = append(c.Undecided, policy.Policy)

@@ -31,12 +31,24 @@ func (p Position) Compare(other Position) int {
 	return cmp.Or(cmp.Compare(p.File, other.File), cmp.Compare(p.Line, other.Line), cmp.Compare(p.Column, other.Column))
 }
 
-// SourceLine returns the line that p is on, with any secrets masked, or "".
-func (p Position) SourceLine() string {
+// Excerpt returns the value at p and up to that many characters of its line on each side,
+// with any secrets masked and "..." where the line goes on. It is empty if there is no source.
+func (p Position) Excerpt(context int) (before, value, after string) {
 	if p.text == nil {
-		return ""
+		return "", "", ""
 	}
-	return maskCredentials(p.text.line(p.Line))
+	line := p.text.characters(p.Line, true)
+	context = min(max(context, 0), len(line))
+	start := min(max(p.Column-1, 0), len(line))
+	end := min(start+max(min(p.Width, 2*context), 1), len(line))
+	before, after = string(line[max(start-context, 0):start]), string(line[end:min(end+context, len(line))])
+	if start > context {
+		before = "..." + before
+	}
+	if end+context < len(line) {
+		after += "..."
+	}
+	return before, string(line[start:end]), after
 }
 
 // sourceText is an input as it may be shown to the user.
@@ -44,6 +56,13 @@ type sourceText struct {
 	content string
 	split   sync.Once
 	lines   []string
+	// decoded keeps long lines by character, since a minified file has all its faults on one.
+	decoded sync.Map // lineForm to []rune
+}
+
+type lineForm struct {
+	number int
+	masked bool
 }
 
 func (s *sourceText) line(number int) string {
@@ -54,40 +73,19 @@ func (s *sourceText) line(number int) string {
 	return s.lines[number-1]
 }
 
-// Declaration is what every object has: where it was written, and the notes on it.
-type Declaration struct {
-	// Pos is the place of the object's name.
-	Pos         Position
-	Description string
-	// LintIgnore names the rules that are silenced for this object.
-	LintIgnore []string
-	places     []place
-}
-
-type place struct {
-	field, entry string
-	pos          Position
-}
-
-// At returns the place of one of the object's values, or else of the nearest thing
-// that holds it. A field has its YAML name, as in At("type") or At("exchange"), and may
-// be followed by an entry, as in At("definition", "max-length"), At("keys", key) or
-// At("lint_ignore", rule). Whatever becomes an argument is found under the argument's
-// name, however it was written: At("arguments", "x-message-ttl").
-func (d *Declaration) At(field string, entry ...string) Position {
-	nearest := d.Pos
-	for _, p := range d.places {
-		switch {
-		case p.field != field:
-		case len(entry) > 0 && p.entry == entry[0]:
-			return p.pos
-		case p.entry == "":
-			nearest = p.pos
-		}
+func (s *sourceText) characters(number int, masked bool) []rune {
+	const longLine = 200
+	kept, _ := s.decoded.Load(lineForm{number, masked})
+	if characters, found := kept.([]rune); found {
+		return characters
 	}
-	return nearest
-}
-
-func (d *Declaration) mark(field, entry string, pos Position) {
-	d.places = append(d.places, place{field, entry, pos})
+	line := s.line(number)
+	if masked {
+		line = maskCredentials(line)
+	}
+	characters := []rune(line)
+	if len(characters) > longLine {
+		s.decoded.Store(lineForm{number, masked}, characters)
+	}
+	return characters
 }

@@ -17,24 +17,22 @@ type argumentSet struct {
 }
 
 func (r *reader) argumentsOf(object *Declaration, table *Table, at *yaml.Node) *argumentSet {
-	if r.spend(at, len(*table)+len(object.places)/2) {
-		*table, object.places = maps.Clone(*table), slices.Clone(object.places)
+	if r.budget >= 0 && r.spend(at, weigh(*table)+len(object.places)/2) {
+		*table, object.places, object.placeIndex = maps.Clone(*table), slices.Clone(object.places), maps.Clone(object.placeIndex)
 	} else {
-		*table, object.places = nil, nil
+		*table, object.places, object.placeIndex, object.LintIgnore = nil, nil, nil, nil
 	}
 	return &argumentSet{r, object, table, len(object.places)}
 }
 
 // claim records where an argument is given, and reports a second giving on the same object.
 func (a *argumentSet) claim(name string, pos Position) {
-	for i, p := range a.object.places {
-		if p.field == "arguments" && p.entry == name {
-			if i >= a.inherited {
-				a.r.reportTwice("argument "+name, pos, p.pos)
-				return
-			}
-			a.object.places[i].field = ""
-		}
+	switch i := a.object.find("arguments", name); {
+	case i >= a.inherited:
+		a.r.reportTwice("argument "+name, pos, a.object.places[i].pos)
+		return
+	case i >= 0:
+		a.object.unmark(i)
 	}
 	a.object.mark("arguments", name, pos)
 }
@@ -72,15 +70,29 @@ func (a *argumentSet) setRaw(e entry) {
 	}
 	var given Declaration
 	table := a.r.table(e, &given, "raw")
-	earlier := len(a.object.places)
 	for _, p := range given.places {
-		// Names within one table are already known to differ, so only earlier places can clash.
-		if slices.ContainsFunc(a.object.places[:earlier], func(q place) bool { return q.entry == p.entry }) {
-			a.claim(p.entry, p.pos)
-		} else {
-			a.object.mark("arguments", p.entry, p.pos)
-		}
+		a.claim(p.entry, p.pos)
 		a.put(p.entry, table[p.entry])
+		a.object.mark(p.field, p.entry, p.pos)
 	}
-	a.object.places = append(a.object.places, given.places...)
+}
+
+// bytesPerValue is how much text counts as one more value against a file's budget.
+const bytesPerValue = 32
+
+// weigh counts the values within a table value, which each object that shares it must pay for.
+func weigh(value any) (values int) {
+	switch value := value.(type) {
+	case Table:
+		for name, item := range value {
+			values += 1 + len(name)/bytesPerValue + weigh(item)
+		}
+	case []any:
+		for _, item := range value {
+			values += 1 + weigh(item)
+		}
+	case string:
+		values = len(value) / bytesPerValue
+	}
+	return values
 }

@@ -25,13 +25,14 @@ func (r *reader) readBindings(destination fields, kind Kind, name string, vhost 
 		r.require(settings, item, "a binding", "exchange")
 		binding := Binding{Destination: name, DestinationKind: kind}
 		r.readBindingSettings(settings, &binding, item)
+		shared := weigh(binding.Arguments) + (len(binding.Source)+len(name))/bytesPerValue
 		r.eachKey(settings, func(key string, at *yaml.Node) {
 			keyed := binding
 			keyed.Key = key
 			if at != nil {
 				keyed.Pos = r.pos(at)
 			}
-			if r.spend(item, len(binding.Arguments)) {
+			if r.spend(item, shared) {
 				vhost.Bindings = append(vhost.Bindings, &keyed)
 			}
 		})

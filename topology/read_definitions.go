@@ -45,7 +45,7 @@ func (r *reader) readDefinitions(root *yaml.Node) []*yaml.Node {
 	}
 	if len(d.unmanagedNames) > 0 {
 		r.notices = append(r.notices, Problem{
-			Rule: ruleSchema, Message: "not managed by rmqtopo, and left out: " + strings.Join(d.unmanagedNames, ", "), Pos: Position{File: r.file},
+			Rule: ruleSchema, Message: "not managed by rmqtopo, and left out: " + strings.Join(withoutRepeats(d.unmanagedNames), ", "), Pos: Position{File: r.file},
 		})
 	}
 	return d.unmanaged
@@ -57,7 +57,7 @@ func (d *definitionsReader) readSection(section entry) {
 		if meant := suggest.DidYouMean(section.name, managedSections); meant != "" {
 			d.notice(section.key, fmt.Sprintf("the broker ignores the section %q", section.name), meant)
 		} else if len(section.value.Content) > 0 && section.name != "metadata" && !isCommentKey(section.name) {
-			d.unmanagedNames = unite(d.unmanagedNames, []string{section.name})
+			d.unmanagedNames = append(d.unmanagedNames, section.name)
 		}
 		return
 	}
@@ -133,7 +133,7 @@ func (d *definitionsReader) readExportedExchange(object fields, item *yaml.Node)
 		switch e.name {
 		case "type":
 			exchange.Type = ExchangeType(d.name(e))
-			d.remark(&exchange.Declaration, e)
+			exchange.remark(e.name, d.pos(e.value))
 		case "durable":
 			d.readFlag(e, &exchange.Durable, &exchange.Declaration)
 		case "auto_delete":
@@ -235,7 +235,7 @@ func (d *definitionsReader) readParameter(object fields, item *yaml.Node) {
 	}
 	if component != string(KindOperatorPolicy) {
 		d.unmanaged = append(d.unmanaged, item)
-		d.unmanagedNames = unite(d.unmanagedNames, []string{component + " parameters"})
+		d.unmanagedNames = append(d.unmanagedNames, component+" parameters")
 		return
 	}
 	d.require(object, item, "an operator policy", "value")

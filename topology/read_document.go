@@ -117,7 +117,9 @@ func (r *reader) readVhostSetting(e entry, vhost *vhostBuilder) {
 		vhost.DefaultQueueType = QueueType(r.choice(e, queueTypes...))
 		vhost.agree(e.name, string(vhost.DefaultQueueType), r.pos(e.value))
 	case "lint_ignore":
-		r.readNote(e, &vhost.Declaration)
+		if !r.optsOut(e) {
+			vhost.LintIgnore = append(vhost.LintIgnore, r.texts(e, &vhost.Declaration)...)
+		}
 	}
 }
 
@@ -143,7 +145,7 @@ func (r *reader) readNote(e entry, d *Declaration) {
 	case e.name == "lint_ignore" && r.optsOut(e):
 		d.LintIgnore = nil
 	case e.name == "lint_ignore":
-		d.LintIgnore = unite(slices.Clip(d.LintIgnore), r.texts(e, d))
+		d.LintIgnore = withoutRepeats(slices.Concat(d.LintIgnore, r.texts(e, d)))
 	}
 }
 
@@ -205,6 +207,6 @@ func (r *reader) readPrune(section entry, vhost *vhostBuilder) {
 		if e.name == "except" {
 			globs = &vhost.Prune.Except
 		}
-		*globs = unite(*globs, r.texts(e, &vhost.Declaration))
+		*globs = append(*globs, r.texts(e, &vhost.Declaration)...)
 	}
 }

@@ -49,17 +49,6 @@ func (r *reader) isExternal(settings fields) bool {
 	return found && r.boolean(e)
 }
 
-// remark records the place of a field that replaces one from the defaults.
-func (r *reader) remark(d *Declaration, e entry) {
-	for i, p := range d.places {
-		if p.field == e.name && p.entry == "" {
-			d.places[i].pos = r.pos(e.value)
-			return
-		}
-	}
-	d.mark(e.name, "", r.pos(e.value))
-}
-
 func (r *reader) readExchange(e entry, defaults *Exchange, vhost *vhostBuilder) {
 	settings := r.fields(e.value, "an exchange", exchangeFields)
 	exchange := *defaults
@@ -97,7 +86,7 @@ func (r *reader) readExchangeSettings(settings fields, exchange *Exchange, at *y
 		switch e.name {
 		case "type":
 			exchange.Type = r.exchangeType(e)
-			r.remark(&exchange.Declaration, e)
+			exchange.remark(e.name, r.pos(e.value))
 		case "durable":
 			r.readFlag(e, &exchange.Durable, &exchange.Declaration)
 		case "auto_delete":
@@ -127,7 +116,7 @@ func rawFirst(settings fields) []entry {
 
 func (r *reader) readFlag(e entry, flag *bool, d *Declaration) {
 	*flag = r.boolean(e)
-	r.remark(d, e)
+	d.remark(e.name, r.pos(e.value))
 }
 
 func (r *reader) keepsExtraBindings(e entry) bool {

@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -55,7 +54,7 @@ func (r *reader) readQueueType(e entry, queue *Queue, arguments *argumentSet) {
 	if !r.optsOut(e) {
 		queue.Type = QueueType(r.choice(e, queueTypes...))
 		arguments.claim("x-queue-type", r.pos(e.value))
-		r.remark(&queue.Declaration, e)
+		queue.remark(e.name, r.pos(e.value))
 	}
 }
 
@@ -72,7 +71,7 @@ func (r *reader) liftQueueType(queue *Queue) {
 		name = FormatValue(value)
 	}
 	queue.Type = QueueType(name)
-	queue.places = append([]place{{"type", "", queue.At("arguments", "x-queue-type")}}, slices.DeleteFunc(queue.places, func(p place) bool { return p.field == "type" })...)
+	queue.remark("type", queue.At("arguments", "x-queue-type"))
 }
 
 func (r *reader) readQueueArgument(e entry, queue *Queue, arguments *argumentSet) {

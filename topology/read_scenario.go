@@ -18,6 +18,7 @@ var (
 	expectFields    = []string{"queues", "routed", "publish", "reason", "after"}
 
 	publishOutcomes = []string{"accepted", "returned", "nacked", "refused"}
+	endReasons      = []string{"rejected", "expired", "maxlen", "delivery_limit", "unroutable", "cycle", "queue_expired"}
 )
 
 func (r *reader) readPublisher(named entry, vhost *vhostBuilder) {
@@ -129,9 +130,7 @@ func (r *reader) readExpectation(section entry, test *Test) {
 		case "publish":
 			test.Expect.Publish = r.choice(e, publishOutcomes...)
 		case "reason":
-			if test.Expect.Reason = strings.ToLower(r.name(e)); test.Expect.Reason == "" && e.value.Style != 0 {
-				r.fail(e.value, "reason is empty, so it checks nothing", "")
-			}
+			test.Expect.Reason = r.choice(e, endReasons...)
 		case "after":
 			test.Expect.AfterMillis = r.notNegative(e, r.duration(e))
 		}

@@ -35,6 +35,11 @@ func problemsOf(t *testing.T, text string) Problems {
 	return problems
 }
 
+func wholeLine(pos Position) string {
+	before, value, after := pos.Excerpt(maxFileBytes)
+	return before + value + after
+}
+
 const binding = "queues:\n  q:\n    bindings:\n      - exchange: x\n        "
 
 func TestEachMistakeGetsOneProblemAtItsPlace(t *testing.T) {
@@ -93,9 +98,10 @@ func TestEachMistakeGetsOneProblemAtItsPlace(t *testing.T) {
 		"unset variable":        {"vhost: a${MISSING}\n", `1:8: variable MISSING is unset`},
 		"bad variable":          {"vhost: ${a b}\n", `1:8: .*\$\$\{`},
 		"test checks nothing":   {"tests:\n  - {name: a, publish: {exchange: x}, expect: {}}\n", `2:39: expect checks nothing`},
+		"misspelt reason":       {"tests:\n  - {name: a, publish: {exchange: x}, expect: {reason: expird}}\n", `2:56: .*did you mean "expired"`},
 		"cyclic alias":          {"queues:\n  q: {arguments: {a: &a [*a]}}\n", `alias refers to itself`},
 		"cyclic merge":          {"queues:\n  q: &a {<<: *a}\n", `alias refers to itself`},
-		"alias bomb":            {aliasBomb(), `aliases and defaults add more than`},
+		"alias bomb":            {aliasBomb(), `aliases, .* add more than`},
 		"latin-1":               {"version: 1\nvhost: caf\xe9\n", `2:11: .*not UTF-8`},
 		"UTF-16 with no mark":   {"v\x00:\x00", `without a byte order mark`},
 		"JSON trailing comma":   {"{\"queues\": [\n  {\"name\": \"q\"},\n]}", `2:16: .*remove the comma`},
@@ -228,7 +234,7 @@ func TestEncodingsReadAlike(t *testing.T) {
 		want := mustParse(t, clean).Vhosts[0].Queues[0]
 		for _, variant := range variants {
 			got := mustParse(t, variant).Vhosts[0].Queues[0]
-			if got.Name != "zähler" || got.Pos.String() != want.Pos.String() || got.Pos.SourceLine() != want.Pos.SourceLine() {
+			if got.Name != "zähler" || got.Pos.String() != want.Pos.String() || wholeLine(got.Pos) != wholeLine(want.Pos) {
 				t.Errorf("%q gives %q at %s", variant, got.Name, got.Pos)
 			}
 		}

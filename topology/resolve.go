@@ -30,8 +30,8 @@ func Resolve(vhost *Vhost) *Resolved {
 		exchanges: make(map[string]*ExchangeSettings, len(vhost.Exchanges)+len(builtinExchanges)),
 		queues:    make(map[string]*QueueSettings, len(vhost.Queues)),
 	}
-	keys := catalog(r.Version)
-	policies, operatorPolicies := newPolicySet(vhost.Policies, keys), newPolicySet(vhost.OperatorPolicies, keys)
+	keys, allowance := catalog(r.Version), patternAllowance
+	policies, operatorPolicies := newPolicySet(vhost.Policies, keys, &allowance), newPolicySet(vhost.OperatorPolicies, keys, &allowance)
 
 	for _, exchange := range vhost.Exchanges {
 		r.addExchange(exchange, policies)

@@ -49,7 +49,7 @@ func TestSchemaHasTheReadersFields(t *testing.T) {
 	for path, want := range map[[2]string][]string{
 		{"queue", "type"}: queueTypes, {"queue", "overflow"}: overflowModes, {"exchange", "type"}: coreExchangeTypes,
 		{"dead_letter", "strategy"}: deadLetterStrategies, {"binding", "match"}: matchModes, {"policy", "apply_to"}: applyToValues,
-		{"expect", "publish"}: publishOutcomes, {"vhost", "default_queue_type"}: queueTypes,
+		{"expect", "publish"}: publishOutcomes, {"expect", "reason"}: endReasons, {"vhost", "default_queue_type"}: queueTypes,
 	} {
 		var got []string
 		for _, value := range root.Definitions[path[0]].Properties[path[1]].AnyOf[0].Enum {

@@ -31,9 +31,9 @@ func (r *reader) failNull(e entry) {
 	switch rest := r.restOfLine(at); {
 	case at.Value != "":
 		r.fail(at, fmt.Sprintf("%s has no value, because %s means nothing in YAML", e.name, at.Value), fmt.Sprintf("write '%s' if you mean that text", at.Value))
-	case strings.HasPrefix(rest, "#"):
+	case strings.HasPrefix(strings.TrimSpace(rest), "#"):
 		pos := r.pos(at)
-		pos.Column += strings.Index(r.rawRestOfLine(at), "#")
+		pos.Column += strings.Index(rest, "#")
 		pos.Width = len([]rune(strings.Fields(rest)[0]))
 		r.report(Problem{
 			Rule: ruleSchema, Message: e.name + " has no value, because an unquoted # starts a comment in YAML",
@@ -46,12 +46,12 @@ func (r *reader) failNull(e entry) {
 	}
 }
 
-func (r *reader) rawRestOfLine(node *yaml.Node) string {
-	line := []rune(r.source.line(node.Line))
-	return string(line[min(max(node.Column-1, 0), len(line)):])
+// restOfLine gives what follows the node's place, as far as a key can reach.
+func (r *reader) restOfLine(node *yaml.Node) string {
+	line := r.source.characters(node.Line, false)
+	line = line[min(max(node.Column-1, 0), len(line)):]
+	return string(line[:min(len(line), maxNameBytes)])
 }
-
-func (r *reader) restOfLine(node *yaml.Node) string { return strings.TrimSpace(r.rawRestOfLine(node)) }
 
 // name is text for callers to whom a mistake, once reported, makes no difference.
 func (r *reader) name(e entry) string {

@@ -39,6 +39,9 @@ func (r *reader) expand(node *yaml.Node) (string, bool) {
 				fmt.Sprintf("pass --var %[1]s=VALUE, set it in the environment, or write ${%[1]s:-default}", reference[1]))
 			ok = false
 		}
+		if !r.spend(node, len(value)/bytesPerValue) {
+			return "", false
+		}
 		expanded.WriteString(text[:start] + value)
 		text = text[start+len(reference[0]):]
 	}

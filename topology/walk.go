@@ -12,10 +12,12 @@ import (
 )
 
 const (
-	// maxAliasedValues is how far aliases and defaults may enlarge one file.
+	// maxAliasedValues is how far one file may grow through what it writes once and uses often.
 	maxAliasedValues = 1_000_000
 	// maxNesting bounds tables within tables and merges within merges, which also ends cyclic aliases.
 	maxNesting = 32
+	// maxEntryName bounds the name in `name: value`, which each problem within the value repeats.
+	maxEntryName = 4096
 )
 
 // reader walks the node tree of one file, YAML or JSON. It reports a mistake and
@@ -52,6 +54,9 @@ func (r *reader) fail(node *yaml.Node, message, fix string) {
 	if r.budget >= 0 {
 		r.report(Problem{Rule: ruleSchema, Message: message, Fix: fix, Pos: r.pos(node)})
 	}
+	if len(r.problems) > maxProblems {
+		r.budget = -1
+	}
 }
 
 func (r *reader) notice(node *yaml.Node, message, fix string) {
@@ -63,7 +68,7 @@ func (r *reader) notice(node *yaml.Node, message, fix string) {
 // spend reports whether the file may grow by that many more values.
 func (r *reader) spend(node *yaml.Node, values int) bool {
 	if r.budget >= 0 && r.budget < values {
-		r.fail(node, fmt.Sprintf("aliases and defaults add more than %d values to this file", maxAliasedValues), "repeat less, or split the file")
+		r.fail(node, fmt.Sprintf("aliases, defaults, variables and keys add more than %d values to this file", maxAliasedValues), "repeat less, or split the file")
 	}
 	r.budget = max(r.budget-values, -1)
 	return r.budget >= 0
@@ -75,7 +80,6 @@ func (r *reader) follow(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	const bytesPerValue = 32
 	r.spend(at, 1+len(node.Value)/bytesPerValue)
 	if node.Style&yaml.TaggedStyle != 0 && !slices.Contains(knownTags, node.Tag) {
 		r.fail(node, fmt.Sprintf("an unquoted ! starts a tag in YAML, and %s is not one that is used here", node.Tag), "put the value in single quotes")
@@ -121,7 +125,10 @@ func (r *reader) entriesAtDepth(node *yaml.Node, what string, depth int) []entry
 			continue
 		}
 		name, ok := r.text(entry{"a name in " + what, key, key})
-		if !ok {
+		if len(name) > maxEntryName {
+			r.fail(key, fmt.Sprintf("this name is over the limit of %d bytes", maxEntryName), "")
+		}
+		if !ok || len(name) > maxEntryName {
 			continue
 		}
 		if first := set.add(entry{name, key, value}); first != nil && (r.ownFormat || !isCommentKey(name)) {
@@ -228,7 +235,9 @@ func (r *reader) keepKnown(entries []entry, what string, known []string) []entry
 		if slices.Contains(known, e.name) {
 			return false
 		}
-		r.fail(e.key, fmt.Sprintf("%s has no setting %q", what, e.name), unknownFieldFix(e.name, known))
+		if r.budget >= 0 {
+			r.fail(e.key, fmt.Sprintf("%s has no setting %q", what, e.name), unknownFieldFix(e.name, known))
+		}
 		return true
 	})
 }

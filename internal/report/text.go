@@ -92,38 +92,14 @@ func (r Report) Text(w io.Writer, palette display.Palette) {
 const shownContext = 70
 
 func writeSource(w io.Writer, pos topology.Position, paint func(string) string) {
-	start := max(pos.Column-1, 0)
-	before, marked, after := cutLine(pos.SourceLine(), start, min(max(pos.Width, 1), 2*shownContext))
+	safe := func(part string) string { return display.Text(strings.ReplaceAll(part, "\t", "  ")) }
+	before, marked, after := pos.Excerpt(shownContext)
+	before, marked, after = safe(before), safe(marked), safe(after)
 	if before+marked+after == "" {
 		return
 	}
 	fmt.Fprintf(w, "%5d | %s\n", pos.Line, before+marked+after)
 	fmt.Fprintf(w, "%5s | %s%s\n", "", strings.Repeat(" ", columns(before)), paint(strings.Repeat("^", max(columns(marked), 1))))
-}
-
-// cutLine gives the marked characters and their surroundings, safe for a terminal.
-func cutLine(line string, start, length int) (before, marked, after string) {
-	var parts [3]strings.Builder
-	column := 0
-	for _, r := range line {
-		switch column++; {
-		case column == start-shownContext:
-			parts[0].WriteString("...")
-		case column < start-shownContext:
-		case column <= start:
-			parts[0].WriteRune(r)
-		case column <= start+length:
-			parts[1].WriteRune(r)
-		default:
-			parts[2].WriteRune(r)
-		}
-		if column > start+length+shownContext {
-			parts[2].WriteString("...")
-			break
-		}
-	}
-	safe := func(part *strings.Builder) string { return display.Text(strings.ReplaceAll(part.String(), "\t", "  ")) }
-	return safe(&parts[0]), safe(&parts[1]), safe(&parts[2])
 }
 
 // columns measures text on a terminal, where East Asian characters take two cells.
