@@ -49,6 +49,7 @@ func (r *run) deliver(q *liveQueue, l letter) {
 func (r *run) answer(q *liveQueue, l letter, entered int64) {
 	switch c := &q.consumer; {
 	case c.rejects != 0:
+		l = r.skipRounds(q, l)
 		c.spend(&c.rejects, 1, &l)
 		if c.rejects != topology.EveryTime || !r.closesLoop(q, &l) {
 			r.reject(q.QueueSettings, l)

@@ -19,6 +19,8 @@ type liveQueue struct {
 	waiting int64
 	// latest is the copy that arrived last.
 	latest letter
+	// lastRejected is the copy that the consumer rejected last, as it was before that.
+	lastRejected letter
 }
 
 type waitingCopy struct {

@@ -141,7 +141,7 @@ type Step struct {
 	Via     Via    `json:"via,omitempty"`
 	Binding string `json:"binding,omitempty"`
 	Reason  Reason `json:"reason,omitempty"`
-	// SameAs, on StepLoop and StepSeen, is the step that this one repeats.
+	// SameAs, on StepLoop, StepRepeat and StepSeen, is the step that this one repeats.
 	SameAs int `json:"same_as,omitempty"`
 	// Text says what happened and why. Names in it are not escaped.
 	Text     string   `json:"text"`
@@ -165,6 +165,7 @@ const (
 	StepHeld     StepKind = "held"
 	StepLost     StepKind = "lost"
 	StepLoop     StepKind = "loop"
+	StepRepeat   StepKind = "repeat" // a retry loop goes round many more times
 	StepReturned StepKind = "returned"
 	StepNacked   StepKind = "nacked"
 	StepRefused  StepKind = "refused"

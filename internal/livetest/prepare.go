@@ -50,9 +50,11 @@ func prepare(simulator *simulate.Simulator, test *topology.Test) *liveTest {
 	if t.unscaled = t.Trace; t.Err != nil {
 		return t
 	}
-	t.endless = len(t.Trace.Loops) > 0 || slices.ContainsFunc(t.Trace.Steps, func(s simulate.Step) bool { return s.Kind == simulate.StepStopped })
+	t.endless = len(t.Trace.Loops) > 0 || slices.ContainsFunc(t.Trace.Steps, func(s simulate.Step) bool {
+		return s.Kind == simulate.StepStopped || s.Kind == simulate.StepRepeat
+	})
 	if t.endless {
-		t.note("its consumers would never stop, so only the publish is checked on the broker")
+		t.note("its consumers would go on too long, so only the publish is checked on the broker")
 		t.original = topology.Scenario{Message: test.Scenario.Message, Full: test.Scenario.Full}
 		t.unscaled, t.Err = simulator.Run(t.original)
 	}
