@@ -43,7 +43,7 @@ func (v *vhostPlan) resume(unfinished map[ref]bool) {
 }
 
 // explainMigrations adds what is at stake in each replacement, and what it cannot do safely.
-func (v *vhostPlan) explainMigrations(loads map[string]load, tags []string) {
+func (v *vhostPlan) explainMigrations(ctx context.Context, reader *broker.Reader, loads map[string]load, tags []string) {
 	replacements := v.selected(Replace, topology.KindExchange, topology.KindQueue)
 	if len(replacements) == 0 {
 		return
@@ -56,7 +56,7 @@ func (v *vhostPlan) explainMigrations(loads map[string]load, tags []string) {
 	}
 	facts := migrate.Facts{
 		Live: v.state, After: topology.Resolve(&during), Unfinished: v.migrations,
-		Counts: map[string]broker.Counts{}, Consumers: map[string]int{}, Tags: tags,
+		Counts: map[string]broker.Counts{}, Consumers: map[string]int{}, Bytes: map[string]int64{}, Tags: tags,
 	}
 	for name, l := range loads {
 		facts.Counts[name], facts.Consumers[name] = l.Counts, l.consumers
@@ -66,6 +66,12 @@ func (v *vhostPlan) explainMigrations(loads map[string]load, tags []string) {
 	for _, refusal := range facts.After.Refusals() {
 		if change := replaced[ref{refusal.Kind, refusal.Name}]; change != nil {
 			change.block("invalid", "", "the broker would not accept its new form: "+refusal.Message)
+		}
+	}
+	for _, change := range v.selected(Replace, topology.KindQueue) {
+		if after, count := facts.After.Queue(change.Name), loads[change.Name].Messages; count > 0 && after != nil && after.MaxLengthBytes.Set {
+			// An unknown size reads as 0, and is left to the migration, which waits for it.
+			facts.Bytes[change.Name], _, _ = reader.BacklogBytes(ctx, v.name, change.Name, count)
 		}
 	}
 	checker := migrate.NewChecker(facts)

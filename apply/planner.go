@@ -190,7 +190,7 @@ func (p planner) assess(ctx context.Context, v *vhostPlan) error {
 		}
 	}
 	v.explainReplacements()
-	v.explainMigrations(loads, p.tags)
+	v.explainMigrations(ctx, p.reader, loads, p.tags)
 	v.explainDeletions(loads)
 	v.shifts = map[*Change][]shift{}
 	for _, s := range shifts {

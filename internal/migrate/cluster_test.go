@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -52,24 +53,34 @@ func (c *cluster) awaitRunning(count int) {
 	})
 }
 
-func (c *cluster) restart(node *testbroker.Node) {
-	c.ok(node.Restart(c.Context()))
-	c.awaitRunning(3)
-}
-
-// converge does as an operator would: while the run fails, it runs the same command on a live node.
-func (c *cluster) converge(p *process, file string) {
+// killDuring kills a node under a run, and then does as an operator would: it runs the
+// same command on a live node until that succeeds, and brings the node back.
+func (c *cluster) killDuring(p *process, file string, node *testbroker.Node) {
+	node.Kill()
+	restart := sync.OnceFunc(func() {
+		c.ok(node.Restart(c.Context()))
+		c.awaitRunning(3)
+	})
+	c.awaitRunning(2)
 	for range 3 {
 		if <-p.exited; p.err == nil {
 			break
 		}
 		lines := strings.Split(strings.TrimSpace(p.output.String()), "\n")
-		c.Logf("running it again after:\n%s", strings.Join(lines[max(0, len(lines)-4):], "\n"))
-		c.awaitRunning(2)
+		c.Log("running it again after:", lines[len(lines)-1])
+		// In one short moment of each batch, the dead node takes the batch with it until it is back.
+		if strings.Contains(p.output.String(), "is in use") {
+			restart()
+			testbroker.Eventually(c, "the batch is released", func() bool {
+				_, counts, err := c.w.Queue(c.Context(), c.vhost, "work")
+				return err == nil && counts.Known && counts.Unacked == 0
+			})
+		}
 		p = c.startApply(c.b, file)
 	}
 	c.succeed(p)
 	c.succeed(c.start(c.b, file, "plan", "--detailed-exitcode"))
+	restart()
 }
 
 func loseNodes(t *testing.T, nodes []*testbroker.Node) {
@@ -85,9 +96,7 @@ func loseNodes(t *testing.T, nodes []*testbroker.Node) {
 	file := clusterFile("{type: classic}", "direct")
 	p := c.startApply(survivor, file)
 	c.await(p, holdsOver(connection, "extra-0", -1))
-	nodes[1].Kill()
-	c.converge(p, file)
-	c.restart(nodes[1])
+	c.killDuring(p, file, nodes[1])
 	c.bindings = describe(c.read().Vhost.Bindings)
 
 	backlog := c.fill("orders", "order", 10_000, amqp.Publishing{})
@@ -97,19 +106,15 @@ func loseNodes(t *testing.T, nodes []*testbroker.Node) {
 	file = clusterFile("{type: quorum}", "direct")
 	p = c.startApply(survivor, file)
 	c.await(p, holdsOver(connection, parts.backlog(), 2000))
-	nodes[0].Kill()
-	c.converge(p, file)
+	c.killDuring(p, file, nodes[0])
 	publisher.awaitMore()
-	c.restart(nodes[0])
 
 	t.Log("migrating the queue and its exchange while the node that rmqtopo uses is killed")
 	file = clusterFile("{type: quorum, message_ttl: 1h}", "topic")
 	p = c.startApply(nodes[1].Broker, file)
 	c.await(p, holdsOver(connection, parts.backlog(), 2000))
-	nodes[1].Kill()
-	c.converge(p, file)
+	c.killDuring(p, file, nodes[1])
 	confirmed := publisher.stop()
-	c.restart(nodes[1])
 
 	c.wantQueue("{type: quorum, message_ttl: 1h}")
 	c.wantTidy()

@@ -54,6 +54,9 @@ func (b *batch) move(ctx context.Context, size int64) error {
 	}
 
 	stopped := b.receive(ctx, deliveries, size)
+	// If our node dies, a quorum queue takes back a live consumer's messages at once, but
+	// a cancelled one's only when the node returns. So the cancel comes as late as it can.
+	b.awaitReceipts()
 	if err := b.in.Cancel(consumer, false); err != nil {
 		return cmp.Or(stopped, err)
 	}
@@ -124,14 +127,18 @@ func (b *batch) send(ctx context.Context, delivery *amqp.Delivery) error {
 	return nil
 }
 
-// settle waits for the broker's verdicts and acknowledges the messages that arrived.
-func (b *batch) settle() error {
+func (b *batch) awaitReceipts() {
 	for _, f := range b.sent {
 		if f.receipt != nil {
 			<-f.receipt.Done()
 			b.watchdog.Reset(stallTimeout)
 		}
 	}
+}
+
+// settle waits for the broker's verdicts and acknowledges the messages that arrived.
+func (b *batch) settle() error {
+	b.awaitReceipts()
 	// A return comes before its confirm, so by now all are in.
 	returns, broken := b.out.takeReturns()
 	b.markReturned(returns)

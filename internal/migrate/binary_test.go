@@ -75,6 +75,21 @@ func holdsOver(connection *amqp.Connection, queue string, count int64) func() bo
 	}
 }
 
+func TestPlanWeighsTheBacklog(t *testing.T) {
+	testbroker.EachParallel(t, func(t *testing.T, b *testbroker.Broker) {
+		s := newStage(t, b, "queues: {work: {}}")
+		s.fill("", "work", 3, amqp.Publishing{Body: make([]byte, 100)})
+		testbroker.Eventually(t, "the broker reports the size", func() bool {
+			size, _, _ := s.w.BacklogBytes(t.Context(), s.vhost, "work", 3)
+			return size == 300
+		})
+		p := s.start(b, "queues: {work: {max_length_bytes: 299}}", "plan")
+		if <-p.exited; !strings.Contains(p.output.String(), "300 bytes is over the new limit") {
+			t.Errorf("the plan does not refuse:\n%s", &p.output)
+		}
+	})
+}
+
 func TestKillNineAtAnyPoint(t *testing.T) {
 	// The file knows only its own binding, and may prune everything else.
 	const file = `
