@@ -9,6 +9,19 @@ import (
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
+func TestAVeryLongDeadLetterChainIsCutShort(t *testing.T) {
+	vhost := &topology.Vhost{Name: "/"}
+	for i := range 2100 {
+		vhost.Queues = append(vhost.Queues, &topology.Queue{Name: fmt.Sprint(i), Type: topology.Classic, Durable: true, Arguments: topology.Table{
+			"x-message-ttl": int64(1), "x-dead-letter-exchange": "", "x-dead-letter-routing-key": fmt.Sprint(i + 1),
+		}})
+	}
+	trace, err := simulate.New(topology.Resolve(vhost)).Run(topology.Scenario{Message: topology.Message{Key: "0"}})
+	if err != nil || len(trace.Uncertain) != 1 || trace.Uncertain[0].Kind != simulate.UncertainLimit {
+		t.Errorf("got %v, %v", trace.Uncertain, err)
+	}
+}
+
 func TestLargeRejectCountsAreExact(t *testing.T) {
 	const ring = `
 queues:

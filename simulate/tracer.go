@@ -12,6 +12,8 @@ const (
 	// A trace stops at baseStepLimit steps, plus stepsPerObject for each queue and exchange.
 	baseStepLimit  = 50_000
 	stepsPerObject = 10
+	// deathLimit bounds the entries of x-death, all of which each further death must read.
+	deathLimit = 2000
 	// longestExpiration is ten years, the most that the broker accepts.
 	longestExpiration = 315_360_000_000
 )
@@ -98,11 +100,15 @@ func (t *tracer) lose(l letter, reason Reason, where, why string) letter {
 // stopped reports whether the trace is too long to follow this copy further, and records that.
 func (t *tracer) stopped(l letter) bool {
 	limit := baseStepLimit + stepsPerObject*(len(t.resolved.Queues)+len(t.resolved.Exchanges))
-	if len(t.trace.Steps) < limit {
+	if len(t.trace.Steps) < limit && len(l.deaths) <= deathLimit {
 		return false
 	}
 	l = t.add(l, Step{Kind: StepStopped, Where: t.step(l.step).Where, Text: "not followed further"})
-	t.doubt(l, UncertainLimit, "", "the trace stops at %d steps, with copies still on their way", limit)
+	if len(l.deaths) > deathLimit {
+		t.doubt(l, UncertainLimit, "", "the trace stops where x-death has more than %d entries, with copies still on their way", deathLimit)
+	} else {
+		t.doubt(l, UncertainLimit, "", "the trace stops at %d steps, with copies still on their way", limit)
+	}
 	return true
 }
 

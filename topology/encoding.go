@@ -17,7 +17,8 @@ const (
 	maxSeparators = 4_000_000
 )
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+// Files that were joined end to end have a byte order mark at the start of a later line.
+var lineEnds = strings.NewReplacer("\r\n\uFEFF", "\n", "\n\uFEFF", "\n", "\r\n", "\n", "\r", "\n")
 
 // decodeText gives UTF-8 with \n line ends, so that positions and shown lines agree.
 func (r *reader) decodeText(content []byte) (string, bool) {

@@ -72,7 +72,7 @@ func (r *reader) eachKey(settings fields, use func(key string, at *yaml.Node)) {
 	case many.value.Kind == yaml.SequenceNode && len(many.value.Content) == 0:
 		r.fail(many.key, "keys is an empty list", `give a key, or [""] for the empty key`)
 	default:
-		for _, item := range r.itemsOrOne(many.value) {
+		for _, item := range r.listItems(many) {
 			use(r.routingKey(entry{"a key", item, item}), item)
 		}
 	}

@@ -105,13 +105,13 @@ func (r *reader) readVhostSetting(e entry, vhost *vhostBuilder) {
 	case "tags":
 		// The broker takes and keeps tags as one comma-separated text.
 		vhost.Tags = []string{}
-		r.eachText(e, func(text string, _ Position) {
-			for tag := range strings.SplitSeq(text, ",") {
+		for _, item := range r.itemsOrOne(e.value) {
+			for tag := range strings.SplitSeq(r.name(entry{e.name, item, item}), ",") {
 				if tag = strings.TrimSpace(tag); tag != "" {
 					vhost.Tags = append(vhost.Tags, tag)
 				}
 			}
-		})
+		}
 		vhost.agree(e.name, strings.Join(vhost.Tags, ","), r.pos(e.value))
 	case "default_queue_type":
 		vhost.DefaultQueueType = QueueType(r.choice(e, queueTypes...))

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -22,8 +23,15 @@ func (r *reader) text(e entry) (string, bool) {
 	case isNull(e.value):
 		r.failNull(e)
 		return "", false
+	case e.value.Style == 0 && inCurlyQuotes(e.value.Value):
+		r.fail(e.value, "these are typographic quotes, which YAML reads as part of the text", "type straight quotes in their place, or around them if they are meant")
+		return "", false
 	}
 	return r.expand(e.value)
+}
+
+func inCurlyQuotes(text string) bool {
+	return strings.HasPrefix(text, "“") && strings.HasSuffix(text, "”") || strings.HasPrefix(text, "‘") && strings.HasSuffix(text, "’")
 }
 
 func (r *reader) failNull(e entry) {
@@ -67,23 +75,31 @@ func (r *reader) routingKey(e entry) string {
 	return r.name(e)
 }
 
-// eachText calls use for a single value, or for each value of a list.
-func (r *reader) eachText(e entry, use func(text string, pos Position)) {
-	for _, item := range r.itemsOrOne(e.value) {
-		if text, ok := r.text(entry{e.name, item, item}); ok {
-			use(text, r.pos(item))
+// listItems lists names or keys, and takes a single one as a list of one. It refuses the
+// slips by which YAML reads several as one text, which would then match nothing.
+func (r *reader) listItems(e entry) []*yaml.Node {
+	if one := e.value; one.Style == 0 && strings.ContainsAny(one.Value, ", ") && !strings.Contains(one.Value, "${") {
+		r.fail(one, fmt.Sprintf("%s must be a list, and this is the one text %q", e.name, one.Value), "write [a, b], or put it in quotes if it is one")
+	}
+	items := r.itemsOrOne(e.value)
+	for _, item := range items {
+		if first, _, joined := strings.Cut(item.Value, " - "); joined && item.Style == 0 && strings.TrimSpace(r.restOfLine(item)) == first {
+			r.fail(item, "the next entry is indented further, so YAML reads it as more of this one", "line the - signs up")
 		}
 	}
+	return items
 }
 
 // texts reads a list, which is then never nil, and records each entry's place in d.
 func (r *reader) texts(e entry, d *Declaration) []string {
 	list := []string{}
 	d.mark(e.name, "", r.pos(e.key))
-	r.eachText(e, func(text string, pos Position) {
-		list = append(list, text)
-		d.mark(e.name, text, pos)
-	})
+	for _, item := range r.listItems(e) {
+		if text, ok := r.text(entry{e.name, item, item}); ok {
+			list = append(list, text)
+			d.mark(e.name, text, r.pos(item))
+		}
+	}
 	return list
 }
 
@@ -219,6 +235,7 @@ func (r *reader) plainValue(e entry, text string) any {
 		value, err = units.ParseInteger(text)
 	case floatLike.MatchString(text):
 		value, err = strconv.ParseFloat(text, 64)
+		err = errors.Unwrap(err) // the cause, without the name of the function
 	default:
 		return text
 	}

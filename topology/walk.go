@@ -257,6 +257,8 @@ func unknownFieldFix(name string, known []string) string {
 		}
 	}
 	switch {
+	case len(name) == 3 && strings.Trim(name, "0123456789") == "":
+		return "a comma ends a value here: write 1000 or 1_000"
 	case strings.Contains(name, ":"):
 		return "put a space after the colon"
 	case strings.HasPrefix(name, "x-") && slices.Contains(known, "arguments"):

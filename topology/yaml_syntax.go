@@ -2,6 +2,7 @@ package topology
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"strings"
@@ -14,6 +15,13 @@ import (
 // readYAML reads every document of a file, up to the first syntax error.
 func (r *reader) readYAML(text string) {
 	r.ownFormat = true
+	if r.reportHiddenLineBreak(text) {
+		return
+	}
+	// The parser refuses the directive of YAML 1.2, though values are read here by that version's rules.
+	if strings.Contains(text, "%YAML 1.2") {
+		text = strings.ReplaceAll("\n"+text, "\n%YAML 1.2", "\n%YAML 1.1")[1:]
+	}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for documents := 0; ; {
 		var document yaml.Node
@@ -33,6 +41,21 @@ func (r *reader) readYAML(text string) {
 	}
 }
 
+// reportHiddenLineBreak refuses the characters that end a line for the parser and not for an
+// editor. They would change a name in silence, and put every later problem on the wrong line.
+func (r *reader) reportHiddenLineBreak(text string) bool {
+	for _, hidden := range "\u0085\u2028\u2029" {
+		if offset := strings.IndexRune(text, hidden); offset >= 0 {
+			r.report(Problem{
+				Rule: ruleSyntax, Message: fmt.Sprintf("the invisible character %U ends a line in YAML", hidden),
+				Fix: fmt.Sprintf(`remove it, or write \u%04X within double quotes`, hidden), Pos: r.positionAt(text, offset),
+			})
+			return true
+		}
+	}
+	return false
+}
+
 func (r *reader) reportEmpty() {
 	r.report(Problem{
 		Rule: ruleSchema, Message: "the file is empty", Fix: "declare something in it; `rmqtopo init` writes a starter file",
@@ -49,6 +72,9 @@ func (r *reader) explainSyntaxError(text string, err error) Problem {
 		Rule:    ruleSyntax,
 		Message: "invalid YAML: " + syntaxErrorPrefix.ReplaceAllString(err.Error(), ""),
 		Pos:     Position{File: r.file, Line: 1, Column: 1, Width: 1, text: r.source},
+	}
+	if offset := strings.Index("\n"+text, "\n<<<<<<< "); offset >= 0 {
+		return Problem{Rule: ruleSyntax, Message: "this is a merge conflict", Fix: "resolve it, and remove the markers", Pos: r.positionAt(text, offset)}
 	}
 	fault := locateSyntaxError(text)
 	if fault == nil {

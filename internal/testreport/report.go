@@ -83,6 +83,9 @@ func (r Report) detail(result Result, palette display.Palette) string {
 		fmt.Fprintf(&text, "\nIn the simulation:\n%s\n", tracetext.Run(result.Trace, palette))
 	case !result.Passed():
 		fmt.Fprintf(&text, "\n%s\n", tracetext.Run(result.Trace, palette))
+	case result.Trace.Publish == simulate.Refused && result.Test.Expect.Publish == "":
+		// A misspelt exchange meets every expectation that the message reaches no queue.
+		fmt.Fprintln(&text, palette.Yellow("warning:"), display.Text(result.Trace.Summary), "If that is meant, expect `publish: refused`.")
 	default:
 		for _, doubt := range result.Trace.Uncertain {
 			fmt.Fprintln(&text, palette.Yellow("uncertain:"), display.Text(doubt.Message))
