@@ -88,6 +88,12 @@ func TestSingleVhostExport(t *testing.T) {
 	}
 }
 
+func TestAnUndefinedFlagIsOmitted(t *testing.T) {
+	if mustParse(t, `{"exchanges": [{"name": "x", "type": "direct", "auto_delete": "undefined"}]}`).Vhosts[0].Exchanges[0].AutoDelete {
+		t.Error("it is auto-delete")
+	}
+}
+
 func TestOwnFormatAsJSON(t *testing.T) {
 	queue := mustParse(t, `{"version": 1, "queues": {"q-${ENV}": {"message_ttl": "1s", "dead_letter": false}}}`).Vhosts[0].Queues[0]
 	if queue.Name != "q-prod" || queue.Arguments.String() != `{"x-message-ttl":1000}` {

@@ -45,8 +45,12 @@ func (r *reader) decodeText(content []byte) (string, bool) {
 	for _, separator := range []string{",", ":", "[", "{", "- ", "-\n", "? "} {
 		separators += strings.Count(text, separator)
 	}
-	if separators > maxSeparators {
-		return fail(whole, fmt.Sprintf("the file is over the limit of %d million values", maxSeparators/1_000_000), "split it into several files")
+	limit := maxSeparators
+	if !looksLikeJSON(text) {
+		limit /= 2 // in YAML one separator can make both a name and its value
+	}
+	if separators > limit {
+		return fail(whole, fmt.Sprintf("the file is over the limit of %d million values", limit/1_000_000), "split it into several files")
 	}
 	return text, true
 }

@@ -68,7 +68,9 @@ func (d *definitionsReader) readSection(section entry) {
 		before := len(d.problems)
 		object := fields{list: d.entries(item, "an entry of "+section.name)}
 		object.mistaken = len(d.problems) > before
-		object.list = slices.DeleteFunc(object.list, func(e entry) bool { return isNull(e.value) })
+		object.list = slices.DeleteFunc(object.list, func(e entry) bool {
+			return isNull(e.value) || e.name == "auto_delete" && e.value.Value == "undefined" // as 3.13 keeps an omitted one
+		})
 		switch section.name {
 		case "vhosts":
 			name, pos := d.nameOf(object, item, "a vhost")

@@ -267,7 +267,8 @@ func TestUnusualButSoundFilesAreRead(t *testing.T) {
 func TestOversizedInputIsRefused(t *testing.T) {
 	for want, text := range map[string]string{
 		"limit of 32 MiB":           strings.Repeat(" ", maxFileBytes+1),
-		"limit of 4 million values": "x-a: [" + strings.Repeat("a,", maxSeparators) + "]",
+		"limit of 2 million values": "x-a: [" + strings.Repeat("a,", maxSeparators/2) + "]",
+		"limit of 4 million values": `{"a": [` + strings.Repeat("1,", maxSeparators) + "1]}",
 	} {
 		if got := problemsOf(t, text).Error(); !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q", got, want)

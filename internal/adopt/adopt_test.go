@@ -107,3 +107,22 @@ func TestImportNeedsOnlyToListAndSkipsWhatAConnectionOwns(t *testing.T) {
 		}
 	})
 }
+
+func TestImportReadsWhatHandWrittenDefinitionsLeave(t *testing.T) {
+	testbroker.Each(t, func(t *testing.T, b *testbroker.Broker) {
+		t.Parallel()
+		vhost := b.Vhost(t)
+		b.API(t, http.MethodPost, testbroker.Path("definitions", vhost), json.RawMessage(`{"exchanges": [
+			{"name": "omitted", "type": "direct", "durable": true},
+			{"name": "quoted", "type": "direct", "durable": true, "auto_delete": "false"}]}`), nil)
+		file := imported(t, b, vhost, func(text string) { t.Error("notice:", text) })
+		if v := file.Vhosts[0]; len(v.Exchanges) != 2 || v.Exchanges[0].AutoDelete || v.Exchanges[1].AutoDelete {
+			t.Fatalf("imported %q", topologytest.Objects(v, v.Version))
+		}
+		plan, err := apply.NewPlan(t.Context(), apply.Connection{URL: b.URL}, file, apply.PlanOptions{})
+		check(t, err)
+		if len(plan.Changes) > 0 {
+			t.Errorf("the plan after an import has %+v", plan.Changes)
+		}
+	})
+}

@@ -51,12 +51,24 @@ func (w wireVhost) model() *topology.Vhost {
 	return vhost
 }
 
+// wireFlag is a flag as an import of definitions may have left it: the broker keeps a quoted
+// one as text, and 3.13 keeps an omitted one as "undefined".
+type wireFlag bool
+
+func (f *wireFlag) UnmarshalJSON(data []byte) error {
+	if string(data) == `"undefined"` {
+		*f = false
+		return nil
+	}
+	return json.Unmarshal([]byte(strings.Trim(string(data), `"`)), (*bool)(f))
+}
+
 type wireExchange struct {
 	Name       *string   `json:"name"`
 	Type       string    `json:"type"`
-	Durable    *bool     `json:"durable"`
-	AutoDelete *bool     `json:"auto_delete"`
-	Internal   *bool     `json:"internal"`
+	Durable    *wireFlag `json:"durable"`
+	AutoDelete *wireFlag `json:"auto_delete"`
+	Internal   *wireFlag `json:"internal"`
 	Arguments  wireTable `json:"arguments"`
 }
 
@@ -67,7 +79,7 @@ func (w wireExchange) complete() bool {
 func (w wireExchange) model() *topology.Exchange {
 	return &topology.Exchange{
 		Name: *w.Name, Type: topology.ExchangeType(w.Type),
-		Durable: *w.Durable, AutoDelete: *w.AutoDelete, Internal: *w.Internal, Arguments: w.Arguments.table,
+		Durable: bool(*w.Durable), AutoDelete: bool(*w.AutoDelete), Internal: bool(*w.Internal), Arguments: w.Arguments.table,
 	}
 }
 
@@ -76,8 +88,8 @@ func (w wireExchange) owned() bool { return ownedByBroker(*w.Name, w.Arguments.t
 type wireQueue struct {
 	Name       *string   `json:"name"`
 	Type       string    `json:"type"`
-	Durable    *bool     `json:"durable"`
-	AutoDelete *bool     `json:"auto_delete"`
+	Durable    *wireFlag `json:"durable"`
+	AutoDelete *wireFlag `json:"auto_delete"`
 	Exclusive  bool      `json:"exclusive"`
 	Internal   bool      `json:"internal"`
 	Arguments  wireTable `json:"arguments"`
@@ -95,7 +107,7 @@ func (w wireQueue) model() *topology.Queue {
 	delete(w.Arguments.table, "x-queue-type")
 	return &topology.Queue{
 		Name: *w.Name, Type: topology.QueueType(w.Type),
-		Durable: *w.Durable, AutoDelete: *w.AutoDelete, Arguments: w.Arguments.table,
+		Durable: bool(*w.Durable), AutoDelete: bool(*w.AutoDelete), Arguments: w.Arguments.table,
 	}
 }
 
