@@ -96,7 +96,7 @@ func fileIdentity(path string) string {
 }
 
 func (l *loader) filesAt(path string) []string {
-	if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
+	if path == "-" || !isFolder(path) {
 		return []string{path}
 	}
 	var files []string
@@ -108,8 +108,14 @@ func (l *loader) filesAt(path string) []string {
 		if hidden && entry.IsDir() {
 			return fs.SkipDir
 		}
-		if !hidden && !entry.IsDir() && isTopologyFile(strings.ToLower(name)) {
-			files = append(files, filepath.Join(path, name))
+		switch file := filepath.Join(path, name); {
+		case hidden || entry.IsDir():
+		case entry.Type()&fs.ModeSymlink != 0 && isFolder(file):
+			l.notices = append(l.notices, Problem{
+				Rule: ruleSyntax, Message: "a link to a folder is not followed", Fix: "name it too, if it is part of the topology", Pos: Position{File: file},
+			})
+		case isTopologyFile(strings.ToLower(name)):
+			files = append(files, file)
 		}
 		return nil
 	})
@@ -119,6 +125,11 @@ func (l *loader) filesAt(path string) []string {
 		l.report(Problem{Rule: ruleSyntax, Message: "the folder has no .yaml, .yml or .json file", Pos: Position{File: path}})
 	}
 	return files
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 func isTopologyFile(name string) bool {

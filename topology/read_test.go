@@ -297,3 +297,14 @@ func TestFolders(t *testing.T) {
 		}
 	}
 }
+
+func TestALinkedFolderIsNotPassedOverInSilence(t *testing.T) {
+	folder := t.TempDir()
+	if err := errors.Join(os.WriteFile(filepath.Join(folder, "a.yaml"), []byte("version: 1"), 0o600), os.Symlink(t.TempDir(), filepath.Join(folder, "shared"))); err != nil {
+		t.Fatal(err)
+	}
+	loaded, err := Load([]string{folder}, Options{})
+	if err != nil || len(loaded.Notices) != 1 || filepath.Base(loaded.Notices[0].Pos.File) != "shared" {
+		t.Errorf("got %+v, %v", loaded, err)
+	}
+}
