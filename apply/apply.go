@@ -159,7 +159,7 @@ func (s *session) carryOut(ctx context.Context, plan *Plan, vhosts []*vhostPlan)
 		}
 		// Applications and other people do not take the lock, and approval can take minutes.
 		for _, v := range vhosts {
-			if slices.ContainsFunc(v.changes, func(c *Change) bool { return c.Action != Create }) {
+			if slices.ContainsFunc(v.changes, func(c *Change) bool { return c.Action != Create || isPolicy(c.Kind) }) {
 				if err := s.refresh(ctx, v); err != nil {
 					return err
 				}

@@ -25,6 +25,10 @@ type vhostPlan struct {
 	// state is nil offline, and for a vhost that does not exist.
 	state      *broker.State
 	migrations []migrate.Unfinished
+	// holding are the queues in which unfinished migrations keep messages, and their policies.
+	holding *topology.Vhost
+	// comparison is made on first use.
+	comparison *comparison
 }
 
 // Diff compares two topologies with no broker. What updated lacks counts as deleted. The

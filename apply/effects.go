@@ -25,8 +25,8 @@ func effectsOf(vhosts []*vhostPlan) Effects {
 		if len(v.changes) == 0 && v.before.vhost.Version == v.after.Version {
 			continue
 		}
-		before, after := topology.Resolve(v.before.vhost), topology.Resolve(v.after)
-		routes := simulate.Diff(before, after)
+		routes := v.compared()
+		before, after := routes.before, routes.after
 		effects.Routing = append(effects.Routing, routes.Routing...)
 		effects.DeadLettering = append(effects.DeadLettering, routes.DeadLettering...)
 		effects.Undecided = append(effects.Undecided, routes.Undecided...)
@@ -35,6 +35,20 @@ func effectsOf(vhosts []*vhostPlan) Effects {
 		}
 	}
 	return effects
+}
+
+// comparison is a vhost on either side of a plan, and how its routing differs.
+type comparison struct {
+	before, after *topology.Resolved
+	*simulate.RoutingDiff
+}
+
+func (v *vhostPlan) compared() *comparison {
+	if v.comparison == nil {
+		before, after := topology.Resolve(v.before.vhost), topology.Resolve(v.after)
+		v.comparison = &comparison{before, after, simulate.Diff(before, after)}
+	}
+	return v.comparison
 }
 
 func canShiftSettings(change *Change) bool { return isPolicy(change.Kind) || change.Action == Replace }

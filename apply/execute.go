@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -145,7 +146,7 @@ func (s *session) write(ctx context.Context, v *vhostPlan, c *Change) error {
 	case c.Kind == topology.KindExchange && c.Action == Create:
 		return s.writer.DeclareExchange(ctx, v.name, c.After.exchange(c.Name))
 	case c.Kind == topology.KindExchange:
-		return s.writer.DeleteExchange(ctx, v.name, c.Name)
+		return s.deleteExchange(ctx, v, c)
 	case c.Action == Create:
 		return s.writer.DeclareQueue(ctx, v.name, c.After.queue(c.Name))
 	}
@@ -168,6 +169,21 @@ func (s *session) writePolicy(ctx context.Context, v *vhostPlan, c *Change) erro
 		return s.writer.DeletePolicy(ctx, v.name, c.Kind, c.Name)
 	}
 	return s.writer.PutPolicy(ctx, v.name, c.Kind, c.After.policy(c.Name))
+}
+
+// deleteExchange looks once more, as the stages before it can take minutes, and applications take no lock.
+func (s *session) deleteExchange(ctx context.Context, v *vhostPlan, c *Change) error {
+	outgoing, err := s.reader.BindingsFrom(ctx, v.name, c.Name)
+	incoming, incomingErr := s.reader.BindingsTo(ctx, v.name, c.Kind, c.Name)
+	if err = cmp.Or(err, incomingErr); err != nil && !errors.Is(err, broker.ErrNotFound) {
+		return err
+	}
+	for _, binding := range slices.Concat(outgoing, incoming) {
+		if v.before.bindings[binding.ID()] == nil {
+			return fmt.Errorf("it has gained the %s since the plan was made", ref{topology.KindBinding, binding.String()})
+		}
+	}
+	return s.writer.DeleteExchange(ctx, v.name, c.Name)
 }
 
 // routingSettles is a margin for messages that were routed just before an unbind.

@@ -128,8 +128,8 @@ func (v *vhostPlan) explainDeletions(loads map[string]load) {
 	resolved := topology.Resolve(v.after)
 	for _, user := range after.refs() {
 		for _, use := range handsTo(user, resolved) {
-			if change := deleted[use.exchange]; change != nil {
-				change.warn(codeStillInUse, fmt.Sprintf("it is %s %s, whose messages will find no exchange there", use.relation, user))
+			if change := deleted[use.target]; change != nil {
+				change.warn(codeStillInUse, fmt.Sprintf("it is %s %s, whose messages will find no %s there", use.relation, user, change.Kind))
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/rmqtopo/rmqtopo/apply"
 	"github.com/rmqtopo/rmqtopo/internal/testbroker"
@@ -14,7 +15,7 @@ import (
 
 func (s site) expectRefusal(text string, allow apply.Allowances, flags string) *apply.Result {
 	s.Helper()
-	result, err := s.try(text, apply.Options{Allow: allow})
+	result, err := s.try(text, apply.Options{Allow: allow, LockTimeout: time.Minute})
 	refused, _ := errors.AsType[*apply.RefusedError](err)
 	if refused == nil || refused.Flags() != flags {
 		s.Fatalf("got %v, want a refusal that asks for %q", err, flags)
@@ -112,13 +113,49 @@ policies:
 func TestAPolicyIsCheckedAgainJustBeforeItIsWritten(t *testing.T) {
 	onBrokers(t, func(s site) {
 		s.apply("queues: {q: {}}")
-		result, err := s.try("queues: {q: {}}\npolicies: {p: {pattern: q, definition: {max-length: 1}}}", apply.Options{
-			Approve: func(*apply.Plan) error { s.publish("q", 3); return nil },
+		result, err := s.try("queues: {q: {}, new: {}}\npolicies: {p: {pattern: q, definition: {max-length: 1}}}", apply.Options{
+			Progress: func(apply.Progress) { s.publish("q", 3) },
 		})
 		expectError(s, err, "queue q holds 3 messages", "--allow-data-loss q")
 		if s.expectDepth("q", 3); len(result.Failed) != 1 {
 			s.Errorf("failed: %v", result.Failed)
 		}
+	})
+}
+
+func TestANewPolicyIsJudgedOnQueuesThatAppearDuringApproval(t *testing.T) {
+	onBrokers(t, func(s site) {
+		result, err := s.try("queues: {ours: {}}\npolicies: {p: {pattern: ., definition: {max-length: 1}}}", apply.Options{Approve: func(*apply.Plan) error {
+			_, err := s.broker.Channel(s, s.vhost).QueueDeclare("theirs", true, false, false, false, nil)
+			s.publish("theirs", 3)
+			return err
+		}})
+		expectError(s, err, "queue theirs holds 3 messages", "nothing was changed")
+		expect(s, "done", names(result.Done))
+		s.expectDepth("theirs", 3)
+	})
+}
+
+func TestCuttingTheDeadLetterRouteOfSomeoneElsesBacklogIsAHazard(t *testing.T) {
+	onBrokers(t, func(s site) {
+		const (
+			exchanges = "exchanges: {dlx: {type: fanout}, unbound: {type: fanout}}\n"
+			parked    = "queues: {parked: {bindings: [{exchange: dlx}]}}\n"
+			policy    = "policies: {p: {pattern: waiting, definition: {dead-letter-exchange: %s}}}\n"
+		)
+		s.apply(exchanges + parked + fmt.Sprintf(policy, "dlx"))
+		s.apply("queues: {waiting: {message_ttl: 1h}, waiting.empty: {message_ttl: 1h}, waiting.forever: {}}")
+		s.publish("waiting", 2)
+		s.publish("waiting.forever", 2)
+		for text, blamed := range map[string]string{
+			exchanges + "queues: {parked: {}}":                  "dlx -> parked",
+			exchanges + "prune: {only: [parked]}":               "parked",
+			exchanges + parked + fmt.Sprintf(policy, "unbound"): "p",
+		} {
+			result := s.expectRefusal(text, apply.Allowances{}, "--allow-data-loss waiting")
+			expect(s, "hazards", hazards(result.Plan, "dead-letters-stranded"), blamed+" dead-letters-stranded --allow-data-loss waiting")
+		}
+		s.apply(exchanges + "queues: {parked: {}, successor: {bindings: [{exchange: dlx}]}}")
 	})
 }
 

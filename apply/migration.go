@@ -16,6 +16,7 @@ func (v *vhostPlan) setState(state *broker.State) (err error) {
 		return err
 	}
 	v.before = newCatalog(v.state.Whole())
+	v.holding = migrate.Holding(state.Vhost)
 	return nil
 }
 
@@ -38,6 +39,22 @@ func (v *vhostPlan) resume(unfinished map[ref]bool) {
 			change := v.newChange(Replace, r, v.before.object(r, v.version), v.desired.object(r, v.version))
 			change.Resumes = true
 			v.changes = append(v.changes, change)
+		}
+	}
+}
+
+// protectHoldingQueues refuses a policy change that could cost an unfinished migration its messages.
+// Counts are no guide: the holding queues may be taking all that is published.
+func (v *vhostPlan) protectHoldingQueues() {
+	if len(v.migrations) == 0 {
+		return
+	}
+	live := &topology.Vhost{
+		Version: v.version, Policies: slices.Concat(v.before.vhost.Policies, v.holding.Policies), OperatorPolicies: v.before.vhost.OperatorPolicies,
+	}
+	for _, change := range slices.Concat(v.policyWrites(), v.policyDeletions()) {
+		if slices.ContainsFunc(replay(live, change, v.holding.Queues), func(s shift) bool { return migrate.CouldDiscard(s.after) }) {
+			change.block("migration-holds-messages", "", "it could discard the messages that an unfinished migration holds; finish that first")
 		}
 	}
 }

@@ -47,7 +47,7 @@ func TestAnUnfinishedMigrationIsShownSparedAndFinished(t *testing.T) {
 		s.apply(fmt.Sprintf(file, 10))
 		s.publish("q", 3)
 		text, allow := fmt.Sprintf(file, 20), apply.Allowances{Migrate: true}
-		saved := s.save(text)
+		saved, pruning := s.save(text), s.save("queues: {other: {}}\nprune: {only: [q]}")
 
 		// The broker is lost for good at the worst moment: the old queue is gone, and the new one is not there.
 		ctx, interrupt := context.WithCancel(s.Context())
@@ -72,6 +72,12 @@ func TestAnUnfinishedMigrationIsShownSparedAndFinished(t *testing.T) {
 		expect(s, "changes of a file without the queue", changes(other), "create exchange e")
 		expect(s, "unmanaged", unmanaged(other)[:1], "queue q: its migration is unfinished; apply the file that declares it, with --migrate")
 
+		const expiry = "operator_policies: {sweep: {pattern: '^[^q]', apply_to: queues, definition: {expires: 1}}}"
+		expect(s, "hazards of a policy", hazards(s.expectRefusal(expiry, allow, "").Plan, "migration-holds-messages"), "sweep migration-holds-messages")
+		expect(s, "hazards of a shielded policy", hazards(s.plan(strings.TrimPrefix(expiry, "operator_")), "migration-holds-messages"))
+		_, err := s.applySaved(pruning, apply.Allowances{DataLoss: []string{"q"}})
+		expectError(s, err, "queue q has an unfinished migration")
+
 		reviewed, err := apply.ReadPlan(strings.NewReader(saved))
 		s.must(err)
 		_, err = apply.ApplySaved(s.Context(), s.connection(), reviewed, apply.Options{Allow: allow, LockTimeout: time.Minute})
@@ -87,6 +93,14 @@ func TestAPolicyThatIsPrunedStillLimitsAMigration(t *testing.T) {
 		s.publish("q", 3)
 		result := s.expectRefusal("queues: {q: {type: quorum}}\nprune: {only: [cap]}", apply.Allowances{Migrate: true}, "")
 		expect(s, "hazards", hazards(result.Plan, "backlog-over-limit"), "q backlog-over-limit")
+	})
+}
+
+func TestAReplacementThatWouldExpireWithItsBacklogIsAHazard(t *testing.T) {
+	onBrokers(t, func(s site) {
+		s.apply("queues: {q: {}}")
+		s.publish("q", 1)
+		s.expectRefusal("queues: {q: {expires: 1s}}", apply.Allowances{Migrate: true}, "--allow-data-loss q")
 	})
 }
 

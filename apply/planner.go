@@ -182,6 +182,10 @@ func (p planner) assess(ctx context.Context, v *vhostPlan) error {
 			atStake[change.Name] = true
 		}
 	}
+	cutRoutes := v.cutRoutes()
+	for _, route := range cutRoutes {
+		atStake[route.queue] = true
+	}
 	var loads map[string]load
 	if len(atStake) > 0 {
 		var err error
@@ -192,6 +196,10 @@ func (p planner) assess(ctx context.Context, v *vhostPlan) error {
 	v.explainReplacements()
 	v.explainMigrations(ctx, p.reader, loads, p.tags)
 	v.explainDeletions(loads)
+	v.protectHoldingQueues()
+	for _, route := range cutRoutes {
+		route.explain(loads[route.queue])
+	}
 	v.shifts = map[*Change][]shift{}
 	for _, s := range shifts {
 		v.shifts[s.cause] = append(v.shifts[s.cause], s)

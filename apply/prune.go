@@ -33,48 +33,51 @@ func (v *vhostPlan) choosePruned(strays []ref) (doomed map[ref]bool, spared map[
 		}
 	}
 
-	// Whatever stays and is not ours holds on to the exchanges that it uses, and they to theirs.
+	// Whatever stays and is not ours holds on to what it uses, and that to what it uses.
 	resolved := topology.Resolve(v.before.vhost)
 	holders := filter(v.before.refs(), func(r ref) bool { return !doomed[r] && !v.desired.manages(r) })
 	for ; len(holders) > 0; holders = holders[1:] {
-		for _, use := range v.exchangesUsedBy(holders[0], resolved) {
-			if doomed[use.exchange] {
-				delete(doomed, use.exchange)
-				spared[use.exchange] = fmt.Sprintf("it is %s %s, which stays", use.relation, holders[0])
-				holders = append(holders, use.exchange)
+		for _, use := range v.usedBy(holders[0], resolved) {
+			if doomed[use.target] {
+				delete(doomed, use.target)
+				spared[use.target] = fmt.Sprintf("it is %s %s, which stays", use.relation, holders[0])
+				holders = append(holders, use.target)
 			}
 		}
 	}
 	return doomed, spared
 }
 
-type exchangeUse struct {
-	exchange ref
+type use struct {
+	target   ref
 	relation string
 }
 
-func (v *vhostPlan) exchangesUsedBy(user ref, resolved *topology.Resolved) []exchangeUse {
+func (v *vhostPlan) usedBy(user ref, resolved *topology.Resolved) []use {
 	uses := handsTo(user, resolved)
 	for _, binding := range v.before.bindingsOn(user) {
-		uses = append(uses, exchangeUse{sourceOf(binding), "bound to"})
+		uses = append(uses, use{sourceOf(binding), "bound to"})
 		// An external source is one that the file names, so what it feeds is not held by it.
 		if binding.DestinationKind == topology.KindExchange && !v.desired.has(user) {
-			uses = append(uses, exchangeUse{destinationOf(binding), "bound to"})
+			uses = append(uses, use{destinationOf(binding), "bound to"})
 		}
 	}
 	return uses
 }
 
-// handsTo gives the dead-letter or alternate exchange of an object, if it has one.
-func handsTo(user ref, resolved *topology.Resolved) []exchangeUse {
+// handsTo gives an object's dead-letter or alternate exchange, or the queue that it dead-letters to by name.
+func handsTo(user ref, resolved *topology.Resolved) []use {
 	switch user.kind {
 	case topology.KindQueue:
-		if target := resolved.Queue(user.name).DeadLetterExchange; target.Set {
-			return []exchangeUse{{exchangeRef(target.Value), "the dead-letter exchange of"}}
+		queue := resolved.Queue(user.name)
+		if target := queue.DeadLetterExchange; target.Set && target.Value == "" && queue.DeadLetterRoutingKey.Set {
+			return []use{{queueRef(queue.DeadLetterRoutingKey.Value), "the dead-letter queue of"}}
+		} else if target.Set {
+			return []use{{exchangeRef(target.Value), "the dead-letter exchange of"}}
 		}
 	case topology.KindExchange:
 		if target := resolved.Exchange(user.name).AlternateExchange; target.Set {
-			return []exchangeUse{{exchangeRef(target.Value), "the alternate exchange of"}}
+			return []use{{exchangeRef(target.Value), "the alternate exchange of"}}
 		}
 	}
 	return nil

@@ -87,3 +87,24 @@ func TestPruneNeedsBounds(t *testing.T) {
 	_, err := apply.NewPlan(t.Context(), apply.Connection{URL: "unusable"}, parse(t, "queues: {q: {}}"), apply.PlanOptions{Prune: true})
 	expectError(t, err, "--prune needs bounds")
 }
+
+func TestPruningSparesAQueueThatSomeoneElsesDeadLettersToByName(t *testing.T) {
+	onBrokers(t, func(s site) {
+		s.apply("queues: {theirs: {dead_letter: {queue: old.parked}}, old.parked: {}}")
+		plan := s.plan("queues: {ours: {}}\nprune: {only: ['old.*']}")
+		expect(s, "changes", changes(plan), "create queue ours")
+		expect(s, "unmanaged", unmanaged(plan), "queue old.parked: it is the dead-letter queue of queue theirs, which stays", "queue theirs")
+	})
+}
+
+func TestAnExchangeThatGainsABindingDuringTheApplyIsNotPruned(t *testing.T) {
+	onBrokers(t, func(s site) {
+		s.apply("exchanges: {old: {type: fanout}}\nqueues: {theirs: {}}")
+		_, err := s.try("queues: {ours: {}}\nprune: {only: [old]}", apply.Options{Progress: func(apply.Progress) {
+			if err := s.broker.Channel(s, s.vhost).QueueBind("theirs", "", "old", false, nil); err != nil {
+				s.Error(err)
+			}
+		}})
+		expectError(s, err, "could not delete exchange old: it has gained the binding old -> theirs")
+	})
+}

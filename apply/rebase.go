@@ -43,6 +43,8 @@ func (v *vhostPlan) rebase(reviewed []*Change, inputs vhostInputs, unfinished ma
 		case resumes && (current.equal(change.Before) || current.equal(change.After)):
 		case current.equal(change.After):
 			continue
+		case change.Action == Delete && unfinished[change.ref()]:
+			stale = append(stale, change.Subject()+" has an unfinished migration")
 		case !current.equal(change.Before) || change.Resumes:
 			stale = append(stale, describeDrift(change.Subject(), change.Before, current))
 		}

@@ -78,6 +78,10 @@ func (c *Checker) checkBacklog(hs *hazards, before, after *topology.QueueSetting
 	} else if limit.Set {
 		hs.note("backlog-bytes", "the backlog is weighed before it moves, and the migration is called off if it is over %s", units.FormatSize(limit.Value))
 	}
+	if was, is := before.Expires, after.Expires; is.Set && (!was.Set || is.Value < was.Value) {
+		hs.refuseWithout(FlagAllowDataLoss, before.Name, "backlog-expires",
+			"the new queue is deleted with its %s once it has been unused for %s", messages, units.FormatDuration(is.Value))
+	}
 	switch ttl := after.MessageTTL; {
 	case ttl.Set && ttl.Value == 0 && !after.DeadLetterExchange.Set:
 		hs.refuseWithout(FlagAllowDataLoss, before.Name, "backlog-expires", "the new TTL of 0 would discard its %s", messages)
@@ -148,14 +152,19 @@ func (c *Checker) checkHoldingQueues(hs *hazards, before, after *topology.QueueS
 	}
 	for _, operator := range [][]*topology.Policy{c.live.Vhost.OperatorPolicies, c.After.Vhost.OperatorPolicies} {
 		for _, q := range topology.Resolve(&topology.Vhost{Version: c.live.Version, Queues: holding, OperatorPolicies: operator}).Queues {
-			limited := q.MaxLength.Set || q.MaxLengthBytes.Set
-			if q.MessageTTL.Set || q.Expires.Set || q.DeliveryLimit.Set || limited && q.Overflow.Value != topology.RejectPublish {
+			if CouldDiscard(q) {
 				hs.refuse("operator-policy", "operator policy %s could discard messages from the holding queues; have its pattern pass over names that start with %q",
 					display.Name(q.OperatorPolicy.Winner.Name), reservedPrefix)
 				return
 			}
 		}
 	}
+}
+
+// CouldDiscard reports whether a holding queue with these settings might drop a message.
+func CouldDiscard(q *topology.QueueSettings) bool {
+	limited := q.MaxLength.Set || q.MaxLengthBytes.Set
+	return q.MessageTTL.Set || q.Expires.Set || q.DeliveryLimit.Set || limited && q.Overflow.Value != topology.RejectPublish
 }
 
 func anyPolicyMatches(queues []*topology.Queue, policies []*topology.Policy, version topology.Version) bool {

@@ -48,6 +48,14 @@ func Recover(state *broker.State) (*broker.State, []Unfinished, error) {
 	return logical, unfinished, nil
 }
 
+// Holding returns the holding queues of unfinished migrations, and the policies that shield them.
+func Holding(vhost *topology.Vhost) *topology.Vhost {
+	return &topology.Vhost{
+		Queues:   slices.DeleteFunc(slices.Clone(vhost.Queues), func(q *topology.Queue) bool { return !strings.HasPrefix(q.Name, layoutPrefix) }),
+		Policies: slices.DeleteFunc(slices.Clone(vhost.Policies), func(p *topology.Policy) bool { return !strings.HasPrefix(p.Name, layoutPrefix) }),
+	}
+}
+
 func readRecords(vhost *topology.Vhost) (unfinished []Unfinished, err error) {
 	for _, exchange := range vhost.Exchanges {
 		if !strings.HasPrefix(exchange.Name, migrationPrefix) || !strings.HasSuffix(exchange.Name, ".record") {
