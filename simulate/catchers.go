@@ -18,6 +18,9 @@ type Catcher struct {
 	// Unroutable is true if it collects what FromExchanges hand to an alternate exchange.
 	Unroutable    bool
 	FromExchanges []string
+
+	// doubtful says that it may as well be a work queue behind a delay queue.
+	doubtful bool
 }
 
 // Catchers returns, in the order of the input, the queues that keep dead letters or collect
@@ -39,6 +42,7 @@ func (v *surveyor) catchers() []Catcher {
 		passesOn := v.looping[q] != "" || isDelay(q)
 		c := Catcher{Queue: q.Name, Unroutable: len(unroutable[q]) > 0 && !passesOn}
 		c.DeadLetters = !passesOn && v.keepsDeadLetters(q, deadLettered) || q.Alert != (topology.Alert{}) && !c.Unroutable
+		c.doubtful = c.DeadLetters && !c.Unroutable && v.mayFollowDelay(q)
 		if c.Unroutable {
 			c.FromExchanges = slices.Sorted(slices.Values(unroutable[q]))
 		}
@@ -60,9 +64,52 @@ func (v *surveyor) keepsDeadLetters(q *flow.Queue, deadLettered map[*flow.Exchan
 	if namedFor(deadWords, q.Name) {
 		return len(intake.Feeders) > 0 || slices.ContainsFunc(q.Incoming, func(link *flow.Link) bool { return link.Binding != nil && deadLettered[link.From] })
 	}
+	mayEndWait := q.DeadLetter != nil || q.Consumed != nil && *q.Consumed
 	return !intake.Published && (!q.Waits() || q.DeadLetter == nil) && slices.ContainsFunc(intake.Feeders, func(feeder *flow.Queue) bool {
-		return !isDelay(feeder) && (!feeder.Waits() || q.DeadLetter == nil)
+		return !isDelay(feeder) && (!feeder.Waits() || !mayEndWait)
+	}) && !v.sharesPublishes(q)
+}
+
+// sharesPublishes reports whether q also gets what is published for the queues that feed it,
+// as a listener does on an exchange that serves for dead letters too.
+func (v *surveyor) sharesPublishes(q *flow.Queue) (shares bool) {
+	sources := map[*flow.Exchange]bool{}
+	for _, link := range q.Incoming {
+		sources[link.From] = link.Binding != nil
+	}
+	v.Ask(q.Place(), func() {
+		for _, feeder := range v.Intake(q).Feeders {
+			for _, f := range v.Intake(feeder).Flows {
+				if f.Cause != nil || !sources[f.Entry] {
+					continue
+				}
+				for range v.Deliveries(f.Entry, f.Set, q) {
+					shares = true
+					return
+				}
+			}
+		}
 	})
+	return shares
+}
+
+// mayFollowDelay reports whether nothing tells q from a work queue: all its feeders let
+// messages expire, and no name speaks of failure.
+func (v *surveyor) mayFollowDelay(q *flow.Queue) bool {
+	return q.Alert == (topology.Alert{}) && q.MayBeConsumed() && !namedForFailure(q.Name) &&
+		!slices.ContainsFunc(v.Intake(q).Feeders, func(feeder *flow.Queue) bool { return !feeder.Waits() || v.takesFailures(feeder.DeadLetter) })
+}
+
+// takesFailures reports whether the exchange's name speaks of failure, or the key or queue of each of its bindings.
+func (v *surveyor) takesFailures(x *flow.Exchange) bool {
+	takes, known := v.forFailures[x]
+	if !known {
+		takes = namedForFailure(x.Name) || len(x.Bindings) > 0 && !slices.ContainsFunc(x.Bindings, func(b *topology.Binding) bool {
+			return !namedForFailure(b.Key) && !namedForFailure(b.Destination)
+		})
+		v.forFailures[x] = takes
+	}
+	return takes
 }
 
 // unroutableSources lists, for each queue, the exchanges whose alternate leads to it. An
@@ -96,7 +143,13 @@ func (v *surveyor) unroutableSources() map[*flow.Queue][]string {
 var (
 	delayWords = []string{"delay", "retry", "retries", "wait", "backoff", "defer", "schedul"}
 	deadWords  = []string{"dead", "dlq", "dlx", "parked", "parking", "poison"}
+	// failureWords also name ordinary events, so they only tip what is otherwise in doubt.
+	failureWords = []string{"fail", "error", "expired", "reject"}
 )
+
+func namedForFailure(name string) bool {
+	return namedFor(deadWords, name) || namedFor(failureWords, name)
+}
 
 func namedFor(words []string, name string) bool {
 	name = strings.ReplaceAll(strings.ToLower(name), "deadline", "")

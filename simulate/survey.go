@@ -12,7 +12,8 @@ import (
 // Survey is what can go wrong in a vhost, over every message that can really arrive.
 type Survey struct {
 	// Faults are in the order of the input within each kind. Nothing external is at fault.
-	Faults    []Fault
+	Faults []Fault
+	// Catchers leaves out the queues that may as well be work queues behind a delay queue.
 	Catchers  []Catcher
 	Undecided []Undecided
 }
@@ -33,6 +34,7 @@ const (
 	PublishDiverted                          // the same, but for an alternate exchange
 	BindingIdle                              // nothing that is sent matches Binding
 	AlternateAbsent                          // Exchange drops Key and has no alternate
+	AlternateUndeclared                      // Exchange drops Key, as its alternate is not declared
 	AlternateDrops                           // Exchange's alternates end at Culprit, which drops Key
 	AlternateCycles                          // Exchange's alternates lead round a cycle through Culprit
 	AlternateSuppressed                      // Binding keeps Key from Exchange's alternate, and Culprit drops it
@@ -80,6 +82,8 @@ type surveyor struct {
 	looping map[*flow.Queue]flow.Reason
 	// catchAll holds, for the dead-letter exchanges met so far, whether they route every message.
 	catchAll map[*flow.Exchange]bool
+	// forFailures remembers the answers of takesFailures.
+	forFailures map[*flow.Exchange]bool
 
 	// mutex guards everything once the survey is out, as witnesses are made on demand.
 	mutex sync.Mutex
@@ -90,7 +94,10 @@ type surveyor struct {
 func (s *Simulator) newSurveyor() *surveyor {
 	network := flow.NewNetwork(s.resolved, keyset.NewSolver(), readBindings)
 	network.TrustOthers = true
-	return &surveyor{Traffic: flow.Likely(network), simulator: s, looping: map[*flow.Queue]flow.Reason{}, catchAll: map[*flow.Exchange]bool{}}
+	return &surveyor{
+		Traffic: flow.Likely(network), simulator: s,
+		looping: map[*flow.Queue]flow.Reason{}, catchAll: map[*flow.Exchange]bool{}, forFailures: map[*flow.Exchange]bool{},
+	}
 }
 
 // Survey reasons about all keys and headers at once. docs/linting.md says what it assumes
@@ -98,19 +105,19 @@ func (s *Simulator) newSurveyor() *surveyor {
 func (s *Simulator) Survey() *Survey {
 	v := s.newSurveyor()
 	v.findLoops()
-	survey := &Survey{Catchers: v.catchers()}
+	catchers := v.catchers()
 	for _, q := range v.Queues {
 		if !q.External {
 			v.checkDeadLetters(q)
 			v.checkDiscards(q)
 		}
 	}
-	v.checkExpiry(survey.Catchers)
+	v.checkExpiry(catchers)
 	v.checkPublishers()
 	v.checkIdleBindings()
 	v.checkAlternates()
 	v.checkDurability()
-	survey.Faults = v.faults
+	survey := &Survey{Faults: v.faults, Catchers: slices.DeleteFunc(catchers, func(c Catcher) bool { return c.doubtful })}
 	for _, place := range v.Undecided {
 		survey.Undecided = append(survey.Undecided, undecidedAt(s.resolved, place, UncertainLimit))
 	}

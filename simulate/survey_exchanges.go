@@ -99,15 +99,18 @@ func (v *surveyor) eachUnmatched(x *flow.Exchange, found func(*flow.Flow) bool) 
 
 func (v *surveyor) checkAlternates() {
 	for _, x := range v.Exchanges {
-		absent := !x.AlternateExchange.Set && !x.Builtin() && len(x.AlternateOf) == 0
-		if !isOwn(x) || !absent && x.Alternate == nil {
+		if !isOwn(x) || !x.AlternateExchange.Set && (x.Builtin() || len(x.AlternateOf) > 0) {
 			continue
 		}
 		v.eachUnmatched(x, func(f *flow.Flow) bool {
 			m, found := v.unrouted(f)
-			if found && absent {
+			switch {
+			case !found:
+			case !x.AlternateExchange.Set:
 				v.addUnrouted(Fault{Kind: AlternateAbsent, Exchange: x.ExchangeSettings}, f, m)
-			} else if found {
+			case x.Alternate == nil:
+				v.addUnrouted(Fault{Kind: AlternateUndeclared, Exchange: x.ExchangeSettings}, f, m)
+			default:
 				v.blameAlternate(x, f, m)
 			}
 			return found

@@ -29,7 +29,7 @@ func (v *surveyor) checkDeadLetters(q *flow.Queue) {
 			for _, reason := range v.Reasons(f) {
 				dead := v.Die(f, reason)
 				lost, some := v.strayOf(dead, first == nil)
-				if delivered = delivered || some; lost != nil && (!some || !choosesKey(dead)) {
+				if delivered = delivered || some; lost != nil && (!some || !v.choosesKey(dead)) {
 					first = lost
 				}
 			}
@@ -70,10 +70,14 @@ func (v *surveyor) strayOf(dead *flow.Flow, wanted bool) (lost *stray, delivered
 
 // choosesKey reports whether these are undeclared publishes to a delay queue. Their keys are
 // chosen for where they go next, so a binding that takes more keys than that proves nothing.
-func choosesKey(dead *flow.Flow) bool {
-	f := dead.Cause
-	return f.Publisher == nil && f.Cause == nil &&
-		(isDelay(f.Queue) || f.Queue.Waits() && f.Set.Keys().IsAny() && !namedFor(deadWords, dead.Entry.Name))
+func (v *surveyor) choosesKey(dead *flow.Flow) bool {
+	f, q := dead.Cause, dead.Cause.Queue
+	if f.Publisher != nil || f.Cause != nil {
+		return false
+	}
+	// A delay queue with no TTL relies on each message's own expiration.
+	likelyDelay := q.Waits() && f.Set.Keys().IsAny() || q.Consumed == nil && namedFor(delayWords, q.Name)
+	return isDelay(q) || likelyDelay && !v.takesFailures(dead.Entry)
 }
 
 // checkDiscards reports the limits of a queue that has nowhere to send what they remove.
@@ -97,20 +101,24 @@ func (v *surveyor) checkDiscards(q *flow.Queue) {
 
 // checkExpiry reports expires on the queues in which messages lie with no consumer.
 func (v *surveyor) checkExpiry(catchers []Catcher) {
-	catches, feedsWork := map[string]bool{}, map[*flow.Queue]bool{}
+	if !slices.ContainsFunc(v.Queues, func(q *flow.Queue) bool { return q.Expires.Set }) {
+		return
+	}
+	catches, surelyCatches, feedsWork := map[string]bool{}, map[string]bool{}, map[*flow.Queue]bool{}
 	for _, catcher := range catchers {
-		catches[catcher.Queue] = true
+		catches[catcher.Queue], surelyCatches[catcher.Queue] = true, !catcher.doubtful
 	}
 	for _, q := range v.Queues {
 		for _, feeder := range v.Intake(q).Feeders {
-			feedsWork[feeder] = feedsWork[feeder] || !catches[q.Name] && !q.Waits()
+			feedsWork[feeder] = feedsWork[feeder] || !surelyCatches[q.Name] && !q.Waits()
 		}
 	}
 	for _, q := range v.Queues {
 		if !q.Expires.Set || q.External || q.Consumed != nil && *q.Consumed {
 			continue
 		}
-		if catches[q.Name] || isDelay(q) || q.Waits() && (v.looping[q] == flow.Expired || feedsWork[q]) {
+		goesFirst := q.MessageTTL.Set && q.Expires.Value <= q.MessageTTL.Value
+		if catches[q.Name] || isDelay(q) || q.Waits() && (v.looping[q] == flow.Expired || feedsWork[q] || goesFirst) {
 			v.add(Fault{Kind: QueueExpires, Queue: q.QueueSettings}, v.along(v.Intake(q).Flows[0]), func(trace *Trace) bool {
 				// Where the TTL is the shorter, the trace can only say that it is a matter of timing.
 				return slices.ContainsFunc(trace.Uncertain, func(u Uncertainty) bool { return u.Kind == UncertainTiming && u.Where == q.Name })

@@ -15,8 +15,8 @@ var bindingTypeMismatch = Rule{
 	Severity: Warning,
 	Summary:  "A binding is written for another type of exchange than the one it is on.",
 	Doc: `A direct exchange reads * and # as text. A fanout ignores keys. On a topic exchange a wildcard is a
-whole word, so order* is text. Only a headers exchange reads x-match, and under all and any it
-skips headers that start with x-.`,
+whole word, so order* is text. Only a headers exchange reads x-match and header conditions, and
+under all and any it skips headers that start with x-.`,
 	Bad: `exchanges:
   orders: {type: direct}
 queues:
@@ -70,7 +70,7 @@ type mismatch struct {
 var (
 	wildcardOnDirect = mismatch{"a direct exchange reads * and # as text, so only that very key matches", "make the exchange a topic, or bind each key"}
 	partialWildcard  = mismatch{"* and # are wildcards only as whole words between dots, so here they are text", "put the wildcard in a word of its own, as in order.*"}
-	matchNotRead     = mismatch{"only a headers exchange reads x-match, so the header conditions filter nothing", "bind to a headers exchange, or remove the conditions"}
+	matchNotRead     = mismatch{"only a headers exchange reads x-match and header conditions, so they filter nothing", "bind to a headers exchange, or remove the conditions"}
 	headersSkipped   = mismatch{"x-match all and any skip headers that start with x-, so those conditions are not checked", "use match: all-with-x or any-with-x"}
 	keysOnFanout     = mismatch{"its bindings have different keys, but a fanout ignores keys and sends everything to all of them", "make the exchange direct or topic, or remove the keys"}
 )
@@ -118,7 +118,7 @@ func misreading(binding *topology.Binding, routesAs topology.ExchangeType, keysD
 		return wildcardOnDirect, topology.Message{Key: wildcardsAsWords.Replace(binding.Key)}
 	case routesAs == topology.Topic && partial:
 		return partialWildcard, topology.Message{Key: wildcardsAsWords.Replace(binding.Key)}
-	case hasMode && slices.Contains([]topology.ExchangeType{topology.Direct, topology.Topic, topology.Fanout}, routesAs):
+	case (hasMode || hasConditions(binding)) && slices.Contains([]topology.ExchangeType{topology.Direct, topology.Topic, topology.Fanout}, routesAs):
 		return matchNotRead, topology.Message{Key: binding.Key}
 	case routesAs == topology.Fanout && keysDiffer && binding.Key != "" && binding.Key != "#":
 		return keysOnFanout, topology.Message{Key: "not." + wildcardsAsWords.Replace(binding.Key)}
@@ -128,6 +128,16 @@ func misreading(binding *topology.Binding, routesAs topology.ExchangeType, keysD
 		}
 	}
 	return mismatch{}, topology.Message{}
+}
+
+// hasConditions reports whether a binding has arguments other than the x- ones of plugins.
+func hasConditions(binding *topology.Binding) bool {
+	for name := range binding.Arguments {
+		if !strings.HasPrefix(name, "x-") {
+			return true
+		}
+	}
+	return false
 }
 
 func wildcardsIn(key string) (whole, partial bool) {

@@ -172,6 +172,9 @@ func describeDeadEnd(faults []*simulate.Fault) Finding {
 	some, fate := "", "dropped"
 	if f.Partial {
 		some, finding.Severity = "some ", Warning
+		if f.Queue.MessageTTL.Set && f.Queue.Consumed == nil && !key.Set {
+			finding.Fix += "; if it is a delay queue, say so with consumed: false"
+		}
 	}
 	if f.Queue.AtLeastOnce.Value {
 		fate = "stuck in the queue, unseen by consumers"
@@ -247,7 +250,7 @@ func checkExpiry(p *pass) {
 	}, func(faults []*simulate.Fault) Finding {
 		expires := faults[0].Queue.Expires
 		return Finding{
-			Pos: expires.From.Pos, Fix: "remove expires from queues in which messages lie with no consumer",
+			Pos: expires.From.Pos, Fix: "remove expires from queues in which messages lie with no consumer, or say consumed: true if there is one",
 			Message: fmt.Sprintf("after %s with no consumer%s, the broker deletes %s with all messages, and dead-letters none",
 				units.FormatDuration(expires.Value), byPolicy(expires.From), queueNames(faults)),
 		}

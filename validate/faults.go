@@ -60,19 +60,12 @@ func checkUndecided(p *pass) {
 	}
 }
 
-func (p *pass) survey() *simulate.Survey {
-	if p.surveyed == nil {
-		p.simulator = simulate.New(p.Resolved)
-		p.surveyed = p.simulator.Survey()
-	}
-	return p.surveyed
-}
-
 // faults returns the faults of those kinds that lint_ignore does not silence.
 func (p *pass) faults(kinds ...simulate.FaultKind) []*simulate.Fault {
 	var faults []*simulate.Fault
-	for i := range p.survey().Faults {
-		if f := &p.surveyed.Faults[i]; slices.Contains(kinds, f.Kind) && !slices.ContainsFunc(p.parties(f), p.silenced) {
+	all := p.survey().Faults
+	for i := range all {
+		if f := &all[i]; slices.Contains(kinds, f.Kind) && !slices.ContainsFunc(p.parties(f), p.silenced) {
 			faults = append(faults, f)
 		}
 	}

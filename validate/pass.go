@@ -15,11 +15,12 @@ import (
 // share, which is worked out on first use.
 type pass struct {
 	*topology.Resolved
-	rule     Rule
-	findings []Finding
-	// simulator and surveyed are set by survey.
+	rule      Rule
+	findings  []Finding
 	simulator *simulate.Simulator
-	surveyed  *simulate.Survey
+	survey    func() *simulate.Survey
+	// refused are the places of the values that a finding has already shown the broker to refuse.
+	refused map[topology.Position]bool
 	// misspelt are the bindings that a finding has already shown to be one slip from a key that is sent.
 	misspelt []*topology.Binding
 }

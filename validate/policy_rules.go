@@ -236,7 +236,7 @@ func checkShadowedPolicies(p *pass) {
 			finding.Message = fmt.Sprintf("%s applies to nothing that is declared: %s", c.label(c.policy), wins)
 			finding.Fix = "raise its priority, or remove it"
 		} else {
-			finding.Message = fmt.Sprintf("%s, and policies do not merge, so %s from %s does not apply there", wins, c.keys, c.label(c.policy))
+			finding.Message = fmt.Sprintf("%s, and policies do not merge, so %s does not give %s there", wins, c.label(c.policy), c.keys)
 			finding.Fix = fmt.Sprintf("repeat %s in %s", c.keys, c.label(c.other))
 		}
 		p.reportClash(c, shadowed.members[c], finding)

@@ -2,6 +2,7 @@ package validate
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/suggest"
 )
@@ -23,11 +24,21 @@ type Rule struct {
 
 // Rules returns every rule.
 func Rules() []Rule {
+	return slices.Concat([]Rule{undeclaredReference}, routingRules(), localRules())
+}
+
+// routingRules are those that read the survey.
+func routingRules() []Rule {
 	return []Rule{
-		undeclaredReference,
 		deadLetterUnroutable, deadLetterCycle, deadLetterHotLoop, deadLetterDuplicates, retryUnbounded, deadLetterMissing,
 		keyUnroutable, bindingUnreachable, alternateIneffective, alternateMissing,
 		expiresDropsMessages, notDurable, analysisUndecided,
+	}
+}
+
+// localRules are those that need no survey.
+func localRules() []Rule {
+	return []Rule{
 		bindingTypeMismatch, bindingDuplicate,
 		policyTie, policyShadowed, policySkipped, policyUnused,
 		settingInvalid, settingIgnored, priorityOverflow,

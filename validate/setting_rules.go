@@ -98,9 +98,9 @@ func kindWord(kind topology.Kind) string {
 	return string(kind)
 }
 
-// blame adds an object to a cause, unless the rule is silenced for it.
+// blame adds an object to a cause, unless the rule is silenced for it or the value is refused anyway.
 func (p *pass) blame(causes *groups[cause, subject], c cause, s subject) {
-	if !p.silenced(s) {
+	if !p.silenced(s) && !p.refused[c.pos] {
 		causes.add(c, s)
 	}
 }
@@ -118,6 +118,10 @@ func checkRefusals(p *pass) {
 		if !p.foreign(r.Object) {
 			p.blame(&causes, cause{r.Pos, r.Message, r.Fix}, subject{kind: r.Kind, name: r.Name, Declaration: r.Object})
 		}
+	}
+	p.refused = map[topology.Position]bool{}
+	for _, c := range causes.keys {
+		p.refused[c.pos] = c.pos.Line > 0
 	}
 	p.reportCauses(causes)
 }

@@ -46,8 +46,8 @@ type role struct {
 
 var (
 	bindingSource      = role{topology.KindExchange, "%s cannot be bound to exchange %s, which is not declared"}
-	boundExchange      = role{topology.KindExchange, "%s cannot be bound to route into exchange %s, which is not declared"}
-	boundQueue         = role{topology.KindQueue, "%s cannot be bound to route into queue %s, which is not declared"}
+	boundExchange      = role{topology.KindExchange, "the broker refuses a binding from %s to exchange %s, which is not declared"}
+	boundQueue         = role{topology.KindQueue, "the broker refuses a binding from %s to queue %s, which is not declared"}
 	deadLetterExchange = role{topology.KindExchange, "dead letters of %s are dropped: they go to exchange %s, which is not declared"}
 	deadLetterQueue    = role{topology.KindQueue, "dead letters of %s are dropped: they go to queue %s, which is not declared"}
 	alternateExchange  = role{topology.KindExchange, "what %s cannot route is dropped: its alternate exchange %s is not declared"}
@@ -72,6 +72,8 @@ type use struct {
 type referenceCheck struct {
 	*pass
 	missing groups[missingName, use]
+	// unrouted is filled by unroutedAt.
+	unrouted map[string]*simulate.Fault
 }
 
 func (c *referenceCheck) declared(r role, name string) bool {
@@ -176,7 +178,9 @@ func (c *referenceCheck) reportAll() {
 			subjects[i] = u.subject
 		}
 		var witness []string
-		if uses[0].witness != nil {
+		if missing.role == alternateExchange {
+			witness = c.unroutedAt(users[0])
+		} else if uses[0].witness != nil {
 			witness = simulate.Arguments(*uses[0].witness)
 		}
 		c.report(subjects[0], Finding{
@@ -185,6 +189,22 @@ func (c *referenceCheck) reportAll() {
 			Fix:     c.fix(missing, names[missing.role.kind]),
 		})
 	}
+}
+
+// unroutedAt gives the witness of an exchange whose alternate is missing, or nil if it routes everything.
+func (c *referenceCheck) unroutedAt(exchange string) []string {
+	if c.unrouted == nil {
+		c.unrouted = map[string]*simulate.Fault{}
+		for _, f := range c.faults(simulate.AlternateUndeclared) {
+			c.unrouted[f.Exchange.Name] = f
+		}
+	}
+	if f := c.unrouted[exchange]; f != nil {
+		if scenario, shown := f.Witness(); shown {
+			return simulate.Arguments(scenario)
+		}
+	}
+	return nil
 }
 
 func (c *referenceCheck) fix(missing missingName, declared []string) string {

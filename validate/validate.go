@@ -8,7 +8,9 @@ package validate
 import (
 	"cmp"
 	"slices"
+	"sync"
 
+	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -58,13 +60,19 @@ type Options struct {
 // Check returns the findings on one vhost, by position. It honours the vhost's
 // lint.rules and each object's lint_ignore, and reports an unknown rule name in either.
 func Check(vhost *topology.Resolved, options Options) []Finding {
-	p := &pass{Resolved: vhost}
+	p := &pass{Resolved: vhost, simulator: simulate.New(vhost)}
+	p.survey = sync.OnceValue(p.simulator.Survey)
+	isOff := func(rule Rule) bool {
+		return slices.Contains(options.Ignore, rule.Name) || vhost.Vhost.LintRules[rule.Name] == "off"
+	}
+	routing := slices.DeleteFunc(routingRules(), isOff)
+	if len(routing) > 0 {
+		go p.survey() // beside the other rules; the first routing rule waits for it
+	}
 	p.checkRuleNames()
-	for _, rule := range Rules() {
-		if !slices.Contains(options.Ignore, rule.Name) && vhost.Vhost.LintRules[rule.Name] != "off" {
-			p.rule = rule
-			rule.check(p)
-		}
+	for _, rule := range slices.DeleteFunc(slices.Concat(localRules(), []Rule{undeclaredReference}, routing), isOff) {
+		p.rule = rule
+		rule.check(p)
 	}
 	slices.SortStableFunc(p.findings, func(a, b Finding) int {
 		return cmp.Or(a.Pos.Compare(b.Pos), cmp.Compare(a.Rule, b.Rule))

@@ -25,3 +25,5 @@ queues:
       - {exchange: topic, key: b} # want info binding-duplicate
       - {exchange: headers, headers: {n: 1}}
       - {exchange: headers, headers: {n: 1.0}}
+      - {exchange: direct, key: b, headers: {kind: b}} # want warning binding-type-mismatch /filter nothing/
+      - {exchange: same, key: note, arguments: {x-bound-from: upstream}}

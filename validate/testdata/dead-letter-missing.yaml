@@ -12,3 +12,16 @@ queues:
   unrouted:
     message_ttl: 1d # want warning dead-letter-missing /unroutable messages/
     bindings: [{exchange: amq.fanout}]
+---
+vhost: behind-a-ttl
+exchanges:
+  dlx: {type: fanout}
+queues:
+  one: {message_ttl: 1m, dead_letter: {queue: one.errors}}
+  one.errors: {max_length: 1} # want warning dead-letter-missing
+  two: {message_ttl: 1m, dead_letter: {exchange: dlx}}
+  kept: {max_length: 2, bindings: [{exchange: dlx}]} # want warning dead-letter-missing
+  three: {message_ttl: 1m, consumed: true, dead_letter: {queue: leftovers}}
+  leftovers: {max_length: 3} # want warning dead-letter-missing
+  later: {message_ttl: 1m, dead_letter: {queue: now}}
+  now: {max_length: 4} # want info dead-letter-missing

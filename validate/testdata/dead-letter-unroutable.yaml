@@ -78,3 +78,12 @@ queues:
     bindings: [{exchange: theirs, key: job}]
   dead:
     bindings: [{exchange: amq.direct, key: job}]
+---
+vhost: work-queue-with-a-ttl
+queues:
+  jobs:
+    message_ttl: 1m
+    dead_letter: {exchange: amq.direct} # want warning dead-letter-unroutable /consumed: false/
+    bindings: [{exchange: amq.fanout}]
+  kept:
+    bindings: [{exchange: amq.direct, key: failed}]

@@ -24,3 +24,10 @@ queues:
   dead: {bindings: [{exchange: dlx}, {exchange: amq.fanout}]}
   tapped: {dead_letter: {exchange: amq.fanout}}
   tap: {durable: false, bindings: [{exchange: amq.fanout}]}
+---
+vhost: expiry-before-a-work-queue
+queues:
+  hold: {message_ttl: 5m, expires: 1m, dead_letter: {queue: mail}} # want warning expires-drops-messages /deletes hold/
+  mail: {}
+  orders: {message_ttl: 5m, expires: 7d, dead_letter: {queue: orders.dead}}
+  orders.dead: {}

@@ -60,3 +60,7 @@ policies:
       alternate-exchange: dlx # want warning setting-ignored /no effect on queues/
 operator_policies:
   cap: {pattern: capped, definition: {max-length: 1000}}
+---
+vhost: refused-is-not-also-ignored
+queues:
+  jobs: {arguments: {x-dead-letter-routing-key: dead}} # want error setting-invalid

@@ -93,3 +93,88 @@ queues:
     dead_letter: {queue: their-queue}
 publishers:
   us: {exchange: theirs, keys: [our.key]}
+---
+vhost: retry-with-neutral-names
+exchanges: {a: {type: topic}, b: {type: topic}}
+queues:
+  q1: {dead_letter: {exchange: b}, bindings: [{exchange: a, key: order.*}]}
+  q2: {message_ttl: 5s, dead_letter: {exchange: a}, bindings: [{exchange: b, key: "#"}]}
+publishers: {p: {exchange: a, keys: [order.*]}}
+---
+vhost: quorum-retry
+defaults: {queue: {type: quorum}}
+exchanges: {a: {type: topic}, b: {type: fanout}}
+queues:
+  q1: {delivery_limit: unlimited, dead_letter: {exchange: b}, bindings: [{exchange: a, key: order.*}]}
+  q2: {message_ttl: 5s, dead_letter: {exchange: a}, bindings: [{exchange: b}]}
+---
+vhost: retry-by-policy
+exchanges: {a: {type: direct}, b: {type: direct}}
+queues:
+  q1: {bindings: [{exchange: a, key: k}]}
+  q2: {bindings: [{exchange: b, key: k}]}
+policies:
+  p1: {pattern: ^q1$, definition: {dead-letter-exchange: b}}
+  p2: {pattern: ^q2$, definition: {dead-letter-exchange: a, message-ttl: 5000}}
+---
+vhost: retry-on-one-exchange
+exchanges: {a: {type: direct}}
+queues:
+  q1: {dead_letter: {exchange: a, routing_key: k2}, bindings: [{exchange: a, key: k}]}
+  q2: {message_ttl: 5s, dead_letter: {exchange: a, routing_key: k}, bindings: [{exchange: a, key: k2}]}
+publishers: {p: {exchange: a, keys: [k]}}
+---
+vhost: delay-tiers
+exchanges: {a: {type: topic}, b: {type: headers}, c: {type: fanout}}
+queues:
+  q1: {dead_letter: {exchange: c}, bindings: [{exchange: a, key: order.*}]}
+  t1: {message_ttl: 5s, dead_letter: {exchange: a}, bindings: [{exchange: b, headers: {tier: 1}}]}
+  t2: {message_ttl: 50s, dead_letter: {exchange: a}, bindings: [{exchange: b, headers: {tier: 2}}]}
+  z: {bindings: [{exchange: c}]}
+---
+vhost: delay-per-message-ttl
+exchanges: {a: {type: direct}, b: {type: fanout}}
+queues:
+  q1: {bindings: [{exchange: a, key: k}]}
+  orders.delay: {dead_letter: {exchange: a}, bindings: [{exchange: b}]}
+---
+vhost: delay-into-quorum
+defaults: {queue: {type: quorum}}
+queues:
+  q1: {bindings: [{exchange: amq.direct, key: k}]}
+  q2: {message_ttl: 5m, dead_letter: {exchange: amq.direct, routing_key: k}}
+---
+vhost: delay-into-consumed-quorum
+defaults: {queue: {type: quorum}}
+queues:
+  q1: {consumed: true}
+  q2: {message_ttl: 5m, dead_letter: {queue: q1}}
+---
+vhost: shared-wait-by-name
+exchanges: {b: {type: fanout}, a: {type: topic}}
+queues:
+  q1: {dead_letter: {exchange: b, routing_key: q1}, bindings: [{exchange: a, key: "o.*"}]}
+  q2: {dead_letter: {exchange: b, routing_key: q2}, bindings: [{exchange: a, key: "o.*"}]}
+  q3: {message_ttl: 5m, dead_letter: {exchange: ""}, bindings: [{exchange: b}]}
+publishers: {p: {exchange: a, keys: [o.*]}}
+---
+vhost: shared-wait-external
+exchanges: {a: {type: topic, external: true}, b: {type: fanout}}
+queues:
+  q1: {dead_letter: {exchange: b}, bindings: [{exchange: a, key: "o.*"}]}
+  q2: {dead_letter: {exchange: b}, bindings: [{exchange: a, key: "p.*"}]}
+  q3: {message_ttl: 5m, dead_letter: {exchange: a}, bindings: [{exchange: b}]}
+---
+vhost: alternate-for-all
+exchanges: {a: {type: topic}, u: {type: fanout}}
+queues:
+  q1: {bindings: [{exchange: a, key: "o.*"}]}
+  z: {bindings: [{exchange: u}]}
+policies: {p: {pattern: ".*", apply_to: exchanges, definition: {alternate-exchange: u}}}
+---
+vhost: listener-on-a-dead-letter-exchange
+exchanges: {a: {type: topic}}
+queues:
+  w: {bindings: [{exchange: a, key: o.*}], dead_letter: {exchange: a, routing_key: failed}}
+  audit: {bindings: [{exchange: a, key: "#"}], type: quorum}
+  z: {bindings: [{exchange: a, key: failed}]}
