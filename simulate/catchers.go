@@ -18,9 +18,6 @@ type Catcher struct {
 	// Unroutable is true if it collects what FromExchanges hand to an alternate exchange.
 	Unroutable    bool
 	FromExchanges []string
-
-	// doubtful says that it may as well be a work queue behind a delay queue.
-	doubtful bool
 }
 
 // Catchers returns, in the order of the input, the queues that keep dead letters or collect
@@ -42,7 +39,6 @@ func (v *surveyor) catchers() []Catcher {
 		passesOn := v.looping[q] != "" || isDelay(q)
 		c := Catcher{Queue: q.Name, Unroutable: len(unroutable[q]) > 0 && !passesOn}
 		c.DeadLetters = !passesOn && v.keepsDeadLetters(q, deadLettered) || q.Alert != (topology.Alert{}) && !c.Unroutable
-		c.doubtful = c.DeadLetters && !c.Unroutable && v.mayFollowDelay(q)
 		if c.Unroutable {
 			c.FromExchanges = slices.Sorted(slices.Values(unroutable[q]))
 		}
@@ -93,10 +89,11 @@ func (v *surveyor) sharesPublishes(q *flow.Queue) (shares bool) {
 	return shares
 }
 
-// mayFollowDelay reports whether nothing tells q from a work queue: all its feeders let
-// messages expire, and no name speaks of failure.
-func (v *surveyor) mayFollowDelay(q *flow.Queue) bool {
-	return q.Alert == (topology.Alert{}) && q.MayBeConsumed() && !namedForFailure(q.Name) &&
+// mayFollowDelay reports whether nothing tells a catcher from a work queue behind a delay:
+// all its feeders let messages expire, and no name speaks of failure.
+func (v *surveyor) mayFollowDelay(c Catcher) bool {
+	q := v.Queue(c.Queue)
+	return !c.Unroutable && q.Alert == (topology.Alert{}) && q.MayBeConsumed() && !namedForFailure(q.Name) &&
 		!slices.ContainsFunc(v.Intake(q).Feeders, func(feeder *flow.Queue) bool { return !feeder.Waits() || v.takesFailures(feeder.DeadLetter) })
 }
 

@@ -74,7 +74,7 @@ func (d *RoutingDiff) LosesRoutes() bool {
 //
 // Routing covers each exchange that exists before, and of the default exchange only the
 // losses. An internal exchange refuses publishes, so they reach nothing. DeadLettering covers
-// each queue that exists on both sides, and the messages that can get into it on either.
+// each queue that exists before, and the messages that can get into it on either side.
 // For a vhost that one side lacks, pass an empty one.
 func Diff(before, after *topology.Resolved) *RoutingDiff {
 	solver := keyset.NewSolver()

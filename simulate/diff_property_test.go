@@ -55,6 +55,9 @@ func (w *world) published(exchange string, m simulate.SampleMessage) []string {
 
 func (w *world) died(queue string, m simulate.SampleMessage) ([]string, simulate.SampleMessage) {
 	q := w.Queue(queue)
+	if q == nil {
+		return nil, m
+	}
 	if q.DeadLetterRoutingKey.Set {
 		m.RoutingKey = q.DeadLetterRoutingKey.Value
 	}
@@ -104,7 +107,7 @@ func entry(source string, effect simulate.Effect, queue string) string {
 }
 
 func deathEffects(before, after *world, queue string, m simulate.SampleMessage) []string {
-	if before.Queue(queue) == nil || after.Queue(queue) == nil {
+	if before.Queue(queue) == nil {
 		return nil
 	}
 	was, _ := before.died(queue, m)

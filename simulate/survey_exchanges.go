@@ -3,6 +3,7 @@ package simulate
 import (
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/fault"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -16,16 +17,16 @@ func (v *surveyor) checkPublishers() {
 		}
 		for _, pattern := range publisher.Keys {
 			sent, _ := keyset.Of(keyset.Topic(pattern)).Exactly(publisher.Headers)
-			fault := Fault{Kind: PublishUnrouted, Publisher: publisher, Pattern: pattern, Exchange: x.ExchangeSettings}
-			v.Ask(x.Place(), func() { v.checkPublish(fault, &flow.Flow{Entry: x, Set: sent, Publisher: publisher}) })
+			flaw := fault.Fault{Kind: fault.PublishUnrouted, Publisher: publisher, Pattern: pattern, Exchange: x.ExchangeSettings}
+			v.Ask(x.Place(), func() { v.checkPublish(flaw, &flow.Flow{Entry: x, Set: sent, Publisher: publisher}) })
 		}
 	}
 }
 
-func (v *surveyor) checkPublish(fault Fault, f *flow.Flow) {
+func (v *surveyor) checkPublish(flaw fault.Fault, f *flow.Flow) {
 	x := f.Entry
 	if x.Internal {
-		v.addUnrouted(fault, f, v.Example(f.Set))
+		v.addUnrouted(flaw, f, v.Example(f.Set))
 		return
 	}
 	for _, header := range []string{"CC", "BCC"} {
@@ -37,8 +38,8 @@ func (v *surveyor) checkPublish(fault Fault, f *flow.Flow) {
 		}
 	}
 	if m, found := v.unrouted(f); found {
-		fault.Partial = v.Delivers(x, f.Set, flow.Scope{}) || v.Exhausted()
-		v.addUnrouted(fault, f, m)
+		flaw.Partial = v.Delivers(x, f.Set, flow.Scope{}) || v.Exhausted()
+		v.addUnrouted(flaw, f, m)
 		return
 	}
 	diverted := func(m keyset.Message) bool {
@@ -47,9 +48,9 @@ func (v *surveyor) checkPublish(fault Fault, f *flow.Flow) {
 	for m := range v.Samples(f.Set) {
 		if diverted(m) && !v.Exhausted() {
 			m = v.Realize(m, diverted)
-			fault.Kind, fault.Key, fault.Headers = PublishDiverted, m.Key.Key(), m.Headers
-			fault.Partial = v.Delivers(x, f.Set, flow.Scope{BindingsOnly: true})
-			v.add(fault, func() topology.Scenario { return v.Scenario(f, m) }, func(trace *Trace) bool {
+			flaw.Kind, flaw.Key, flaw.Headers = fault.PublishDiverted, m.Key.Key(), m.Headers
+			flaw.Partial = v.Delivers(x, f.Set, flow.Scope{BindingsOnly: true})
+			v.add(flaw, func() topology.Scenario { return v.Scenario(f, m) }, func(trace *Trace) bool {
 				return slices.ContainsFunc(trace.Steps, func(step Step) bool { return step.Via == ViaAlternate })
 			})
 			return
@@ -66,7 +67,7 @@ func (v *surveyor) checkIdleBindings() {
 		}
 		publisher := x.Publishers[0]
 		sent := &flow.Flow{Entry: x, Set: flow.Sent(publisher, publisher.Keys[0]), Publisher: publisher}
-		v.add(Fault{Kind: BindingIdle, Binding: link.Binding, Exchange: x.ExchangeSettings}, v.along(sent), nil)
+		v.add(fault.Fault{Kind: fault.BindingIdle, Binding: link.Binding, Exchange: x.ExchangeSettings}, v.along(sent), nil)
 	}
 }
 
@@ -107,9 +108,9 @@ func (v *surveyor) checkAlternates() {
 			switch {
 			case !found:
 			case !x.AlternateExchange.Set:
-				v.addUnrouted(Fault{Kind: AlternateAbsent, Exchange: x.ExchangeSettings}, f, m)
+				v.addUnrouted(fault.Fault{Kind: fault.AlternateAbsent, Exchange: x.ExchangeSettings}, f, m)
 			case x.Alternate == nil:
-				v.addUnrouted(Fault{Kind: AlternateUndeclared, Exchange: x.ExchangeSettings}, f, m)
+				v.addUnrouted(fault.Fault{Kind: fault.AlternateUndeclared, Exchange: x.ExchangeSettings}, f, m)
 			default:
 				v.blameAlternate(x, f, m)
 			}
@@ -123,7 +124,7 @@ func (v *surveyor) checkAlternates() {
 
 // blameAlternate follows x's alternates to the one that drops m.
 func (v *surveyor) blameAlternate(x *flow.Exchange, f *flow.Flow, m keyset.Message) {
-	fault := Fault{Kind: AlternateDrops, Exchange: x.ExchangeSettings, CulpritKind: topology.KindExchange}
+	flaw := fault.Fault{Kind: fault.AlternateDrops, Exchange: x.ExchangeSettings, CulpritKind: topology.KindExchange}
 	last, seen := x.Alternate, map[*flow.Exchange]bool{x: true}
 	for !seen[last] && last.Alternate != nil && !v.Matches(last.Index(), m) {
 		seen[last], last = true, last.Alternate
@@ -132,7 +133,7 @@ func (v *surveyor) blameAlternate(x *flow.Exchange, f *flow.Flow, m keyset.Messa
 	case last.Alternate == last:
 		// A policy for all exchanges makes the alternate its own alternate, which changes nothing.
 	case seen[last]:
-		fault.Kind = AlternateCycles
+		flaw.Kind = fault.AlternateCycles
 		for member, start := last.Alternate, last; member != start; member = member.Alternate {
 			if member.Number < last.Number {
 				last = member
@@ -141,8 +142,8 @@ func (v *surveyor) blameAlternate(x *flow.Exchange, f *flow.Flow, m keyset.Messa
 	case last.AlternateExchange.Set:
 		return // it is missing or suppressed, which is a fault of its own
 	}
-	fault.Culprit = last.Name
-	v.addUnrouted(fault, f, m)
+	flaw.Culprit = last.Name
+	v.addUnrouted(flaw, f, m)
 }
 
 // checkSuppression looks for a message that a binding takes from x's alternate to a dead end.
@@ -158,8 +159,8 @@ func (v *surveyor) checkSuppression(x *flow.Exchange, f *flow.Flow) (found bool)
 			continue
 		}
 		if end, matched := v.deadEnd(link.Exchange, m); matched || !end.AlternateExchange.Set {
-			fault := Fault{Kind: AlternateSuppressed, Exchange: x.ExchangeSettings, Binding: link.Binding, Culprit: end.Name, CulpritKind: topology.KindExchange}
-			v.addUnrouted(fault, bound, m)
+			flaw := fault.Fault{Kind: fault.AlternateSuppressed, Exchange: x.ExchangeSettings, Binding: link.Binding, Culprit: end.Name, CulpritKind: topology.KindExchange}
+			v.addUnrouted(flaw, bound, m)
 			blamed[link.Exchange], found = true, true
 		}
 	}

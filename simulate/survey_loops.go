@@ -3,6 +3,7 @@ package simulate
 import (
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/fault"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -74,7 +75,7 @@ func (v *surveyor) findLoops() {
 	v.findRejectionLoops(found)
 	for _, cycle := range found.all {
 		if !found.outranked[cycle] {
-			v.add(Fault{Kind: DeadLettersCycle, Path: legsOf(cycle), Partial: !found.certain[cycle]}, v.along(cycle.Return()), func(trace *Trace) bool {
+			v.add(fault.Fault{Kind: fault.DeadLettersCycle, Path: legsOf(cycle), Partial: !found.certain[cycle]}, v.along(cycle.Return()), func(trace *Trace) bool {
 				return trace.ends(func(e Ending) bool { return e.Reason == Cycle })
 			})
 		}
@@ -110,11 +111,11 @@ func (v *surveyor) findRejectionLoops(c *cycles) {
 			})
 			if !same || restsOnDefaultLimit(cycle) {
 				c.outranked[cycle] = c.outranked[cycle] || same
-				v.addEndless(RejectionsSpin, spin)
+				v.addEndless(fault.RejectionsSpin, spin)
 			}
 		} else if retry := v.endlessLoop(retries, q); retry != nil && pauses(retry) {
 			v.noteLoop(retry, nil)
-			v.addEndless(RejectionsRetry, retry)
+			v.addEndless(fault.RejectionsRetry, retry)
 		}
 	}
 }
@@ -156,10 +157,10 @@ func restsOnDefaultLimit(cycle *flow.Loop) bool {
 	})
 }
 
-func legsOf(loop *flow.Loop) []Leg {
-	legs := make([]Leg, len(loop.Deaths))
+func legsOf(loop *flow.Loop) []fault.Leg {
+	legs := make([]fault.Leg, len(loop.Deaths))
 	for i, dead := range loop.Deaths {
-		legs[i] = Leg{dead.Cause.Queue.QueueSettings, Reason(dead.Reason)}
+		legs[i] = fault.Leg{Queue: dead.Cause.Queue.QueueSettings, Reason: string(dead.Reason)}
 	}
 	return legs
 }
@@ -177,11 +178,11 @@ func (v *surveyor) endlessLoop(finder *flow.LoopFinder, q *flow.Queue) (endless 
 	return endless
 }
 
-func (v *surveyor) addEndless(kind FaultKind, loop *flow.Loop) {
+func (v *surveyor) addEndless(kind fault.Kind, loop *flow.Loop) {
 	if slices.ContainsFunc(loop.Deaths, func(dead *flow.Flow) bool { return dead.Reason != flow.Rejected && dead.Cause.Queue.Expires.Set }) {
 		return // it ends when that queue is deleted, which is the fault to mend
 	}
-	v.add(Fault{Kind: kind, Path: legsOf(loop)}, func() topology.Scenario {
+	v.add(fault.Fault{Kind: kind, Path: legsOf(loop)}, func() topology.Scenario {
 		scenario := v.along(loop.Return())()
 		for _, dead := range loop.Deaths {
 			if dead.Reason == flow.Rejected {
@@ -192,7 +193,7 @@ func (v *surveyor) addEndless(kind FaultKind, loop *flow.Loop) {
 	}, func(trace *Trace) bool {
 		// Where loops cross, a trace names only the first that it closes.
 		return slices.ContainsFunc(trace.Loops, func(l Loop) bool {
-			return (l.PeriodMillis == 0) == (kind == RejectionsSpin) &&
+			return (l.PeriodMillis == 0) == (kind == fault.RejectionsSpin) &&
 				slices.ContainsFunc(loop.Deaths, func(dead *flow.Flow) bool { return slices.Contains(l.Queues, dead.Cause.Queue.Name) })
 		})
 	})
@@ -207,8 +208,8 @@ func (v *surveyor) checkDuplicates(loop *flow.Loop) bool {
 	}
 	second := v.Duplicate(loop)
 	if second != nil {
-		fault := Fault{Kind: RetriesDuplicate, Path: legsOf(loop), Queue: second.Queue.QueueSettings, Exchange: second.Entry.ExchangeSettings}
-		v.add(fault, v.along(second), func(trace *Trace) bool { return trace.visits(topology.KindQueue, second.Queue.Name) > 1 })
+		flaw := fault.Fault{Kind: fault.RetriesDuplicate, Path: legsOf(loop), Queue: second.Queue.QueueSettings, Exchange: second.Entry.ExchangeSettings}
+		v.add(flaw, v.along(second), func(trace *Trace) bool { return trace.visits(topology.KindQueue, second.Queue.Name) > 1 })
 	}
 	return second != nil
 }

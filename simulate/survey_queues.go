@@ -3,6 +3,7 @@ package simulate
 import (
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/fault"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -39,9 +40,9 @@ func (v *surveyor) checkDeadLetters(q *flow.Queue) {
 		}
 	}
 	if first != nil {
-		fault := Fault{Kind: DeadLettersUnrouted, Queue: q.QueueSettings, Exchange: q.DeadLetter.ExchangeSettings}
-		fault.Partial = delivered || v.Incomplete && !q.DeadLetterRoutingKey.Set && len(q.DeadLetter.Links) > 0
-		v.addUnrouted(fault, first.flow, first.message)
+		flaw := fault.Fault{Kind: fault.DeadLettersUnrouted, Queue: q.QueueSettings, Exchange: q.DeadLetter.ExchangeSettings}
+		flaw.Partial = delivered || v.Incomplete && !q.DeadLetterRoutingKey.Set && len(q.DeadLetter.Links) > 0
+		v.addUnrouted(flaw, first.flow, first.message)
 	}
 }
 
@@ -86,11 +87,11 @@ func (v *surveyor) checkDiscards(q *flow.Queue) {
 	if q.DeadLetterExchange.Set || len(limits) == 0 {
 		return
 	}
-	fault := Fault{Kind: DeadLettersDiscard, Queue: q.QueueSettings}
+	flaw := fault.Fault{Kind: fault.DeadLettersDiscard, Queue: q.QueueSettings}
 	for _, reason := range limits {
-		fault.Path = append(fault.Path, Leg{q.QueueSettings, Reason(reason)})
+		flaw.Path = append(flaw.Path, fault.Leg{Queue: q.QueueSettings, Reason: string(reason)})
 	}
-	v.add(fault, func() topology.Scenario {
+	v.add(flaw, func() topology.Scenario {
 		scenario := v.along(v.Intake(q).Flows[0])()
 		flow.Provoke(&scenario, q, limits[0])
 		return scenario
@@ -106,7 +107,7 @@ func (v *surveyor) checkExpiry(catchers []Catcher) {
 	}
 	catches, surelyCatches, feedsWork := map[string]bool{}, map[string]bool{}, map[*flow.Queue]bool{}
 	for _, catcher := range catchers {
-		catches[catcher.Queue], surelyCatches[catcher.Queue] = true, !catcher.doubtful
+		catches[catcher.Queue], surelyCatches[catcher.Queue] = true, !v.mayFollowDelay(catcher)
 	}
 	for _, q := range v.Queues {
 		for _, feeder := range v.Intake(q).Feeders {
@@ -119,7 +120,7 @@ func (v *surveyor) checkExpiry(catchers []Catcher) {
 		}
 		goesFirst := q.MessageTTL.Set && q.Expires.Value <= q.MessageTTL.Value
 		if catches[q.Name] || isDelay(q) || q.Waits() && (v.looping[q] == flow.Expired || feedsWork[q] || goesFirst) {
-			v.add(Fault{Kind: QueueExpires, Queue: q.QueueSettings}, v.along(v.Intake(q).Flows[0]), func(trace *Trace) bool {
+			v.add(fault.Fault{Kind: fault.QueueExpires, Queue: q.QueueSettings}, v.along(v.Intake(q).Flows[0]), func(trace *Trace) bool {
 				// Where the TTL is the shorter, the trace can only say that it is a matter of timing.
 				return slices.ContainsFunc(trace.Uncertain, func(u Uncertainty) bool { return u.Kind == UncertainTiming && u.Where == q.Name })
 			})
@@ -139,20 +140,20 @@ func (v *surveyor) checkDurability() {
 			if reasons := v.Reasons(f); !found && len(reasons) > 0 {
 				v.Ask(q.Place(), func() {
 					dead := v.Die(f, reasons[0])
-					found = !dead.Unknowable() && v.checkPath(Fault{Queue: q.QueueSettings}, dead, dead.Entry)
+					found = !dead.Unknowable() && v.checkPath(fault.Fault{Queue: q.QueueSettings}, dead, dead.Entry)
 				})
 			}
 		}
 	}
 	for _, x := range v.Exchanges {
 		if x.Durable && x.Alternate != nil && x.Alternate != x && isOwn(x) {
-			v.eachUnmatched(x, func(f *flow.Flow) bool { return v.checkPath(Fault{Exchange: x.ExchangeSettings}, f, x.Alternate) })
+			v.eachUnmatched(x, func(f *flow.Flow) bool { return v.checkPath(fault.Fault{Exchange: x.ExchangeSettings}, f, x.Alternate) })
 		}
 	}
 }
 
 // checkPath reports the first transient link on the flow's way from x, unless it also has a durable way.
-func (v *surveyor) checkPath(fault Fault, f *flow.Flow, x *flow.Exchange) bool {
+func (v *surveyor) checkPath(flaw fault.Fault, f *flow.Flow, x *flow.Exchange) bool {
 	var weak *flow.Hop
 	behind := map[*flow.Hop]bool{}
 	for hop := range v.Route(x, f.Set, flow.Scope{}) {
@@ -169,7 +170,7 @@ func (v *surveyor) checkPath(fault Fault, f *flow.Flow, x *flow.Exchange) bool {
 		return false
 	}
 	place := weak.Place()
-	fault.Kind, fault.Culprit, fault.CulpritKind = LinkTransient, place.Name, place.Kind
-	v.add(fault, v.along(f.With(nil, weak.Set)), func(trace *Trace) bool { return trace.visits(place.Kind, place.Name) > 0 })
+	flaw.Kind, flaw.Culprit, flaw.CulpritKind = fault.LinkTransient, place.Name, place.Kind
+	v.add(flaw, v.along(f.With(nil, weak.Set)), func(trace *Trace) bool { return trace.visits(place.Kind, place.Name) > 0 })
 	return true
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rmqtopo/rmqtopo/internal/fault"
 	"github.com/rmqtopo/rmqtopo/internal/topotest"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -31,7 +32,7 @@ func TestSurveyMissesNoLoss(t *testing.T) {
 				t.Fatal(err)
 			}
 			for _, lost := range trace.Lost {
-				if losses[lost.Reason]++; !slices.ContainsFunc(faults, func(f simulate.Fault) bool { return explains(f, lost) }) {
+				if losses[lost.Reason]++; !slices.ContainsFunc(faults, func(f fault.Fault) bool { return explains(f, lost) }) {
 					t.Fatalf("seed %d: %q loses %+v\n%s", seed, simulate.Arguments(scenario), lost, topotest.Describe(vhost))
 				}
 			}
@@ -58,16 +59,16 @@ func declaredScenarios(vhost *topology.Vhost) []topology.Scenario {
 	return scenarios
 }
 
-func explains(f simulate.Fault, lost simulate.Ending) bool {
+func explains(f fault.Fault, lost simulate.Ending) bool {
 	switch {
 	case lost.Reason == simulate.Cycle:
-		return f.Kind == simulate.DeadLettersCycle && slices.ContainsFunc(f.Path, func(leg simulate.Leg) bool { return leg.Queue.Name == lost.Where })
+		return f.Kind == fault.DeadLettersCycle && slices.ContainsFunc(f.Path, func(leg fault.Leg) bool { return leg.Queue.Name == lost.Where })
 	case lost.Reason != simulate.Unroutable:
-		return f.Kind == simulate.DeadLettersDiscard && f.Queue.Name == lost.Where
+		return f.Kind == fault.DeadLettersDiscard && f.Queue.Name == lost.Where
 	case lost.LastDeath != nil:
-		return f.Kind == simulate.DeadLettersUnrouted && f.Queue.Name == lost.LastDeath.Queue
+		return f.Kind == fault.DeadLettersUnrouted && f.Queue.Name == lost.LastDeath.Queue
 	}
-	return f.Kind == simulate.PublishUnrouted && f.Exchange.Name == lost.Where
+	return f.Kind == fault.PublishUnrouted && f.Exchange.Name == lost.Where
 }
 
 // overlapping has every pattern overlap half of the others, and passes each queue's dead letters through them all.
@@ -91,25 +92,4 @@ func BenchmarkSurveyPastTheWorkLimit(b *testing.B) {
 			b.Fatal("nothing is undecided")
 		}
 	}
-}
-
-func ExampleSimulator_Survey() {
-	loaded, err := topology.Parse("example.yaml", []byte(`
-queues:
-  orders:
-    dead_letter: {exchange: amq.direct}
-    bindings: [{exchange: amq.topic, key: order.*}]
-  orders.dead:
-    bindings: [{exchange: amq.direct, key: dead}]
-`), topology.Options{})
-	if err != nil {
-		panic(err)
-	}
-	for _, fault := range simulate.New(topology.Resolve(loaded.Vhosts[0])).Survey().Faults {
-		if witness, shown := fault.Witness(); shown && fault.Kind == simulate.DeadLettersUnrouted {
-			fmt.Println(simulate.Arguments(witness))
-		}
-	}
-	// Output:
-	// [--exchange amq.topic --key order.created --reject orders=1]
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/fault"
 	"github.com/rmqtopo/rmqtopo/internal/units"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -123,12 +124,12 @@ func checkDeadLetterRoutes(p *pass) {
 	for _, exchange := range p.Exchanges {
 		useless[exchange.Name] = exchange.Name != "" && !slices.ContainsFunc(exchange.Bindings, func(b *topology.Binding) bool { return !isMisreadPattern(b, exchange) })
 	}
-	reportByCause(p, p.faults(simulate.DeadLettersUnrouted), func(f *simulate.Fault) deadEnd {
+	reportByCause(p, p.faults(fault.DeadLettersUnrouted), func(f *fault.Fault) deadEnd {
 		if key := f.Queue.DeadLetterRoutingKey; !useless[f.Exchange.Name] {
 			return deadEnd{f.Exchange.Name, key.Value, key.Set, f.Partial}
 		}
 		return deadEnd{exchange: f.Exchange.Name, partial: f.Partial}
-	}, func(faults []*simulate.Fault) Finding {
+	}, func(faults []*fault.Fault) Finding {
 		finding := describeDeadEnd(faults)
 		if nearest.add(&finding, faults[0]); useless[faults[0].Exchange.Name] && len(faults[0].Exchange.Bindings) > 0 {
 			finding.Fix = "its bindings are read as text, not as patterns: make the exchange a topic, with each wildcard a whole word"
@@ -143,7 +144,7 @@ func isMisreadPattern(binding *topology.Binding, exchange *topology.ExchangeSett
 	return exchange.Type == topology.Direct && whole || exchange.Type == topology.Topic && partial
 }
 
-func describeDeadEnd(faults []*simulate.Fault) Finding {
+func describeDeadEnd(faults []*fault.Fault) Finding {
 	f := faults[0]
 	exchange, key := exchangeLabel(f.Exchange.Name), f.Queue.DeadLetterRoutingKey
 	finding := Finding{Pos: f.Queue.DeadLetterExchange.From.Pos}
@@ -159,7 +160,7 @@ func describeDeadEnd(faults []*simulate.Fault) Finding {
 		why = fmt.Sprintf("%s takes %s to no queue", exchange, such(f, f.Exchange))
 		finding.Fix = "bind a queue that takes them, or give the exchange an alternate exchange"
 	case key.Set:
-		keys, noun := distinct(faults, func(f *simulate.Fault) string { return f.Key }), "key"
+		keys, noun := distinct(faults, func(f *fault.Fault) string { return f.Key }), "key"
 		if len(keys) > 1 {
 			noun = "keys"
 		}
@@ -184,13 +185,13 @@ func describeDeadEnd(faults []*simulate.Fault) Finding {
 }
 
 // limitOf describes the setting that removes a message from the queue, and says where it is from.
-func limitOf(leg simulate.Leg) (string, topology.Origin) {
-	switch q := leg.Queue; {
-	case leg.Reason == simulate.Expired:
+func limitOf(leg fault.Leg) (string, topology.Origin) {
+	switch q, reason := leg.Queue, simulate.Reason(leg.Reason); {
+	case reason == simulate.Expired:
 		return "TTL of " + units.FormatDuration(q.MessageTTL.Value), q.MessageTTL.From
-	case leg.Reason == simulate.MaxLength && q.MaxLength.Set:
+	case reason == simulate.MaxLength && q.MaxLength.Set:
 		return "length limit of " + display.Number(q.MaxLength.Value), q.MaxLength.From
-	case leg.Reason == simulate.MaxLength:
+	case reason == simulate.MaxLength:
 		return "size limit of " + units.FormatSize(q.MaxLengthBytes.Value), q.MaxLengthBytes.From
 	case q.DeliveryLimit.From.Kind == topology.FromDefault:
 		return "default delivery limit of " + display.Number(q.DeliveryLimit.Value), q.DeliveryLimit.From
@@ -211,7 +212,7 @@ func checkDiscards(p *pass) {
 			keeps[catcher.Queue] = "dead letters"
 		}
 	}
-	reportByCause(p, p.faults(simulate.DeadLettersDiscard), func(f *simulate.Fault) discard {
+	reportByCause(p, p.faults(fault.DeadLettersDiscard), func(f *fault.Fault) discard {
 		cause := discard{keeps: keeps[f.Queue.Name]}
 		for i, leg := range f.Path {
 			if _, from := limitOf(leg); from.Kind != topology.FromDefault {
@@ -221,10 +222,10 @@ func checkDiscards(p *pass) {
 			}
 		}
 		return cause
-	}, func(faults []*simulate.Fault) Finding { return describeDiscard(faults, keeps[faults[0].Queue.Name]) })
+	}, func(faults []*fault.Fault) Finding { return describeDiscard(faults, keeps[faults[0].Queue.Name]) })
 }
 
-func describeDiscard(faults []*simulate.Fault, keeps string) Finding {
+func describeDiscard(faults []*fault.Fault, keeps string) Finding {
 	f := faults[0]
 	var limits []string
 	for _, leg := range f.Path {
@@ -236,7 +237,7 @@ func describeDiscard(faults []*simulate.Fault, keeps string) Finding {
 	what := "messages"
 	if keeps != "" {
 		what, finding.Severity, finding.Fix = "the last copies of "+keeps, Warning, "remove the limit, or silence this rule if the loss is meant"
-		if len(f.Path) == 1 && f.Path[0].Reason == simulate.DeliveryLimit {
+		if len(f.Path) == 1 && simulate.Reason(f.Path[0].Reason) == simulate.DeliveryLimit {
 			finding.Fix = "set delivery_limit: unlimited"
 		}
 	}
@@ -245,9 +246,9 @@ func describeDiscard(faults []*simulate.Fault, keeps string) Finding {
 }
 
 func checkExpiry(p *pass) {
-	reportByCause(p, p.faults(simulate.QueueExpires), func(f *simulate.Fault) written {
+	reportByCause(p, p.faults(fault.QueueExpires), func(f *fault.Fault) written {
 		return writtenAt(f.Queue.Expires.From, f.Queue.Name)
-	}, func(faults []*simulate.Fault) Finding {
+	}, func(faults []*fault.Fault) Finding {
 		expires := faults[0].Queue.Expires
 		return Finding{
 			Pos: expires.From.Pos, Fix: "remove expires from queues in which messages lie with no consumer, or say consumed: true if there is one",
@@ -258,14 +259,14 @@ func checkExpiry(p *pass) {
 }
 
 func checkDurability(p *pass) {
-	reportByCause(p, p.faults(simulate.LinkTransient), func(f *simulate.Fault) [2]string {
+	reportByCause(p, p.faults(fault.LinkTransient), func(f *fault.Fault) [2]string {
 		return [2]string{string(f.CulpritKind), f.Culprit}
-	}, func(faults []*simulate.Fault) Finding {
+	}, func(faults []*fault.Fault) Finding {
 		var lost []string
-		if queues := slices.DeleteFunc(slices.Clone(faults), func(f *simulate.Fault) bool { return f.Queue == nil }); len(queues) > 0 {
+		if queues := slices.DeleteFunc(slices.Clone(faults), func(f *fault.Fault) bool { return f.Queue == nil }); len(queues) > 0 {
 			lost = append(lost, "dead letters of "+queueNames(queues))
 		}
-		if exchanges := slices.DeleteFunc(slices.Clone(faults), func(f *simulate.Fault) bool { return f.Exchange == nil }); len(exchanges) > 0 {
+		if exchanges := slices.DeleteFunc(slices.Clone(faults), func(f *fault.Fault) bool { return f.Exchange == nil }); len(exchanges) > 0 {
 			lost = append(lost, "unroutable messages of "+exchangeNames(exchanges))
 		}
 		f := faults[0]

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/fault"
 	"github.com/rmqtopo/rmqtopo/internal/suggest"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -61,8 +62,8 @@ func checkUndecided(p *pass) {
 }
 
 // faults returns the faults of those kinds that lint_ignore does not silence.
-func (p *pass) faults(kinds ...simulate.FaultKind) []*simulate.Fault {
-	var faults []*simulate.Fault
+func (p *pass) faults(kinds ...fault.Kind) []*fault.Fault {
+	var faults []*fault.Fault
 	all := p.survey().Faults
 	for i := range all {
 		if f := &all[i]; slices.Contains(kinds, f.Kind) && !slices.ContainsFunc(p.parties(f), p.silenced) {
@@ -73,7 +74,7 @@ func (p *pass) faults(kinds ...simulate.FaultKind) []*simulate.Fault {
 }
 
 // parties are the objects that take part in a fault. The first is the one that it is reported on.
-func (p *pass) parties(f *simulate.Fault) []subject {
+func (p *pass) parties(f *fault.Fault) []subject {
 	var parties []subject
 	if f.Publisher != nil {
 		parties = append(parties, ofPublisher(f.Publisher))
@@ -81,7 +82,7 @@ func (p *pass) parties(f *simulate.Fault) []subject {
 	if f.Binding != nil {
 		parties = append(parties, p.ofBinding(f.Binding))
 	}
-	if f.Kind == simulate.LinkTransient {
+	if f.Kind == fault.LinkTransient {
 		parties = append(parties, p.culprit(f))
 	}
 	queues := []*topology.QueueSettings{}
@@ -108,7 +109,7 @@ func (p *pass) parties(f *simulate.Fault) []subject {
 	return parties
 }
 
-func (p *pass) culprit(f *simulate.Fault) subject {
+func (p *pass) culprit(f *fault.Fault) subject {
 	if f.CulpritKind == topology.KindQueue {
 		return ofQueue(p.Queue(f.Culprit).Queue)
 	}
@@ -120,8 +121,8 @@ const witnessAttempts = 5
 
 // reportByCause makes one finding of the faults that have the same cause. The first of
 // those passed to describe is the one that the witness shows.
-func reportByCause[K comparable](p *pass, faults []*simulate.Fault, causeOf func(*simulate.Fault) K, describe func([]*simulate.Fault) Finding) {
-	var causes groups[K, *simulate.Fault]
+func reportByCause[K comparable](p *pass, faults []*fault.Fault, causeOf func(*fault.Fault) K, describe func([]*fault.Fault) Finding) {
+	var causes groups[K, *fault.Fault]
 	for _, f := range faults {
 		causes.add(causeOf(f), f)
 	}
@@ -169,12 +170,12 @@ func byPolicy(from topology.Origin) string {
 	return " (set by " + from.String() + ")"
 }
 
-func queueNames(faults []*simulate.Fault) string {
-	return display.Names(distinct(faults, func(f *simulate.Fault) string { return f.Queue.Name }))
+func queueNames(faults []*fault.Fault) string {
+	return display.Names(distinct(faults, func(f *fault.Fault) string { return f.Queue.Name }))
 }
 
-func exchangeNames(faults []*simulate.Fault) string {
-	return display.Names(distinct(faults, func(f *simulate.Fault) string { return f.Exchange.Name }))
+func exchangeNames(faults []*fault.Fault) string {
+	return display.Names(distinct(faults, func(f *fault.Fault) string { return f.Exchange.Name }))
 }
 
 func exchangeLabel(name string) string {
@@ -189,7 +190,7 @@ func routesByHeaders(exchange *topology.ExchangeSettings) bool {
 }
 
 // such describes the example message of a fault that is decided at that exchange.
-func such(f *simulate.Fault, at *topology.ExchangeSettings) string {
+func such(f *fault.Fault, at *topology.ExchangeSettings) string {
 	if routesByHeaders(at) {
 		return "a message with headers " + f.Headers.String()
 	}
@@ -205,7 +206,7 @@ type nearestFinder struct {
 	searches int
 }
 
-func (n *nearestFinder) add(finding *Finding, f *simulate.Fault) {
+func (n *nearestFinder) add(finding *Finding, f *fault.Fault) {
 	if n.searches++; n.searches > nearestLimit {
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/fault"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -121,26 +122,26 @@ type loopCause struct {
 	partial bool
 }
 
-func reportLoops(p *pass, kind simulate.FaultKind, describe func(f *simulate.Fault, path string) Finding) {
+func reportLoops(p *pass, kind fault.Kind, describe func(f *fault.Fault, path string) Finding) {
 	faults, loops := p.faults(kind), map[*topology.QueueSettings]int{}
 	for _, f := range faults {
 		for _, leg := range f.Path {
 			loops[leg.Queue]++
 		}
 	}
-	reportByCause(p, faults, func(f *simulate.Fault) loopCause {
-		hub := slices.MaxFunc(f.Path, func(a, b simulate.Leg) int { return loops[a.Queue] - loops[b.Queue] }).Queue
+	reportByCause(p, faults, func(f *fault.Fault) loopCause {
+		hub := slices.MaxFunc(f.Path, func(a, b fault.Leg) int { return loops[a.Queue] - loops[b.Queue] }).Queue
 		return loopCause{writtenAt(hub.DeadLetterExchange.From, hub.Name), f.Partial}
-	}, func(faults []*simulate.Fault) Finding {
+	}, func(faults []*fault.Fault) Finding {
 		f := faults[0]
 		from := f.Path[0].Queue.DeadLetterExchange.From
 		finding := describe(f, describePath(f.Path))
 		finding.Pos = from.Pos
-		others := distinct(faults, func(f *simulate.Fault) string { return f.Path[0].Queue.Name })[1:]
+		others := distinct(faults, func(f *fault.Fault) string { return f.Path[0].Queue.Name })[1:]
 		if len(others) > 0 {
 			finding.Message += "; likewise for " + display.Names(others)
 		}
-		if from.Policy != nil && len(f.Path) == 1 && kind != simulate.RetriesDuplicate {
+		if from.Policy != nil && len(f.Path) == 1 && kind != fault.RetriesDuplicate {
 			finding.Fix = fmt.Sprintf("narrow the pattern of %s so that it leaves out the queues that its dead letters go to", from)
 		}
 		return finding
@@ -151,11 +152,11 @@ func reportLoops(p *pass, kind simulate.FaultKind, describe func(f *simulate.Fau
 const pathShown = 8
 
 // describePath gives, for example, "orders (rejected) -> orders.wait (TTL of 30s) -> orders".
-func describePath(path []simulate.Leg) string {
+func describePath(path []fault.Leg) string {
 	var stops []string
 	for _, leg := range path[:min(len(path), pathShown)] {
 		how := "rejected"
-		if leg.Reason != simulate.Rejected {
+		if simulate.Reason(leg.Reason) != simulate.Rejected {
 			how, _ = limitOf(leg)
 		}
 		stops = append(stops, fmt.Sprintf("%s (%s)", display.Name(leg.Queue.Name), how))
@@ -167,7 +168,7 @@ func describePath(path []simulate.Leg) string {
 }
 
 func checkCycles(p *pass) {
-	reportLoops(p, simulate.DeadLettersCycle, func(f *simulate.Fault, path string) Finding {
+	reportLoops(p, fault.DeadLettersCycle, func(f *fault.Fault, path string) Finding {
 		fate := "drops it"
 		if f.Path[len(f.Path)-1].Queue.AtLeastOnce.Value {
 			fate = "never delivers it again"
@@ -179,7 +180,7 @@ func checkCycles(p *pass) {
 		if len(f.Path) == 1 {
 			finding.Fix = "send its dead letters to another queue"
 		}
-		if i := slices.IndexFunc(f.Path, func(leg simulate.Leg) bool { return leg.Reason == simulate.DeliveryLimit }); i >= 0 && len(f.Path) > 1 {
+		if i := slices.IndexFunc(f.Path, func(leg fault.Leg) bool { return simulate.Reason(leg.Reason) == simulate.DeliveryLimit }); i >= 0 && len(f.Path) > 1 {
 			finding.Fix = fmt.Sprintf("set delivery_limit: unlimited on %s and count attempts by x-death, or send its dead letters to a queue that keeps them", display.Name(f.Path[i].Queue.Name))
 		}
 		if f.Partial {
@@ -190,7 +191,7 @@ func checkCycles(p *pass) {
 }
 
 func checkHotLoops(p *pass) {
-	reportLoops(p, simulate.RejectionsSpin, func(_ *simulate.Fault, path string) Finding {
+	reportLoops(p, fault.RejectionsSpin, func(_ *fault.Fault, path string) Finding {
 		return Finding{
 			Message: "a rejected message comes straight back, so one that always fails goes round " + path + " for ever",
 			Fix:     "dead-letter to a wait queue with a TTL or to a queue that keeps the message; a dead-letter queue needs no dead_letter of its own",
@@ -199,7 +200,7 @@ func checkHotLoops(p *pass) {
 }
 
 func checkRetries(p *pass) {
-	reportLoops(p, simulate.RejectionsRetry, func(_ *simulate.Fault, path string) Finding {
+	reportLoops(p, fault.RejectionsRetry, func(_ *fault.Fault, path string) Finding {
 		return Finding{
 			Message: "a message goes round " + path + " for as long as it is rejected",
 			Fix:     "have the consumer read the count in x-death, and park the message after the last attempt",
@@ -208,7 +209,7 @@ func checkRetries(p *pass) {
 }
 
 func checkDuplicates(p *pass) {
-	reportLoops(p, simulate.RetriesDuplicate, func(f *simulate.Fault, path string) Finding {
+	reportLoops(p, fault.RetriesDuplicate, func(f *fault.Fault, path string) Finding {
 		home := display.Name(f.Path[0].Queue.Name)
 		return Finding{
 			Related: f.Queue.Pos,

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/display"
-	"github.com/rmqtopo/rmqtopo/simulate"
+	"github.com/rmqtopo/rmqtopo/internal/fault"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -112,12 +112,12 @@ func takesNoKey(exchange *topology.ExchangeSettings) bool {
 
 func checkPublishedKeys(p *pass) {
 	nearest := &nearestFinder{pass: p}
-	reportByCause(p, p.faults(simulate.PublishUnrouted, simulate.PublishDiverted), func(f *simulate.Fault) sentKey {
+	reportByCause(p, p.faults(fault.PublishUnrouted, fault.PublishDiverted), func(f *fault.Fault) sentKey {
 		if takesNoKey(f.Exchange) || routesByHeaders(f.Exchange) {
 			return sentKey{publisher: f.Publisher}
 		}
 		return sentKey{f.Publisher, f.Pattern}
-	}, func(faults []*simulate.Fault) Finding {
+	}, func(faults []*fault.Fault) Finding {
 		finding := describeUnroutedKey(faults[0])
 		if !faults[0].Exchange.Internal {
 			nearest.add(&finding, faults[0])
@@ -126,7 +126,7 @@ func checkPublishedKeys(p *pass) {
 	})
 }
 
-func describeUnroutedKey(f *simulate.Fault) Finding {
+func describeUnroutedKey(f *fault.Fault) Finding {
 	publisher, exchange := display.Name(f.Publisher.Name), exchangeLabel(f.Exchange.Name)
 	if f.Exchange.Internal {
 		return Finding{
@@ -143,12 +143,12 @@ func describeUnroutedKey(f *simulate.Fault) Finding {
 		}
 	}
 	switch {
-	case f.Kind == simulate.PublishDiverted:
+	case f.Kind == fault.PublishDiverted:
 		fate = "reaches a queue only by an alternate exchange"
 	case f.Publisher.Mandatory:
 		fate = "reaches no queue and is returned"
 	}
-	if f.Partial || f.Kind == simulate.PublishDiverted || f.Publisher.Mandatory || takesNoKey(f.Exchange) {
+	if f.Partial || f.Kind == fault.PublishDiverted || f.Publisher.Mandatory || takesNoKey(f.Exchange) {
 		finding.Severity = Warning
 	}
 	finding.Message = fmt.Sprintf("publisher %s sends %s to %s, where %s %s", publisher, sent, exchange, which, fate)
@@ -164,13 +164,13 @@ func describeUnroutedKey(f *simulate.Fault) Finding {
 
 func checkIdleBindings(p *pass) {
 	// Other rules report a wildcard that is read as text, and a slip in a key that is sent.
-	faults := slices.DeleteFunc(p.faults(simulate.BindingIdle), func(f *simulate.Fault) bool {
+	faults := slices.DeleteFunc(p.faults(fault.BindingIdle), func(f *fault.Fault) bool {
 		return isMisreadPattern(f.Binding, f.Exchange) ||
 			slices.ContainsFunc(p.misspelt, func(b *topology.Binding) bool { return b.Source == f.Binding.Source && b.Key == f.Binding.Key })
 	})
-	reportByCause(p, faults, func(f *simulate.Fault) [3]string {
+	reportByCause(p, faults, func(f *fault.Fault) [3]string {
 		return [3]string{f.Binding.Source, f.Binding.Key, f.Binding.Arguments.String()}
-	}, func(faults []*simulate.Fault) Finding {
+	}, func(faults []*fault.Fault) Finding {
 		f := faults[0]
 		condition := display.Name(f.Binding.Key)
 		if routesByHeaders(f.Exchange) {
@@ -178,31 +178,31 @@ func checkIdleBindings(p *pass) {
 		}
 		return Finding{
 			Message: fmt.Sprintf("nothing that is sent to %s matches %s, so that binding brings nothing to %s", exchangeLabel(f.Exchange.Name), condition,
-				display.Names(distinct(faults, func(f *simulate.Fault) string { return f.Binding.Destination }))),
+				display.Names(distinct(faults, func(f *fault.Fault) string { return f.Binding.Destination }))),
 			Fix: "correct or remove the binding, or declare the publisher that sends it",
 		}
 	})
 }
 
 type alternateFault struct {
-	kind    simulate.FaultKind
+	kind    fault.Kind
 	culprit string
 }
 
 func checkAlternates(p *pass) {
-	reportByCause(p, p.faults(simulate.AlternateDrops, simulate.AlternateCycles, simulate.AlternateSuppressed), func(f *simulate.Fault) alternateFault {
+	reportByCause(p, p.faults(fault.AlternateDrops, fault.AlternateCycles, fault.AlternateSuppressed), func(f *fault.Fault) alternateFault {
 		return alternateFault{f.Kind, f.Culprit}
-	}, func(faults []*simulate.Fault) Finding {
+	}, func(faults []*fault.Fault) Finding {
 		f := faults[0]
 		culprit := p.Exchange(f.Culprit)
 		finding := Finding{Pos: f.Exchange.AlternateExchange.From.Pos, Related: culprit.Pos}
 		switch f.Kind {
-		case simulate.AlternateSuppressed:
+		case fault.AlternateSuppressed:
 			finding.Pos = f.Binding.Pos
 			finding.Message = fmt.Sprintf("%s is dropped at %s: it matches binding %s, so the alternate exchange of %s is not used",
 				such(f, culprit), exchangeLabel(f.Culprit), f.Binding, exchangeNames(faults))
 			finding.Fix = fmt.Sprintf("give %s an alternate exchange too, or narrow the binding to what it routes", display.Name(f.Culprit))
-		case simulate.AlternateCycles:
+		case fault.AlternateCycles:
 			finding.Message = fmt.Sprintf("the alternate exchanges of %s lead round a cycle through %s, so %s is dropped", exchangeNames(faults), display.Name(f.Culprit), such(f, culprit))
 			finding.Fix = "end the chain at a fanout exchange with a queue"
 		default:
@@ -214,7 +214,7 @@ func checkAlternates(p *pass) {
 }
 
 func checkMissingAlternates(p *pass) {
-	reportByCause(p, p.faults(simulate.AlternateAbsent), func(f *simulate.Fault) string { return f.Exchange.Name }, func(faults []*simulate.Fault) Finding {
+	reportByCause(p, p.faults(fault.AlternateAbsent), func(f *fault.Fault) string { return f.Exchange.Name }, func(faults []*fault.Fault) Finding {
 		f := faults[0]
 		return Finding{
 			Message: fmt.Sprintf("%s has no alternate exchange, so it drops what matches no binding, such as %s", exchangeLabel(f.Exchange.Name), such(f, f.Exchange)),

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/fault"
 	"github.com/rmqtopo/rmqtopo/internal/suggest"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -73,7 +74,7 @@ type referenceCheck struct {
 	*pass
 	missing groups[missingName, use]
 	// unrouted is filled by unroutedAt.
-	unrouted map[string]*simulate.Fault
+	unrouted map[string]*fault.Fault
 }
 
 func (c *referenceCheck) declared(r role, name string) bool {
@@ -194,8 +195,8 @@ func (c *referenceCheck) reportAll() {
 // unroutedAt gives the witness of an exchange whose alternate is missing, or nil if it routes everything.
 func (c *referenceCheck) unroutedAt(exchange string) []string {
 	if c.unrouted == nil {
-		c.unrouted = map[string]*simulate.Fault{}
-		for _, f := range c.faults(simulate.AlternateUndeclared) {
+		c.unrouted = map[string]*fault.Fault{}
+		for _, f := range c.faults(fault.AlternateUndeclared) {
 			c.unrouted[f.Exchange.Name] = f
 		}
 	}

@@ -98,3 +98,12 @@ func TestLongLinesAreCutAroundTheValue(t *testing.T) {
 		t.Error(text.String())
 	}
 }
+
+func TestWitnessLinesRunAsPrinted(t *testing.T) {
+	words := []string{"", "a b", "it's", "$(id)", "#", "größe", "line\nbreak's \\n\x1b1", "no\u00a0break"}
+	line := Report{}.WitnessLine(validate.Finding{Witness: words})
+	got, err := exec.CommandContext(t.Context(), "bash", "-c", `rmqtopo() { shift; printf '%s|' "$@"; }; `+display.Text(line)).Output()
+	if want := strings.Join(words, "|") + "|"; err != nil || string(got) != want {
+		t.Errorf("%s gave %q (%v), want %q", line, got, err, want)
+	}
+}

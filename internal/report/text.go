@@ -61,7 +61,27 @@ func (r Report) WitnessLine(finding validate.Finding) string {
 	if len(finding.Witness) == 0 {
 		return ""
 	}
-	return shellescape.QuoteCommand(slices.Concat([]string{"rmqtopo", "simulate"}, r.Inputs, finding.Witness))
+	words := slices.Concat([]string{"rmqtopo", "simulate"}, r.Inputs, finding.Witness)
+	for i, word := range words {
+		words[i] = shellWord(word)
+	}
+	return strings.Join(words, " ")
+}
+
+// shellWord quotes a word. One that a terminal must not be sent as it is takes the $'...' form, byte by byte.
+func shellWord(word string) string {
+	if display.Text(word) == word {
+		return shellescape.Quote(word)
+	}
+	var escaped strings.Builder
+	for _, c := range []byte(word) {
+		if c < ' ' || c > '~' || c == '\'' || c == '\\' {
+			fmt.Fprintf(&escaped, `\%03o`, c)
+		} else {
+			escaped.WriteByte(c)
+		}
+	}
+	return "$'" + escaped.String() + "'"
 }
 
 // Text writes each finding with its source line underlined, and a blank line after it.

@@ -10,7 +10,7 @@ policies:
 vhost: shadow
 queues: {jobs: {}, mail: {}, own: {max_length: 10}, exempt: {}}
 policies:
-  all: {pattern: '.*', apply_to: queues, definition: {max-length: 10}} # want warning policy-shadowed /wins on queue jobs .*max-length from policy all does not apply/
+  all: {pattern: '.*', apply_to: queues, definition: {max-length: 10}} # want warning policy-shadowed /wins on queue jobs .*policy all does not give max-length/
   ttl: {pattern: ^(jobs|own)$, priority: 2, definition: {message-ttl: 10}}
   exempt: {pattern: ^exempt$, priority: 2, definition: {message-ttl: 10}, lint_ignore: [policy-shadowed]}
   nothing: {pattern: ^nothing$, definition: {message-ttl: 10}} # want info policy-unused

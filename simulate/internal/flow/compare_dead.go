@@ -38,6 +38,9 @@ func (c *Comparison) compareDeadLettering(sides []*side) {
 	for _, s := range sides {
 		for _, q := range s.from.Queues {
 			other := s.to.Queue(q.Name)
+			if other == nil && s.effect == Lost {
+				other = &Queue{QueueSettings: q.QueueSettings} // deleted, so its dead letters go nowhere
+			}
 			if other == nil || q.DeadLetter == nil || !rewired(q, other) && len(s.atRisk[q.DeadLetter].terms) == 0 {
 				continue
 			}
@@ -45,8 +48,10 @@ func (c *Comparison) compareDeadLettering(sides []*side) {
 				traffic = []*Traffic{Possible(c.after), Possible(c.before)}
 			}
 			for _, t := range traffic {
-				for _, f := range t.Intake(t.Queue(q.Name)).Flows {
-					s.ask(q.Place(), func() { s.compareDeaths(f, q, other) })
+				if there := t.Queue(q.Name); there != nil {
+					for _, f := range t.Intake(there).Flows {
+						s.ask(q.Place(), func() { s.compareDeaths(f, q, other) })
+					}
 				}
 			}
 		}

@@ -1,0 +1,59 @@
+// Package fault is what the survey in simulate hands to the lint rules in validate. It is
+// internal so that the kinds of fault can change with the rules.
+package fault
+
+import "github.com/rmqtopo/rmqtopo/topology"
+
+// Kind is a way to lose or misroute messages.
+type Kind int
+
+// The kinds of fault, each with the fields of [Fault] that describe it.
+const (
+	DeadLettersUnrouted Kind = iota + 1 // Queue's dead letters, such as Key, reach no queue from Exchange
+	DeadLettersCycle                    // Path needs no rejection, so the broker drops the message
+	RejectionsSpin                      // a rejection comes round Path with no delay
+	RejectionsRetry                     // a rejection comes round Path after a delay, without end
+	RetriesDuplicate                    // on its way round Path, Exchange gives Queue a second copy
+	DeadLettersDiscard                  // Queue has no dead-letter exchange for the deaths in Path
+	QueueExpires                        // expires can delete Queue while it holds messages
+	PublishUnrouted                     // Key, of Publisher's Pattern, reaches no queue
+	PublishDiverted                     // the same, but for an alternate exchange
+	BindingIdle                         // nothing that is sent matches Binding
+	AlternateAbsent                     // Exchange drops Key and has no alternate
+	AlternateUndeclared                 // Exchange drops Key, as its alternate is not declared
+	AlternateDrops                      // Exchange's alternates end at Culprit, which drops Key
+	AlternateCycles                     // Exchange's alternates lead round a cycle through Culprit
+	AlternateSuppressed                 // Binding keeps Key from Exchange's alternate, and Culprit drops it
+	LinkTransient                       // what Queue or Exchange hands off needs a transient Culprit
+)
+
+// Fault is one way in which messages are lost or misrouted.
+type Fault struct {
+	Kind      Kind
+	Queue     *topology.QueueSettings
+	Exchange  *topology.ExchangeSettings
+	Binding   *topology.Binding
+	Publisher *topology.Publisher
+	Pattern   string
+	// Key and Headers are those of a message that meets the fault.
+	Key     string
+	Headers topology.Table
+	Path    []Leg
+	// Culprit names another exchange or, if CulpritKind says so, a queue.
+	Culprit     string
+	CulpritKind topology.Kind
+	// Partial says that only some of the messages meet the fault or, for a cycle, that it
+	// takes a queue with consumers to expire, overflow or pass its delivery limit.
+	Partial bool
+
+	// Witness returns a scenario that shows the fault. It is false if a run of it does not,
+	// as when another fault takes the message first.
+	Witness func() (topology.Scenario, bool)
+}
+
+// Leg is a queue and the way in which a message leaves it.
+type Leg struct {
+	Queue *topology.QueueSettings
+	// Reason is spelt as in x-death.
+	Reason string
+}
