@@ -29,7 +29,10 @@ An unroutable message goes back to its exchange, once that can route it.
 
 A message leaves the queue only after the broker has confirmed its copy, so an interruption can
 repeat messages and cannot lose any. Those that cannot be sent stay, and the command exits 1.
-A quorum queue with a delivery limit is refused, since putting a message back counts against it.`,
+
+On a quorum queue with a delivery limit, a message that stays is copied to the tail, since putting
+it back counts against the limit. A dry run and filters are refused there, and a crash costs each
+message in hand one delivery.`,
 		Example: `  rmqtopo dlq replay orders.dead --vhost shop --dry-run
   rmqtopo dlq replay orders.dead --vhost shop --reason rejected --from orders.created --limit 10
   rmqtopo dlq replay orders.dead --vhost shop --to orders.manual --rate 50 --yes`,
@@ -78,6 +81,9 @@ func (o *dlqReplayOptions) run(ctx context.Context, s *streams, source *dlq.Sour
 	most, err := source.CheckReplay(o.ReplayOptions)
 	if err != nil {
 		return err
+	}
+	if warning := source.CrashWarning(); warning != "" && most > 0 {
+		s.notice(warning)
 	}
 	if !o.yes && !o.DryRun && most > 0 {
 		if err := s.confirm(ctx, o.question(most, queue)); err != nil {

@@ -37,7 +37,7 @@ func newArchive(d *amqp.Delivery) *Archive {
 	}
 	properties["headers"] = d.Headers
 
-	archive := &Archive{Exchange: d.Exchange, Key: d.RoutingKey, Body: string(d.Body), BodyEncoding: "utf-8"}
+	archive := &Archive{Exchange: firstExchange(d.Exchange, d.Headers), Key: d.RoutingKey, Body: string(d.Body), BodyEncoding: "utf-8"}
 	archive.Properties, archive.PropertyTypes = archiveValue(properties)
 	if !utf8.Valid(d.Body) {
 		archive.Body, archive.BodyEncoding = base64.StdEncoding.EncodeToString(d.Body), "base64"

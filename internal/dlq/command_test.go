@@ -55,11 +55,15 @@ func TestReplayCommand(t *testing.T) {
 		contains(s, stderr, "pass --yes")
 		_, stderr = s.run(1, "replay", "dead", "--yes", "--to", "wrok")
 		contains(s, stderr, `no queue "wrok"`, "work")
-		for _, args := range [][]string{{"peek", "limited"}, {"replay", "limited", "--dry-run"}, {"replay", "limited", "--yes"}} {
+		for _, args := range [][]string{{"peek", "limited"}, {"replay", "limited", "--dry-run"}, {"replay", "limited", "--yes", "--reason", "expired"}, {"replay", "limited", "--yes", "--from", "work"}} {
 			_, stderr = s.run(1, args...)
 			contains(s, stderr, "delivery limit of 3 (argument)", "delivery_limit: unlimited")
 		}
-		stdout, _ := s.run(0, "peek", "dead", "-o", "json", "--from", "gone")
+		s.publish("", "limited", diedIn("gone", 1)...)
+		stdout, stderr := s.run(1, "replay", "limited", "--yes")
+		contains(s, stderr, "delivery limit of 3 (argument)", "A crash or a lost connection costs")
+		contains(s, stdout, "queue gone does not exist", "copied to the tail of limited", "delivery_limit: unlimited")
+		stdout, _ = s.run(0, "peek", "dead", "-o", "json", "--from", "gone")
 		contains(s, stdout, `"format_version": 1`, `"position": 11`, `"body": "gone0"`, `"message_id": "gone0"`)
 		stdout, _ = s.run(0, "replay", "dead", "--dry-run", "-o", "json")
 		equal(s, "would replay", decode[ReplayResult](stdout).Replayed, 10)
@@ -126,7 +130,8 @@ func (s *stage) holdsAll(queue string, messages []amqp.Publishing) (repeated int
 
 func TestKilledReplayLosesNothing(t *testing.T) {
 	const count, kills = 20_000, 2
-	onEachType(t, "queues: {dead: {$TYPE}, work: {$TYPE}}", func(s *stage) {
+	// The quorum queue has no more deliveries than the kills may take.
+	onEachType(t, "policies: {p: {pattern: ^dead$, definition: {delivery-limit: 2}}}\nqueues: {dead: {$TYPE}, work: {$TYPE}}", func(s *stage) {
 		messages := diedIn("work", count)
 		s.publish("", "dead", messages...)
 		for i := range int64(kills) {

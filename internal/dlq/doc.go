@@ -1,8 +1,8 @@
 // Package dlq looks after the queues in which failed messages end up: [ReadStatus] and
 // [Alerts] watch them, [Peek] reads their messages, and [Replay] sends those back.
 //
-// A look is a delivery that is never acknowledged, and a replay may put any message back.
-// So both start from a [Source], which exists only for a queue where that does no harm.
+// A message that is put back into a quorum queue has used up one of its deliveries. Where those
+// are limited, a look is refused, and a replay swaps a message that stays for a copy.
 package dlq
 
 import (

@@ -14,37 +14,71 @@ const (
 	replaceQueueFix       = "write `delivery_limit: unlimited` on the queue and run `rmqtopo apply --migrate`, since no policy can raise an argument"
 )
 
-// checkDeliveryLimit refuses a queue in which putting a message back may destroy it.
-// How close a message is to the limit shows only once it has been taken.
-func checkDeliveryLimit(live *topology.Resolved, q *topology.QueueSettings) error {
+// deliveryLimit makes it unsafe to put a message back: how close that is to the limit shows
+// only once it has been taken.
+type deliveryLimit struct {
+	queue string
+	// requeues is how many a new message survives.
+	requeues int64
+	// text has the value and its origin, and fix says how to lift it.
+	text, fix string
+}
+
+// findDeliveryLimit gives the lowest limit that the queue may have, or nil.
+func findDeliveryLimit(live *topology.Resolved, q *topology.QueueSettings) (lowest *deliveryLimit) {
 	if q.Type != topology.Quorum {
 		return nil
 	}
 	// The broker takes any type here, and would count against a float.
 	if value, given := q.Arguments[deliveryLimitArgument]; given {
 		if _, whole := value.(int64); !whole {
-			return refusal(q, topology.FormatValue(value)+" (argument)", replaceQueueFix)
+			return &deliveryLimit{q.Name, 0, topology.FormatValue(value) + " (argument)", replaceQueueFix}
 		}
 	}
 	possible := possibleSettings(live, q)
 	for _, settings := range possible {
 		limit := settings.DeliveryLimit
-		if !limit.Set {
+		if !limit.Set || lowest != nil && lowest.requeues <= limit.Value {
 			continue
 		}
 		origin := limit.From.String()
 		if len(possible) > 1 && limit.From.Kind != topology.FromArgument {
 			origin += "; several policies may apply, and the broker is free to choose"
 		}
-		return refusal(q, fmt.Sprintf("%d (%s)", limit.Value, origin), unlimitedFix(live, settings))
+		lowest = &deliveryLimit{q.Name, limit.Value, fmt.Sprintf("%d (%s)", limit.Value, origin), unlimitedFix(live, settings)}
 	}
-	return nil
+	return lowest
 }
 
-func refusal(q *topology.QueueSettings, limit, fix string) error {
-	return fmt.Errorf("quorum queue %q has a delivery limit of %s, so no message was touched\n"+
-		"Each message that is taken and put back counts as a delivery, and one too many removes it.\n"+
-		"Make the limit unlimited, and leave it so: %s", q.Name, limit, fix)
+// refuse says in harm what the command would have done.
+func (l *deliveryLimit) refuse(harm string) error {
+	return fmt.Errorf("quorum queue %q has a delivery limit of %s, so no message was touched\n%s\n%s", l.queue, l.text, harm, l.advice())
+}
+
+// refusePutBack is for what takes messages only to put them back.
+func (l *deliveryLimit) refusePutBack(what string) error {
+	harm := what + " puts messages back. Each time counts as a delivery, and one too many removes the message."
+	if l.requeues > 0 {
+		harm += "\nA replay without --dry-run, --reason and --from puts none back, and is allowed."
+	}
+	return l.refuse(harm)
+}
+
+func (l *deliveryLimit) advice() string { return "Make the limit unlimited, and leave it so: " + l.fix }
+
+// checkReplay allows a replay that takes messages only to send them.
+func (l *deliveryLimit) checkReplay(options ReplayOptions) error {
+	switch {
+	case l == nil:
+		return nil
+	case options.DryRun:
+		return l.refusePutBack("A dry run")
+	case len(options.Reasons)+len(options.From) > 0:
+		return l.refusePutBack("A filter")
+	case l.requeues < 1:
+		return l.refuse("A crash or a lost connection would remove the messages that the replay has in hand.")
+	}
+	return nil
 }
 
 func unlimitedFix(live *topology.Resolved, q *topology.QueueSettings) string {

@@ -27,11 +27,13 @@ func TestDeliveryLimitGuard(t *testing.T) {
 		"harmless tie": {"4.2", unlimited + "policies: {a: {pattern: d, definition: {max-length: 9}}, b: {pattern: e, definition: {max-length: 5}}}", ""},
 		"operator tie": {"3.13", plain + "operator_policies: {a: {pattern: d, definition: {max-length: 9}}, b: {pattern: e, definition: {delivery-limit: 5}}}",
 			`5 (operator policy "b"; several`},
+		"lowest of a tie": {"4.2", plain + "policies: {a: {pattern: d, definition: {delivery-limit: 9}}, b: {pattern: e, definition: {delivery-limit: 0}}}",
+			`0 (policy "b"; several`},
 		"unreadable pattern": {"4.2", unlimited + "policies: {p: {pattern: '(?R', definition: {delivery-limit: 5}}}", `5 (policy "p"; several`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			live := topology.Resolve(parse("rabbitmq: '" + c.version + "'\n" + c.declarations))
-			if err := checkDeliveryLimit(live, live.Queue("dead")); c.refusal != "" {
+			if err := findDeliveryLimit(live, live.Queue("dead")).checkReplay(ReplayOptions{DryRun: true}); c.refusal != "" {
 				contains(t, err, c.refusal)
 			} else if err != nil {
 				t.Error(err)
@@ -46,7 +48,7 @@ policies: {strict: {pattern: ^dead$, definition: {delivery-limit: 1}}}
 queues: {dead: {type: quorum}}
 `, func(s *stage) {
 		s.publish("", "dead", numbered("m", 2)...)
-		_, err := Open(s.Context(), s.writer, s.vhost, "dead")
+		_, err := Peek(s.Context(), s.open("dead"), PeekOptions{Limit: 2})
 		contains(s, err, `delivery limit of 1 (policy "strict")`)
 		first := s.take("dead")
 		equal(s, "redelivered", first.Redelivered, false)

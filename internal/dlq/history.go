@@ -20,6 +20,9 @@ const (
 	replayedAtHeader = "x-rmqtopo-replayed-at"
 	// earlierDeathsHeader takes an x-death that the broker would go on to use.
 	earlierDeathsHeader = "x-rmqtopo-earlier-deaths"
+	// A copy at the tail has the start of the replay that made it, and the exchange of the original.
+	keptAtHeader   = "x-rmqtopo-kept-at"
+	exchangeHeader = "x-rmqtopo-exchange"
 )
 
 // unknownReason is that of a message that was published straight to the queue.
@@ -76,6 +79,7 @@ func (s *Source) historian() historian {
 
 // read takes the exchange and key that the message was delivered with.
 func (r historian) read(exchange, key string, headers amqp.Table) history {
+	exchange = firstExchange(exchange, headers)
 	h := history{Origin: Origin{Reason: unknownReason, Key: key}, deaths: readDeaths(headers), replays: max(0, integer(headers[replaysHeader]))}
 	switch {
 	case len(h.deaths) > 0 && !r.republishedUnroutable(exchange, h.deaths[0]):
@@ -84,12 +88,22 @@ func (r historian) read(exchange, key string, headers amqp.Table) history {
 		if len(newest.RoutingKeys) > 0 {
 			h.Key = newest.RoutingKeys[0]
 		}
-	case strings.HasPrefix(exchange, "rmqtopo."):
+	case ours(exchange):
 		// A move through one of our own exchanges has replaced the name of the first.
 	case r.hasAlternate(exchange) || !r.boundTo[exchange]:
 		h.Reason, h.From = simulate.Unroutable, exchange
 	}
 	return h
+}
+
+func ours(name string) bool { return strings.HasPrefix(name, "rmqtopo.") }
+
+// firstExchange is the one through which the message, or the original of a copy, reached the queue.
+func firstExchange(exchange string, headers amqp.Table) string {
+	if first, kept := headers[exchangeHeader].(string); kept && ours(exchange) {
+		return first
+	}
+	return exchange
 }
 
 // republishedUnroutable recognises a message that an application published with an old x-death.

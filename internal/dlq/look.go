@@ -20,6 +20,9 @@ const quietTimeout = 5 * time.Second
 
 // look shows up to limit messages to see, and acknowledges none.
 func (s *Source) look(ctx context.Context, limit int64, see func(*amqp.Delivery)) error {
+	if s.limit != nil {
+		return s.limit.refusePutBack("A peek")
+	}
 	// A stream's count lags, so only its silence says where it ends.
 	if s.queue.Type != topology.Stream {
 		limit = min(limit, s.depth.Ready)

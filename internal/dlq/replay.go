@@ -53,7 +53,7 @@ func (s *Source) CheckReplay(options ReplayOptions) (int64, error) {
 	case options.To != "" && s.live.Queue(options.To) == nil:
 		return 0, fmt.Errorf("--to: %w", s.noSuchQueue(options.To))
 	}
-	return min(s.depth.Ready, cmp.Or(options.Limit, math.MaxInt64)), nil
+	return min(s.depth.Ready, cmp.Or(options.Limit, math.MaxInt64)), cmp.Or(s.limit.checkReplay(options), s.checkCopySize())
 }
 
 // Replay sends back the messages that were ready when the source was opened.
@@ -81,7 +81,12 @@ func Replay(ctx context.Context, opened *Source, options ReplayOptions) (*Replay
 		result: newReplayResult(s, min(opened.depth.Ready, s.depth.Ready), options.DryRun),
 		stamp:  time.Now().UTC().Format(time.RFC3339Nano),
 	}
-	err := s.withAMQP(ctx, func(connection *amqp.Connection) error { return r.run(ctx, connection) })
+	inHand := ctx
+	if s.limit != nil {
+		// A stop waits for the end of the batch, whose messages would otherwise be requeued.
+		inHand = context.WithoutCancel(ctx)
+	}
+	err := s.withAMQP(inHand, func(connection *amqp.Connection) error { return r.run(ctx, inHand, connection) })
 	r.result.finish(err)
 	return r.result, err
 }
@@ -99,22 +104,30 @@ type replay struct {
 	// sent counts those in flight too. passed counts those of the current batch that stay.
 	sent, passed int64
 	due          time.Time
+	// copiesInARow counts the latest messages that were this replay's own copies.
+	copiesInARow int
 }
 
-func (r *replay) run(ctx context.Context, connection *amqp.Connection) error {
+// run takes no new batch once ctx ends, and gives up the current one once inHand does.
+func (r *replay) run(ctx, inHand context.Context, connection *amqp.Connection) error {
 	s := r.source
 	r.rooms = newRooms(s, connection)
-	moved, err := mover.Move(ctx, s.writer, s.vhost(), mover.Job{
+	job := mover.Job{
 		From: s.queue.Name, Limit: r.result.Ready, InletPrefix: inletPrefix,
 		NextBatch: func() (int64, error) { return r.nextBatch(ctx) },
-		Route:     func(m *mover.Message) (bool, error) { return r.route(ctx, m) },
+		Route:     func(m *mover.Message) (bool, error) { return r.route(inHand, m) },
 		Settled:   r.settled,
 		Progress: func(int64) {
 			if r.Progress != nil {
 				r.Progress(r.result)
 			}
 		},
-	})
+	}
+	if s.limit != nil {
+		job.Limit, job.Keep = math.MaxInt64, r.keep
+		job.NextBatch = func() (int64, error) { return r.nextExactBatch(ctx) }
+	}
+	moved, err := mover.Move(inHand, s.writer, s.vhost(), job)
 	if err == nil {
 		s.awaitReady(ctx, connection, r.result.Ready-moved)
 	}
@@ -146,7 +159,7 @@ func (r *replay) nextBatch(ctx context.Context) (size int64, err error) {
 }
 
 func (r *replay) route(ctx context.Context, m *mover.Message) (send bool, err error) {
-	if r.reachedLimit() {
+	if r.reachedLimit() || r.ownCopy(m) {
 		return false, nil
 	}
 	r.result.Examined++
@@ -159,7 +172,7 @@ func (r *replay) route(ctx context.Context, m *mover.Message) (send bool, err er
 	if blocked.cause != "" {
 		return r.pass(blocked)
 	}
-	full, err := r.rooms.reserve(ctx, way.queues, int64(len(m.Body)))
+	full, err := r.rooms.reserve(ctx, way.queues, r.source.size(m))
 	if err != nil {
 		return false, err
 	}
@@ -196,9 +209,11 @@ func (r *replay) pass(o obstacle) (send bool, err error) {
 	return false, nil
 }
 
-// restore undoes what dead-lettering did to the message.
+// restore undoes what dead-lettering, or a copy to the tail, did to the message.
 func (r *replay) restore(m *mover.Message, h history) {
-	m.Key = h.Key
+	m.Exchange, m.Key = firstExchange(m.Exchange, m.Headers), h.Key
+	delete(m.Headers, exchangeHeader)
+	delete(m.Headers, keptAtHeader)
 	switch {
 	case r.DropExpiration:
 		m.Expiration = ""
@@ -232,6 +247,13 @@ func (r *replay) pace(ctx context.Context) error {
 	return broker.Pause(ctx, wait)
 }
 
+func (r *replay) noteForeignUser(m *mover.Message) {
+	if m.ForeignUser {
+		r.result.note(fmt.Sprintf("user %s lacks the impersonator tag, so another user's user_id moves to the header %s",
+			display.Name(r.source.writer.Username()), mover.UserIDHeader))
+	}
+}
+
 func (r *replay) settled(m *mover.Message, verdict error) {
 	to := Target{topology.KindExchange, m.Exchange}
 	if m.Queue != "" {
@@ -240,10 +262,7 @@ func (r *replay) settled(m *mover.Message, verdict error) {
 	switch {
 	case verdict == nil:
 		r.result.replayed(to)
-		if m.ForeignUser {
-			r.result.note(fmt.Sprintf("user %s lacks the impersonator tag, so another user's user_id moves to the header %s",
-				display.Name(r.source.writer.Username()), mover.UserIDHeader))
-		}
+		r.noteForeignUser(m)
 		return
 	case errors.Is(verdict, mover.ErrRejected):
 		r.result.stay(obstacle{causeFull, to})

@@ -24,6 +24,7 @@ const (
 	causeClosed     Cause = "target_closed"
 	causeMayDiscard Cause = "target_may_discard"
 	causeUnroutable Cause = "still_unroutable"
+	causeMayRepeat  Cause = "may_repeat"
 	causePlugin     Cause = "unknown_routing"
 )
 
@@ -61,6 +62,8 @@ func (o obstacle) explain() string {
 	case causeMayDiscard:
 		return at + " would lose them unless a consumer is quick, as they expire with nowhere to go or the queue deletes itself: " +
 			"change that, or accept it with --allow-data-loss " + display.Name(o.at.Name)
+	case causeMayRepeat:
+		return "nothing shows that " + at + " routed them nowhere, so queues that had them could get them again: name a queue with --to"
 	case causeUnroutable:
 		return at + " still cannot route them: add a binding, or name a queue with --to"
 	}

@@ -3,12 +3,14 @@ package dlq
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/mover"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -43,6 +45,20 @@ type room struct {
 
 func newRooms(s *Source, connection *amqp.Connection) *rooms {
 	return &rooms{s, connection, time.Now(), map[string]*room{}, map[string]*room{}}
+}
+
+// countsHeaders is true if a quorum queue's max_length_bytes covers more than the bodies.
+func (s *Source) countsHeaders() bool { return s.live.Version.AtLeast(4, 3) }
+
+// size is no less than what the message will count for in a queue, with the headers of a replay.
+func (s *Source) size(m *mover.Message) int64 {
+	const margin = 256
+	if !s.countsHeaders() {
+		return int64(len(m.Body))
+	}
+	properties := m.Publishing
+	properties.Body = nil
+	return int64(len(m.Body) + len(fmt.Sprintf("%#v", properties)) + margin)
 }
 
 // fits is how many more messages of that size the queue can take.
@@ -91,6 +107,20 @@ func (rs *rooms) renew(ctx context.Context) (int64, error) {
 		}
 	}
 	return size, nil
+}
+
+// overLimit reports whether a queue may hold more than its length limit allows.
+func (rs *rooms) overLimit(ctx context.Context, name string) (bool, error) {
+	r := rs.room(name)
+	depth, err := broker.QueueDepth(rs.connection, name)
+	if err != nil || depth.Ready > r.maxMessages || r.maxBytes == noLimit {
+		return depth.Ready > r.maxMessages, err
+	}
+	if r.messages = depth.Ready; r.messages == 0 {
+		return false, nil
+	}
+	err = rs.measureBytes(ctx, name, r)
+	return err == nil && r.bytes >= r.maxBytes, err
 }
 
 func (rs *rooms) room(name string) *room {

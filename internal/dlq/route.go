@@ -1,7 +1,6 @@
 package dlq
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"sync"
@@ -18,6 +17,7 @@ type router struct {
 	*Source
 	allowLoss []string
 	simulator func() *simulate.Simulator
+	upstream  func() map[string]bool
 	targets   map[string]*targetFacts
 }
 
@@ -39,7 +39,10 @@ type targetFacts struct {
 }
 
 func newRouter(s *Source, allowLoss []string) *router {
-	return &router{Source: s, allowLoss: allowLoss, targets: map[string]*targetFacts{}, simulator: sync.OnceValue(s.simulatorWithInlets)}
+	return &router{
+		Source: s, allowLoss: allowLoss, targets: map[string]*targetFacts{},
+		simulator: sync.OnceValue(s.simulatorWithInlets), upstream: sync.OnceValue(s.upstreamExchanges),
+	}
 }
 
 // simulatorWithInlets can follow a message that enters a queue as a replayed one does.
@@ -100,19 +103,28 @@ func (r *router) toExchange(m *mover.Message) (w way, blocked obstacle) {
 	}
 	// The message names the exchange where its publish began. If one further on handed it
 	// over, the other branches have had their copies.
-	further := r.withAlternates(trace, m.Exchange)
-	if len(further) == 1 && !r.live.Exchange(m.Exchange).AlternateExchange.Set {
-		m.Exchange = further[0]
-		if trace, blocked = r.publish(m); blocked.cause != "" {
-			return w, blocked
+	first := Target{topology.KindExchange, m.Exchange}
+	suspects := r.handingOver(trace)
+	if len(suspects) == 0 {
+		return w, obstacle{causeMayRepeat, first}
+	}
+	for i, suspect := range suspects {
+		if suspect != m.Exchange {
+			m.Exchange = suspect
+			if trace, blocked = r.publish(m); blocked.cause != "" {
+				return w, blocked
+			}
 		}
-	} else if len(further) > 0 && len(trace.Routed) > 1 {
-		w.notes = []string{fmt.Sprintf("a message does not say whether exchange %s or one behind it could not route it, so queues that had it may get it again", display.Name(m.Exchange))}
+		routed := slices.Sorted(slices.Values(trace.Routed))
+		switch {
+		case len(routed) == 0 || slices.Contains(routed, r.queue.Name):
+			return w, obstacle{causeUnroutable, Target{topology.KindExchange, suspect}}
+		case i > 0 && !slices.Equal(routed, w.queues):
+			return w, obstacle{causeMayRepeat, first}
+		}
+		w.queues = routed
 	}
-	if len(trace.Routed) == 0 || slices.Contains(trace.Routed, r.queue.Name) {
-		return w, obstacle{causeUnroutable, Target{topology.KindExchange, m.Exchange}}
-	}
-	w.queues = trace.Routed
+	m.Exchange = suspects[0]
 	return w, obstacle{}
 }
 
@@ -132,18 +144,45 @@ func (r *router) publish(m *mover.Message) (*simulate.Trace, obstacle) {
 	return trace, obstacle{}
 }
 
-// withAlternates lists the exchanges that have an alternate, and that the publish reaches
-// from the first by bindings alone.
-func (r *router) withAlternates(trace *simulate.Trace, first string) (names []string) {
-	onPath := map[int]bool{}
+// handingOver lists the exchanges that the publish reaches by bindings alone, and whose
+// alternate leads to this queue.
+func (r *router) handingOver(trace *simulate.Trace) (names []string) {
+	onPath, upstream := map[int]bool{}, r.upstream()
 	for _, step := range trace.Steps {
+		isExchange := step.Kind == simulate.StepExchange
 		onPath[step.ID] = step.Parent == 0 ||
-			onPath[step.Parent] && step.Kind == simulate.StepExchange && (step.Via == simulate.ViaPublish || step.Via == simulate.ViaBinding)
-		if x := r.live.Exchange(step.Where); onPath[step.ID] && step.Where != first && x != nil && x.AlternateExchange.Set {
+			onPath[step.Parent] && isExchange && (step.Via == simulate.ViaPublish || step.Via == simulate.ViaBinding)
+		if x := r.live.Exchange(step.Where); onPath[step.ID] && isExchange && x != nil && x.AlternateExchange.Set && upstream[x.AlternateExchange.Value] {
 			names = append(names, step.Where)
 		}
 	}
 	return names
+}
+
+// upstreamExchanges are those from which bindings and alternates lead to the queue.
+func (s *Source) upstreamExchanges() map[string]bool {
+	feeders := map[string][]string{}
+	for _, b := range s.live.Vhost.Bindings {
+		if b.DestinationKind == topology.KindExchange {
+			feeders[b.Destination] = append(feeders[b.Destination], b.Source)
+		}
+	}
+	for _, x := range s.live.Exchanges {
+		if x.AlternateExchange.Set {
+			feeders[x.AlternateExchange.Value] = append(feeders[x.AlternateExchange.Value], x.Name)
+		}
+	}
+	pending := []string{""} // the default exchange is bound to every queue
+	for _, b := range s.queue.Bindings {
+		pending = append(pending, b.Source)
+	}
+	upstream := map[string]bool{}
+	for ; len(pending) > 0; pending = pending[1:] {
+		if name := pending[0]; !upstream[name] {
+			upstream[name], pending = true, append(pending, feeders[name]...)
+		}
+	}
+	return upstream
 }
 
 func (r *router) follow(exchange string, m *mover.Message) (*simulate.Trace, error) {

@@ -22,17 +22,19 @@ const (
 	putBackTimeout = 2 * time.Second
 )
 
-// Source is a queue whose messages can be taken and put back unharmed.
+// Source is a queue to peek at or to replay.
 type Source struct {
 	writer *broker.Writer
 	live   *topology.Resolved
 	queue  *topology.QueueSettings
 	depth  broker.Depth
+	// limit is nil if messages can be put back any number of times.
+	limit *deliveryLimit
 	// owned are the queues of connections and plugins.
 	owned map[string]bool
 }
 
-// Open reads the vhost and judges the queue. It takes no message.
+// Open reads the vhost and finds the queue. It takes no message.
 func Open(ctx context.Context, w *broker.Writer, vhost, name string) (*Source, error) {
 	state, err := w.ReadVhost(ctx, vhost)
 	if err != nil {
@@ -45,9 +47,7 @@ func Open(ctx context.Context, w *broker.Writer, vhost, name string) (*Source, e
 	if s.queue = s.live.Queue(name); s.queue == nil {
 		return nil, s.noSuchQueue(name)
 	}
-	if err := checkDeliveryLimit(s.live, s.queue); err != nil {
-		return nil, err
-	}
+	s.limit = findDeliveryLimit(s.live, s.queue)
 	err = s.withAMQP(ctx, func(connection *amqp.Connection) (err error) {
 		s.depth, err = broker.QueueDepth(connection, name)
 		return err

@@ -62,7 +62,7 @@ func WatchBroker(ctx context.Context, r *broker.Reader, only string, skipped fun
 	if len(resolved) == 0 {
 		return nil, fmt.Errorf("user %q may read no vhost", r.Username())
 	}
-	return slices.DeleteFunc(Watch(resolved...), func(w Watched) bool { return strings.HasPrefix(w.Queue, "rmqtopo.") }), nil
+	return slices.DeleteFunc(Watch(resolved...), func(w Watched) bool { return ours(w.Queue) }), nil
 }
 
 // State is the verdict on one queue.

@@ -2,11 +2,14 @@ package dlq
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/rmqtopo/rmqtopo/internal/mover"
 	"github.com/rmqtopo/rmqtopo/internal/testbroker"
+	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 func TestFullTargetLosesNothing(t *testing.T) {
@@ -147,4 +150,42 @@ queues:
 			equal(s, queue, s.drain(queue, len(want)), want)
 		}
 	})
+}
+
+func TestMessageThatOthersHadIsNotPublishedAgain(t *testing.T) {
+	onEachBroker(t, `
+exchanges:
+  unrouted: {type: fanout}
+  elsewhere: {type: fanout}
+  front: {type: fanout, alternate_exchange: unrouted}
+  inner: {type: direct, alternate_exchange: unrouted, bindings: [{exchange: front}]}
+  tapped: {type: fanout, alternate_exchange: elsewhere}
+  plain: {type: fanout}
+  outer: {type: direct, alternate_exchange: unrouted}
+queues:
+  unrouted: {bindings: [{exchange: unrouted}, {exchange: tapped}, {exchange: plain}]}
+  had.it: {bindings: [{exchange: front}, {exchange: tapped}, {exchange: plain}]}
+  late: {}
+`, func(s *stage) {
+		for _, exchange := range []string{"front", "tapped", "plain", "outer"} {
+			s.publish(exchange, "k", numbered(exchange, 1)...)
+		}
+		s.check(s.channel.QueueUnbind("unrouted", "", "tapped", nil))
+		s.check(s.channel.QueueUnbind("unrouted", "", "plain", nil))
+		s.check(s.channel.QueueBind("late", "k", "inner", false, nil))
+		s.check(s.channel.ExchangeBind("inner", "k", "outer", false, nil))
+		s.replay("unrouted", ReplayOptions{}, "1 to outer", "1 may_repeat front", "1 may_repeat plain", "1 may_repeat tapped")
+		equal(s, "had.it", s.drain("had.it", 3), []string{"front0", "tapped0", "plain0"})
+		equal(s, "late", s.drain("late", 1), []string{"outer0"})
+	})
+}
+
+func TestHeadersCountTowardsTheSizeFrom43(t *testing.T) {
+	message := &mover.Message{Publishing: amqp.Publishing{Body: make([]byte, 10), Headers: amqp.Table{"trace": strings.Repeat("x", 5000)}}}
+	for version, counted := range map[string]bool{"4.2": false, "4.3": true} {
+		live := topology.Resolve(parse("rabbitmq: '" + version + "'\nqueues: {dead: {type: quorum, max_length_bytes: 9000}}"))
+		s := &Source{live: live, queue: live.Queue("dead"), limit: findDeliveryLimit(live, live.Queue("dead"))}
+		_, err := s.CheckReplay(ReplayOptions{})
+		equal(t, version+": headers counted, and replay refused", []bool{s.size(message) > 5010, err != nil}, []bool{counted, counted})
+	}
 }

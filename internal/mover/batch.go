@@ -19,6 +19,8 @@ const (
 	idleInterval = 100 * time.Millisecond
 	// busyTimeout is how long a queue with other consumers may keep its ready messages from us.
 	busyTimeout = 5 * time.Second
+	// transitTimeout is how long a job with Keep waits for messages that have left the queue.
+	transitTimeout = 10 * time.Second
 )
 
 // batch has a consumer of its own, whose prefetch is its size. Nothing is acknowledged until
@@ -29,6 +31,9 @@ type batch struct {
 	largest, bytes int64
 	// staying has the delivery tags that are not acknowledged.
 	staying []uint64
+	// With Keep, originals are the messages by delivery tag, and failure is why the rest is not sent.
+	originals map[uint64]*Message
+	failure   error
 }
 
 // flight is a message that has been sent and not yet acknowledged.
@@ -66,7 +71,11 @@ func (b *batch) move(ctx context.Context, size int64) error {
 		}
 	}
 	// What was sent before a stop is still settled, or it would be repeated.
-	return cmp.Or(b.settle(), stopped)
+	err = cmp.Or(b.settle(), stopped)
+	if b.Keep != nil {
+		return errors.Join(cmp.Or(err, b.failure), b.keepStaying())
+	}
+	return err
 }
 
 // receive sends deliveries on until the batch is full or the queue has no more.
@@ -74,7 +83,7 @@ func (b *batch) receive(ctx context.Context, deliveries <-chan amqp.Delivery, si
 	idle := time.NewTicker(idleInterval)
 	defer idle.Stop()
 	last := time.Now()
-	for received := int64(0); received < size && b.bytes < batchBytes; {
+	for received := int64(0); received < size && (b.bytes < batchBytes || b.Keep != nil); {
 		select {
 		case delivery, open := <-deliveries:
 			if !open {
@@ -91,7 +100,7 @@ func (b *batch) receive(ctx context.Context, deliveries <-chan amqp.Delivery, si
 				continue
 			}
 			depth, err := broker.QueueDepth(b.connection, b.From)
-			if err != nil || depth.Ready == 0 {
+			if err != nil || depth.Ready == 0 && (b.Keep == nil || time.Since(last) > transitTimeout) {
 				return err
 			}
 			if received == 0 && depth.Consumers > 1 && time.Since(last) > busyTimeout {
@@ -103,24 +112,32 @@ func (b *batch) receive(ctx context.Context, deliveries <-chan amqp.Delivery, si
 }
 
 func (b *batch) send(ctx context.Context, delivery *amqp.Delivery) error {
-	if ctx.Err() != nil {
+	switch {
+	case b.Keep != nil:
+		b.takeAll(ctx, delivery)
+		return nil
+	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	}
+	return b.forward(ctx, b.take(delivery))
+}
+
+func (b *batch) take(delivery *amqp.Delivery) flight {
 	b.taken++
 	b.bytes += int64(len(delivery.Body))
 	b.largest = max(b.largest, int64(len(delivery.Body)))
-	f := flight{Message: b.newMessage(delivery), deliveryTag: delivery.DeliveryTag}
+	return flight{Message: b.newMessage(delivery), deliveryTag: delivery.DeliveryTag}
+}
+
+func (b *batch) forward(ctx context.Context, f flight) error {
 	send, err := b.Route(f.Message)
 	b.watchdog.Reset(stallTimeout)
+	if err == nil && send {
+		f.disown()
+		f.exchange, f.receipt, err = b.out.publish(ctx, f.Message)
+	}
 	if err != nil || !send {
-		b.staying = append(b.staying, delivery.DeliveryTag)
-		return err
-	}
-	if f.ForeignUser && f.UserId != "" {
-		f.SetHeader(UserIDHeader, f.UserId)
-		f.UserId = ""
-	}
-	if f.exchange, f.receipt, err = b.out.publish(ctx, f.Message); err != nil {
+		b.staying = append(b.staying, f.deliveryTag)
 		return err
 	}
 	b.sent = append(b.sent, f)
@@ -136,12 +153,18 @@ func (b *batch) awaitReceipts() {
 	}
 }
 
-// settle waits for the broker's verdicts and acknowledges the messages that arrived.
-func (b *batch) settle() error {
+// awaitVerdicts gives the reason if the channel has closed.
+func (b *batch) awaitVerdicts(out *publisher) error {
 	b.awaitReceipts()
 	// A return comes before its confirm, so by now all are in.
-	returns, broken := b.out.takeReturns()
+	returns, broken := out.takeReturns()
 	b.markReturned(returns)
+	return broken
+}
+
+// settle waits for the broker's verdicts and acknowledges the messages that arrived.
+func (b *batch) settle() error {
+	broken := b.awaitVerdicts(b.out)
 	if err := b.acknowledge(); err != nil {
 		return err
 	}

@@ -69,6 +69,10 @@ type Job struct {
 	// Settled, if not nil, hears of each message that was sent: with nil once it has moved, or with
 	// [ErrUnroutable] or [ErrRejected] if it stays. Without Settled, one that stays ends the job.
 	Settled func(*Message, error)
+	// Keep, if not nil, spares a quorum queue's delivery limit: a message that stays is not requeued,
+	// but swapped for a copy at the tail, which Keep may mark first. That holds after an error
+	// too. The job's context must not be cancellable: NextBatch ends the job instead.
+	Keep func(*Message)
 	// Progress, if not nil, is told after each batch how many messages have moved.
 	Progress func(moved int64)
 }
@@ -118,6 +122,11 @@ func (r *run) moveAll(ctx context.Context, connection *amqp.Connection) (err err
 		return err
 	}
 	defer r.out.close()
+	if r.Keep != nil {
+		if err := r.openTail(); err != nil {
+			return err
+		}
+	}
 
 	// Batches start small, to learn how large the messages are.
 	for size := int64(4); r.taken < r.Limit; {
@@ -132,7 +141,7 @@ func (r *run) moveAll(ctx context.Context, connection *amqp.Connection) (err err
 		if r.taken == 0 {
 			r.otherConsumers = depth.Consumers
 		}
-		b := &batch{run: r}
+		b := &batch{run: r, originals: map[uint64]*Message{}}
 		err = b.move(ctx, min(size, depth.Ready, allowed))
 		r.hold(b.staying)
 		if err != nil {
@@ -165,6 +174,13 @@ func (r *run) newMessage(d *amqp.Delivery) *Message {
 			ReplyTo: d.ReplyTo, Expiration: d.Expiration, MessageId: d.MessageId, Timestamp: d.Timestamp,
 			Type: d.Type, UserId: d.UserId, AppId: d.AppId, Body: d.Body,
 		},
+	}
+}
+
+func (m *Message) disown() {
+	if m.ForeignUser && m.UserId != "" {
+		m.SetHeader(UserIDHeader, m.UserId)
+		m.UserId = ""
 	}
 }
 

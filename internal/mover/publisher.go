@@ -53,18 +53,21 @@ func (p *publisher) publish(ctx context.Context, m *Message) (exchange string, r
 	if m.Queue != "" {
 		to = destination{queue: m.Queue}
 	}
-	way, known := p.destinations[to]
-	if !known {
-		way, err = p.findEntrance(to)
-		if p.destinations[to] = way; err != nil {
-			return "", nil, err
-		}
-	}
-	if !way.open {
-		return way.exchange, nil, nil
+	way, err := p.entrance(to)
+	if err != nil || !way.open {
+		return way.exchange, nil, err
 	}
 	receipt, err = p.channel.PublishWithDeferredConfirmWithContext(ctx, way.exchange, m.Key, true, false, m.Publishing)
 	return way.exchange, receipt, err
+}
+
+func (p *publisher) entrance(to destination) (way entrance, err error) {
+	way, known := p.destinations[to]
+	if !known {
+		way, err = p.findEntrance(to)
+		p.destinations[to] = way
+	}
+	return way, err
 }
 
 // findEntrance uses a spare channel, since naming something that is missing closes the channel.
