@@ -29,11 +29,15 @@ type Mismatch struct {
 	Got      string `json:"got"`
 }
 
-// Test runs a routing test, which need not be one of this vhost's own.
+// Test runs a routing test, which need not be one of this vhost's own. Near misses are
+// costly to find, so only the trace of a failure has them.
 func (s *Simulator) Test(test *topology.Test) TestResult {
 	result := TestResult{Test: test}
-	if result.Trace, result.Err = s.Run(test.Scenario); result.Err == nil {
+	if result.Trace, result.Err = s.play(test.Scenario, 0); result.Err == nil {
 		result.Mismatches = result.Trace.Check(test.Expect)
+	}
+	if len(result.Mismatches) > 0 {
+		result.Trace, result.Err = s.Run(test.Scenario)
 	}
 	return result
 }

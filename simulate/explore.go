@@ -23,6 +23,7 @@ func (s *Simulator) Explore(message topology.Message) (*Trace, error) {
 	}
 	e := &explorer{seen: map[exploredState]int{}, nodes: map[state]*onwardNode{}}
 	e.tracer = s.newTracer(message, e)
+	e.hints = hintLimit
 	e.publish()
 	trace := e.finish()
 	if trace.Publish == Nacked && !e.alwaysNacked {
@@ -179,7 +180,6 @@ func (e *explorer) expand(node *onwardNode) []*onwardNode {
 	} {
 		if can {
 			scratch := e.newTracer(e.message, arrivals)
-			scratch.hints = hintLimit
 			scratch.die(queue, node.letter, reason, "")
 		}
 	}

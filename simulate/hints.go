@@ -12,8 +12,8 @@ import (
 const hintLimit = 20
 
 func (t *tracer) mayHint() bool {
-	t.hints++
-	return t.hints <= hintLimit
+	t.hints--
+	return t.hints >= 0
 }
 
 func (p *pass) hintBindings(exchange *topology.ExchangeSettings, l letter) {

@@ -19,11 +19,16 @@ import (
 // requeues, then its rejects, then with an ack. Without an ack it leaves when it has no
 // answers left. Counts run over all copies.
 func (s *Simulator) Run(scenario topology.Scenario) (*Trace, error) {
+	return s.play(scenario, hintLimit)
+}
+
+func (s *Simulator) play(scenario topology.Scenario, hints int) (*Trace, error) {
 	if err := s.check(scenario); err != nil {
 		return nil, err
 	}
 	r := &run{scenario: scenario, live: map[string]*liveQueue{}, looping: map[state]Step{}}
 	r.tracer = s.newTracer(scenario.Message, r)
+	r.hints = hints
 	r.publish()
 	for r.agenda.Len() > 0 {
 		next, _ := heap.Pop(&r.agenda).(event)

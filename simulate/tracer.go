@@ -42,7 +42,7 @@ type tracer struct {
 	held    map[string]int64
 	doubted map[Uncertainty]bool
 	noted   map[string]bool
-	// hints counts the searches for near misses, each of which reads all of an exchange's bindings.
+	// hints is how many searches for near misses are left. Each reads all of an exchange's bindings.
 	hints int
 }
 
