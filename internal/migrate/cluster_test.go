@@ -68,7 +68,7 @@ func (c *cluster) killDuring(p *process, file string, node *testbroker.Node) {
 		}
 		lines := strings.Split(strings.TrimSpace(p.output.String()), "\n")
 		c.Log("running it again after:", lines[len(lines)-1])
-		// In one short moment of each batch, the dead node takes the batch with it until it is back.
+		// A quorum queue counts a consumer on a dead node, and at worst its batch, until the node is back.
 		if strings.Contains(p.output.String(), "is in use") {
 			restart()
 			testbroker.Eventually(c, "the batch is released", func() bool {
