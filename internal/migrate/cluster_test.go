@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -57,10 +56,14 @@ func (c *cluster) awaitRunning(count int) {
 // same command on a live node until that succeeds, and brings the node back.
 func (c *cluster) killDuring(p *process, file string, node *testbroker.Node) {
 	node.Kill()
-	restart := sync.OnceFunc(func() {
-		c.ok(node.Restart(c.Context()))
-		c.awaitRunning(3)
-	})
+	down := true
+	restart := func() {
+		if down {
+			down = false
+			c.ok(node.Restart(c.Context()))
+			c.awaitRunning(3)
+		}
+	}
 	c.awaitRunning(2)
 	for range 3 {
 		if <-p.exited; p.err == nil {
