@@ -9,6 +9,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/rmqtopo/rmqtopo/internal/mover"
 	"github.com/rmqtopo/rmqtopo/internal/testbroker"
 )
 
@@ -61,7 +62,9 @@ exchanges: {orders: {type: topic}}
 queues:
   dead: {type: quorum, delivery_limit: 2}
   audit: {bindings: [{exchange: orders, key: "#"}]}
-  work: {dead_letter: {queue: dead}, bindings: [{exchange: orders, key: "#"}]}
+  first: {dead_letter: {queue: second}, bindings: [{exchange: orders, key: "#"}]}
+  second: {dead_letter: {queue: work}}
+  work: {dead_letter: {queue: dead}}
   refuses: {max_length: 0, overflow: reject-publish}
 `, func(s *stage) {
 		sent := amqp.Publishing{
@@ -69,12 +72,14 @@ queues:
 			MessageId: "m", Timestamp: time.Unix(1_700_000_000, 0), UserId: s.Username, Expiration: "3600000", Body: []byte{1, 255},
 		}
 		s.publish("orders", "order.new", sent)
-		s.reject("work", 1, false)
+		for _, queue := range []string{"first", "second", "work"} {
+			s.reject(queue, 1, false)
+		}
 		before := s.take("dead")
 		s.check(before.Reject(true))
 		for range 3 {
 			s.await("dead", 1)
-			s.replay("dead", ReplayOptions{To: "refuses", DropExpiration: true}, "1 target_full refuses")
+			s.replay("dead", ReplayOptions{To: "refuses"}, "1 target_full refuses")
 		}
 		after := s.take("dead")
 		for _, d := range []*amqp.Delivery{&before, &after} {
@@ -89,7 +94,7 @@ queues:
 		s.await("dead", 1)
 		s.replay("dead", ReplayOptions{}, "1 to work")
 		got := s.take("work")
-		equal(s, "replayed", []any{got.RoutingKey, got.Expiration, got.Headers[keptAtHeader]}, []any{"order.new", "3600000", nil})
+		equal(s, "replayed", []any{got.RoutingKey, got.Headers[keptAtHeader]}, []any{"work", nil})
 		equal(s, "audit", s.depth("audit"), 1)
 	})
 }
@@ -176,5 +181,25 @@ func TestUrgentCopiesDoNotHideTheRest(t *testing.T) {
 		s.publish("", "dead", slices.Concat(urgent, diedIn("work", 12))...)
 		s.replay("dead", ReplayOptions{}, "12 to work", "3 target_missing gone")
 		equal(s, "dead", slices.Sorted(slices.Values(s.drainUnspent("dead", 3))), idsOf(urgent))
+	})
+}
+
+func TestRefusedCopyLeavesItsOriginal(t *testing.T) {
+	onEachBroker(t, `
+queues:
+  dead: {type: quorum, delivery_limit: 1, max_length: 2, overflow: reject-publish}
+  work: {message_ttl: 0, dead_letter: {queue: dead}}
+`, func(s *stage) {
+		old, arrivals := numbered("old", 1), numbered("new", 3)
+		s.publish("", "dead", old...)
+		overflow := func(*mover.Message) (bool, error) {
+			s.publish("", "work", arrivals...)
+			s.await("dead", 3)
+			return false, nil
+		}
+		job := mover.Job{From: "dead", Limit: 1, InletPrefix: inletPrefix, Route: overflow, Keep: func(*mover.Message) {}}
+		_, err := mover.Move(s.Context(), s.writer, s.vhost, job)
+		contains(s, err, "took no copy of 1 message", "one delivery")
+		equal(s, "dead", s.drain("dead", 4), idsOf(old, arrivals))
 	})
 }
