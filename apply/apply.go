@@ -96,14 +96,9 @@ func run(ctx context.Context, connection Connection, options Options, vhostNames
 	}
 	defer s.close()
 
-	cluster, err := s.cluster(ctx)
+	cluster, err := s.identify(ctx, madeFor)
 	if err != nil {
 		return nil, err
-	}
-	if madeFor != nil {
-		if err := checkCluster(madeFor, cluster); err != nil {
-			return nil, err
-		}
 	}
 	if s.tags, err = s.reader.UserTags(ctx); err != nil {
 		return nil, err
@@ -130,25 +125,6 @@ func (s *session) close() {
 	s.writer.Close()
 }
 
-func checkCluster(madeFor, actual *Cluster) error {
-	if !sameCluster(madeFor, actual) {
-		return fmt.Errorf("the plan was made for another cluster (%s), not this one (%s)", madeFor, actual)
-	}
-	// Arguments are written in the form that one series understands.
-	was, _ := topology.ParseVersion(madeFor.Version)
-	if is, _ := topology.ParseVersion(actual.Version); was.Major != is.Major || was.Minor != is.Minor {
-		return fmt.Errorf("the plan was made for RabbitMQ %s, and the cluster now runs %s: plan again", was, is)
-	}
-	return nil
-}
-
-func (c *Cluster) String() string {
-	if c.ID == "" {
-		return fmt.Sprintf("%q", c.Name)
-	}
-	return fmt.Sprintf("%q, id %q", c.Name, c.ID)
-}
-
 func (s *session) carryOut(ctx context.Context, plan *Plan, vhosts []*vhostPlan) error {
 	if err := s.preflight(ctx, plan, vhosts); err != nil {
 		return err
@@ -157,12 +133,16 @@ func (s *session) carryOut(ctx context.Context, plan *Plan, vhosts []*vhostPlan)
 		if err := s.Approve(plan); err != nil {
 			return err
 		}
+	}
+	for _, v := range vhosts {
+		// The probes look like writes in the broker's log, so they wait for the approval.
+		if err := s.checkPermissions(ctx, v); err != nil {
+			return err
+		}
 		// Applications and other people do not take the lock, and approval can take minutes.
-		for _, v := range vhosts {
-			if slices.ContainsFunc(v.changes, func(c *Change) bool { return c.Action != Create || isPolicy(c.Kind) }) {
-				if err := s.refresh(ctx, v); err != nil {
-					return err
-				}
+		if s.Approve != nil && slices.ContainsFunc(v.changes, func(c *Change) bool { return c.Action != Create || isPolicy(c.Kind) }) {
+			if err := s.refresh(ctx, v); err != nil {
+				return err
 			}
 		}
 	}
@@ -179,28 +159,12 @@ func (s *session) preflight(ctx context.Context, plan *Plan, vhosts []*vhostPlan
 	if blockers := plan.Blockers(s.Allow); len(blockers) > 0 {
 		return &RefusedError{blockers}
 	}
-	if err := s.checkTags(plan); err != nil {
+	if err := s.checkTags(ctx, plan); err != nil {
 		return err
 	}
 	for _, v := range vhosts {
 		if err := s.checkAMQP(ctx, v); err != nil {
 			return err
-		}
-	}
-	return nil
-}
-
-func (s *session) checkTags(plan *Plan) error {
-	if slices.Contains(s.tags, "administrator") {
-		return nil
-	}
-	for _, change := range filter(plan.Changes, func(c *Change) bool { return c.Kind == topology.KindVhost || isPolicy(c.Kind) }) {
-		needed := "administrator"
-		if change.Kind == topology.KindPolicy {
-			needed = "policymaker"
-		}
-		if !slices.Contains(s.tags, needed) {
-			return fmt.Errorf("user %q needs the %s tag to %s %s; nothing was changed", s.reader.Username(), needed, change.Action, change.Subject())
 		}
 	}
 	return nil

@@ -26,14 +26,6 @@ type Plan struct {
 	inputs []vhostInputs
 }
 
-// Cluster identifies the broker that a plan was made for.
-type Cluster struct {
-	Name string `json:"name"`
-	// ID is empty if the account may not read it, which takes the policymaker tag.
-	ID      string `json:"id,omitempty"`
-	Version string `json:"rabbitmq_version"`
-}
-
 // Transition is a vhost as it is, and as the plan would leave it, other people's objects
 // included. After has the topology's own declarations, publishers and tests. A vhost that
 // does not exist is empty. Neither may be changed.

@@ -56,7 +56,7 @@ func NewPlan(ctx context.Context, connection Connection, desired *topology.Topol
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := p.cluster(ctx)
+	cluster, err := p.cluster(ctx, false)
 	if err != nil {
 		return nil, err
 	}
@@ -79,15 +79,6 @@ type planner struct {
 	weigh  scale
 	// tags are those of the account that applies, and nil in a plan, which another account may carry out.
 	tags []string
-}
-
-func (p planner) cluster(ctx context.Context) (*Cluster, error) {
-	overview, err := p.reader.Overview(ctx)
-	if err != nil {
-		return nil, err
-	}
-	id, err := p.reader.ClusterID(ctx)
-	return &Cluster{overview.ClusterName, id, overview.Version.String()}, err
 }
 
 // vhostsAtOnce is small because reading one vhost takes seven requests.

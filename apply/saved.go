@@ -150,11 +150,3 @@ func (c *Change) wellFormed() bool {
 	}
 	return c.Kind == topology.KindVhost
 }
-
-// sameCluster prefers the permanent identity: the default name differs from node to node.
-func sameCluster(a, b *Cluster) bool {
-	if a.ID != "" && b.ID != "" {
-		return a.ID == b.ID
-	}
-	return a.Name == b.Name
-}

@@ -106,6 +106,23 @@ func TestASavedPlanIsRefusedOnAnotherCluster(t *testing.T) {
 	expectError(t, err, "made for another cluster")
 }
 
+func TestAReadOnlyAccountsPlanIsRefusedOnOtherNodesOfTheSameName(t *testing.T) {
+	onBrokers(t, func(s site) {
+		plan := s.through(s.broker.User(s, "management", testbroker.ListOnly(s.vhost))).plan("queues: {q: {}}")
+		nodes := plan.Cluster.Nodes
+		plan.Cluster.Nodes = []string{"rabbit@staging"}
+		_, err := apply.ApplySaved(s.Context(), s.connection(), plan, apply.Options{})
+		expectError(s, err, "made for another cluster")
+
+		var notes string
+		plan.Cluster.Nodes = nodes
+		_, err = apply.ApplySaved(s.Context(), s.connection(), plan, apply.Options{Progress: func(p apply.Progress) { notes += p.Note }})
+		if s.must(err); len(nodes) == 0 || !strings.Contains(notes, "only by name") {
+			s.Errorf("nodes are %q, and the notes %q", nodes, notes)
+		}
+	})
+}
+
 func TestReadPlanRefusesWhatItDidNotWrite(t *testing.T) {
 	const head = `{"format_version": 1, "cluster": {"name": "c"}, "inputs": [{"vhost": "/"}], "changes": `
 	for text, want := range map[string]string{

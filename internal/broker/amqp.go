@@ -34,18 +34,22 @@ func (w *Writer) DialAMQP(ctx context.Context, vhost string, options AMQPOptions
 	if err != nil {
 		return nil, err
 	}
-	login := &amqp.PlainAuth{Username: w.client.username, Password: w.client.password}
-	if given := w.client.amqp; given != nil && given.User != nil {
-		login.Username = given.User.Username()
-		if password, ok := given.User.Password(); ok {
-			login.Password = password
-		}
-	}
 	err = Retry(ctx, func() error {
-		connection, err = w.client.dial(ctx, address, *login, vhost, options)
+		connection, err = w.client.dial(ctx, address, w.client.amqpLogin(), vhost, options)
 		return err
 	})
 	return connection, err
+}
+
+func (s *settings) amqpLogin() amqp.PlainAuth {
+	login := amqp.PlainAuth{Username: s.username, Password: s.password}
+	if s.amqp != nil && s.amqp.User != nil {
+		login.Username = s.amqp.User.Username()
+		if password, ok := s.amqp.User.Password(); ok {
+			login.Password = password
+		}
+	}
+	return login
 }
 
 // amqpAddress has no credentials. It never derives a plain connection from an encrypted one.

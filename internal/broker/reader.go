@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"sync"
@@ -50,6 +51,8 @@ type Overview struct {
 	ExchangeTypes []topology.ExchangeType
 	// DefaultQueueType is what a new vhost gets.
 	DefaultQueueType topology.QueueType
+	// OperatorPoliciesLocked is true if the broker refuses to change them over HTTP.
+	OperatorPoliciesLocked bool
 	// ports are by protocol. Only monitoring users and administrators are told them.
 	ports map[string]int
 }
@@ -72,6 +75,7 @@ func (r *Reader) Overview(ctx context.Context) (*Overview, error) {
 	if overview.Version, err = topology.ParseVersion(reply.Version); err != nil {
 		return nil, fmt.Errorf("reading the broker's version: %w", err)
 	}
+	overview.OperatorPoliciesLocked = reply.OperatorPolicyUpdates != nil && !*reply.OperatorPolicyUpdates
 	for _, exchangeType := range reply.ExchangeTypes {
 		overview.ExchangeTypes = append(overview.ExchangeTypes, exchangeType.Name)
 	}
@@ -119,6 +123,16 @@ func (r *Reader) Vhosts(ctx context.Context) ([]*topology.Vhost, error) {
 	vhosts := models(listed, wireVhost.model)
 	slices.SortFunc(vhosts, func(a, b *topology.Vhost) int { return cmp.Compare(a.Name, b.Name) })
 	return vhosts, err
+}
+
+// Nodes returns the sorted names of the cluster's nodes, or nil to an account that sees no vhost.
+func (r *Reader) Nodes(ctx context.Context) (nodes []string, err error) {
+	listed, err := r.listVhosts(ctx)
+	for _, vhost := range listed {
+		nodes = slices.AppendSeq(nodes, maps.Keys(vhost.NodeStates))
+	}
+	slices.Sort(nodes)
+	return slices.Compact(nodes), err
 }
 
 // findVhost returns nil for a vhost that is missing, or hidden from the account.

@@ -21,12 +21,23 @@ func (t *wireTable) UnmarshalJSON(data []byte) error {
 }
 
 type wireVhost struct {
-	Name             *string  `json:"name"`
-	Description      string   `json:"description"`
-	Tags             []string `json:"tags"`
-	DefaultQueueType string   `json:"default_queue_type"`
-	Tracing          bool     `json:"tracing"`
-	Protected        bool     `json:"protected_from_deletion"`
+	Name             *string        `json:"name"`
+	Description      string         `json:"description"`
+	Tags             []string       `json:"tags"`
+	DefaultQueueType string         `json:"default_queue_type"`
+	Tracing          bool           `json:"tracing"`
+	Protected        bool           `json:"protected_from_deletion"`
+	NodeStates       wireNodeStates `json:"cluster_state"`
+}
+
+// wireNodeStates are by node name. The broker may write an empty map as [].
+type wireNodeStates map[string]json.RawMessage
+
+func (w *wireNodeStates) UnmarshalJSON(data []byte) error {
+	if string(data) == "[]" {
+		return nil
+	}
+	return json.Unmarshal(data, (*map[string]json.RawMessage)(w))
 }
 
 // wireVhostEntry allows for the stump, [] or an object with no name, that the broker lists
@@ -198,7 +209,8 @@ type wireOverview struct {
 	ExchangeTypes []struct {
 		Name topology.ExchangeType `json:"name"`
 	} `json:"exchange_types"`
-	DefaultQueueType topology.QueueType `json:"default_queue_type"`
+	DefaultQueueType      topology.QueueType `json:"default_queue_type"`
+	OperatorPolicyUpdates *bool              `json:"is_op_policy_updating_enabled"`
 }
 
 func (w wireOverview) complete() bool { return w.Version != "" }

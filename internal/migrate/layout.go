@@ -32,6 +32,9 @@ const (
 	netKey = reservedPrefix + "net"
 )
 
+// SampleName stands for the temporary objects in a check of permissions. Nothing has it.
+const SampleName = layoutPrefix + "sample"
+
 // Temporary reports whether a name is reserved for rmqtopo's own objects.
 func Temporary(name string) bool { return strings.HasPrefix(name, reservedPrefix) }
 

@@ -33,7 +33,11 @@ func (t Text) Stopped(result *apply.Result) {
 			}
 		}
 	}
-	t.printf("\n%s\n", t.Palette.Bold("The apply is incomplete. Run it again to finish."))
+	verdict := "The apply is incomplete. Run it again to finish."
+	if len(result.Done)+len(result.Failed) == 0 {
+		verdict = "Nothing was changed."
+	}
+	t.printf("\n%s\n", t.Palette.Bold(verdict))
 }
 
 // Meter shows progress: one line that is redrawn on a terminal, and otherwise plain lines,

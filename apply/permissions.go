@@ -1,0 +1,137 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/migrate"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+func (s *session) checkTags(ctx context.Context, plan *Plan) error {
+	overview, err := s.reader.Overview(ctx)
+	if err != nil {
+		return err
+	}
+	for _, change := range filter(plan.Changes, func(c *Change) bool { return c.Kind == topology.KindVhost || isPolicy(c.Kind) }) {
+		needed := "administrator"
+		if change.Kind == topology.KindPolicy {
+			needed = "policymaker"
+		}
+		if !slices.Contains(s.tags, needed) && !slices.Contains(s.tags, "administrator") {
+			return fmt.Errorf("user %q needs the %s tag to %s %s; nothing was changed", s.reader.Username(), needed, change.Action, change.Subject())
+		}
+		if change.Kind == topology.KindOperatorPolicy && overview.OperatorPoliciesLocked {
+			return fmt.Errorf("the broker's configuration forbids anyone to %s %s over HTTP; nothing was changed", change.Action, change.Subject())
+		}
+	}
+	return nil
+}
+
+// checkPermissions has the broker authorise the changes without making any.
+func (s *session) checkPermissions(ctx context.Context, v *vhostPlan) error {
+	if !v.before.exists { // whoever creates a vhost may do anything in it
+		return nil
+	}
+	if unrestricted, err := s.reader.Unrestricted(ctx, v.name); unrestricted || err != nil {
+		return err
+	}
+	changes := slices.Concat(v.changes, v.restores)
+	denials := make([]error, len(changes))
+	group, probing := errgroup.WithContext(ctx)
+	group.SetLimit(broker.Workers)
+	for i, change := range changes {
+		group.Go(func() (err error) {
+			if err = s.probeObject(probing, change); broker.IsDenied(err) {
+				denials[i], err = err, nil
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return fmt.Errorf("checking permissions: %w", err)
+	}
+	if err := s.probeBindings(ctx, v, changes, denials); err != nil {
+		return fmt.Errorf("checking permissions: %w", err)
+	}
+	var lines []string
+	for i, denial := range denials {
+		if denial != nil {
+			lines = append(lines, fmt.Sprintf("%s %s: %v", changes[i].Action, changes[i].Subject(), denial))
+		}
+	}
+	if lines != nil {
+		return fmt.Errorf("the account lacks permissions, so nothing was changed:\n%s", bulleted(lines))
+	}
+	return nil
+}
+
+func (s *session) probeObject(ctx context.Context, c *Change) error {
+	const key = "x-dead-letter-exchange"
+	switch {
+	case c.Kind == topology.KindExchange:
+		return s.writer.ProbeExchange(ctx, c.Vhost, c.Name)
+	case c.Kind != topology.KindQueue:
+		return nil
+	case c.Action == Create:
+		return s.writer.ProbeQueue(ctx, c.Vhost, c.Name, c.After.Arguments[key])
+	}
+	err := s.writer.ProbeQueue(ctx, c.Vhost, c.Name, nil)
+	if target := c.After.entries()[key]; err == nil && target != nil {
+		return s.writer.ProbeQueue(ctx, c.Vhost, migrate.SampleName, target)
+	}
+	return err
+}
+
+// probeBindings adds to the denials. It asks about each end once.
+func (s *session) probeBindings(ctx context.Context, v *vhostPlan, changes []*Change, denials []error) error {
+	var probes []*topology.Binding
+	var owners []int
+	sources, destinations, doomed := map[string]bool{}, map[ref]bool{}, byRef(v.selected(Delete, topology.KindExchange, topology.KindQueue))
+	for i, change := range changes {
+		for _, b := range s.bindingsTouched(v, change, doomed) {
+			if !sources[b.Source] || !destinations[destinationOf(b)] {
+				sources[b.Source], destinations[destinationOf(b)] = true, true
+				probes, owners = append(probes, b), append(owners, i)
+			}
+		}
+	}
+	refusals, err := s.writer.ProbeBindings(ctx, v.name, probes)
+	if _, unreachable := errors.AsType[*broker.ConnectionError](err); unreachable && s.NoLock {
+		return nil
+	}
+	for i, refusal := range refusals {
+		denials[owners[i]] = cmp.Or(denials[owners[i]], refusal)
+	}
+	return err
+}
+
+// bindingsTouched are those that the change makes or removes itself, or takes the same permissions as.
+func (s *session) bindingsTouched(v *vhostPlan, c *Change, doomed map[ref]*Change) (touched []*topology.Binding) {
+	between := func(source, destination string) *topology.Binding {
+		return &topology.Binding{Source: source, Destination: destination, DestinationKind: topology.KindExchange}
+	}
+	if alternate, _ := c.After.entries()[alternateExchange].(string); c.Kind == topology.KindExchange && alternate != "" {
+		// The probe has no key that a topic permission could admit.
+		if live := v.before.exchanges[c.Name]; live == nil || live.Type != topology.Topic {
+			touched = append(touched, between(c.Name, alternate))
+		}
+	}
+	switch {
+	case c.Kind == topology.KindBinding:
+		if b := c.binding(); doomed[sourceOf(b)] == nil && doomed[destinationOf(b)] == nil {
+			return []*topology.Binding{b}
+		}
+	case c.Action == Replace:
+		return slices.Concat(touched, v.before.bindingsOn(c.ref()), []*topology.Binding{between(migrate.SampleName, migrate.SampleName)})
+	case c.Action == Delete && c.Kind == topology.KindQueue && !s.Allow.mayLose(c.Name):
+		return v.before.bindingsOn(c.ref())
+	}
+	return touched
+}
