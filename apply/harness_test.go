@@ -132,7 +132,7 @@ func hazards(plan *apply.Plan, codes ...string) (lines []string) {
 	for _, change := range plan.Changes {
 		for _, hazard := range change.Hazards {
 			if slices.Contains(codes, hazard.Code) {
-				lines = append(lines, strings.TrimSpace(fmt.Sprint(change.Name, " ", hazard.Code, " ", hazard.CommandLine())))
+				lines = append(lines, strings.TrimSpace(fmt.Sprint(change.Name, " ", hazard.Code, " ", hazard.Flag, " ", hazard.Queue)))
 			}
 		}
 	}

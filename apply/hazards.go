@@ -2,9 +2,10 @@ package apply
 
 import (
 	"fmt"
-	"slices"
+	"maps"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/internal/allow"
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -19,7 +20,7 @@ const (
 func (v *vhostPlan) explainReplacements() {
 	for _, change := range v.selected(Replace, topology.KindExchange, topology.KindQueue) {
 		if change.Resumes {
-			change.block("unfinished-migration", flagMigrate, fmt.Sprintf("an earlier apply began to replace %s and did not finish", change.ref()))
+			change.block("unfinished-migration", allow.Migrate, fmt.Sprintf("an earlier apply began to replace %s and did not finish", change.ref()))
 			continue
 		}
 		fields := change.Fields()
@@ -28,7 +29,7 @@ func (v *vhostPlan) explainReplacements() {
 		if v.policyCouldDo(change, fields) {
 			message += "; a policy could make this change in place"
 		}
-		change.block("replacement", flagMigrate, message)
+		change.block("replacement", allow.Migrate, message)
 		if len(compared) > 0 {
 			change.warn("redeclare-406", fmt.Sprintf("applications that declare it with the old %s will get 406 PRECONDITION_FAILED", fieldNames(compared)))
 		}
@@ -56,58 +57,36 @@ func (v *vhostPlan) brokerCompares(change *Change, field string) bool {
 	switch field {
 	case "type", "durable", "auto_delete", "internal":
 		return true
-	case "alternate-exchange":
+	case alternateExchange:
 		return change.Kind == topology.KindExchange
-	case "x-message-ttl", "x-expires", "x-max-length", "x-max-length-bytes", "x-overflow", "x-dead-letter-exchange",
-		"x-dead-letter-routing-key", "x-dead-letter-strategy", "x-single-active-consumer", "x-delivery-limit",
-		"x-max-priority", "x-queue-mode", "x-queue-version", "x-queue-master-locator", "x-queue-leader-locator",
-		"x-quorum-initial-group-size", "x-max-in-memory-length", "x-max-in-memory-bytes", "x-max-age",
-		"x-stream-max-segment-size-bytes", "x-initial-cluster-size":
-		return change.Kind == topology.KindQueue
-	case "x-consumer-timeout", "x-consumer-disconnected-timeout", "x-delayed-retry-type", "x-delayed-retry-min", "x-delayed-retry-max":
-		return change.After.Type == string(topology.Quorum) && v.version.AtLeast(4, 3)
-	case "x-stream-filter-size-bytes":
-		return change.After.Type == string(topology.Stream) && v.version.AtLeast(4, 3)
 	}
-	return false
+	return change.Kind == topology.KindQueue && change.After.queue(change.Name).ComparesArgument(field, v.version)
 }
 
 // policyCouldDo tries it: the old object under a policy of the changed values must run as
 // the new one would. A policy cannot, for one, raise a TTL that an argument sets.
 func (v *vhostPlan) policyCouldDo(change *Change, fields []Field) bool {
-	policy := &topology.Policy{ApplyTo: "all", Definition: topology.Table{}}
-	for _, field := range fields {
-		if field.After == nil || !slices.Contains(settingsWithPolicyKeys, field.Name) {
-			return false
-		}
-		policy.Definition[strings.TrimPrefix(field.Name, "x-")] = field.After
-	}
-	effect := func(object *Object, policies ...*topology.Policy) any {
+	effect := func(object *Object, policies ...*topology.Policy) settingValues {
 		vhost := &topology.Vhost{Version: v.version, Policies: policies}
 		if change.Kind == topology.KindExchange {
 			vhost.Exchanges = []*topology.Exchange{object.exchange(change.Name)}
-			alternate := topology.Resolve(vhost).Exchanges[0].AlternateExchange
-			return [...]any{alternate.Set, alternate.Value}
+			return exchangeValues(topology.Resolve(vhost).Exchanges[0])
 		}
 		vhost.Queues = []*topology.Queue{object.queue(change.Name)}
-		q := topology.Resolve(vhost).Queues[0]
-		return [...]any{
-			bare(q.MessageTTL), bare(q.Expires), bare(q.MaxLength), bare(q.MaxLengthBytes), bare(q.MaxAge), bare(q.Overflow),
-			bare(q.DeliveryLimit), bare(q.DeadLetterExchange), bare(q.DeadLetterRoutingKey), bare(q.AtLeastOnce),
-		}
+		return queueValues(topology.Resolve(vhost).Queues[0])
 	}
-	return effect(change.Before, policy) == effect(change.After)
-}
-
-var settingsWithPolicyKeys = []string{
-	"alternate-exchange", "x-message-ttl", "x-expires", "x-max-length", "x-max-length-bytes", "x-max-age", "x-overflow",
-	"x-delivery-limit", "x-dead-letter-exchange", "x-dead-letter-routing-key", "x-dead-letter-strategy",
-}
-
-// bare drops a setting's origin, so that values can be compared.
-func bare[T any](setting topology.Setting[T]) topology.Setting[T] {
-	setting.From = topology.Origin{}
-	return setting
+	wanted := effect(change.After)
+	policy := &topology.Policy{ApplyTo: "all", Definition: topology.Table{}}
+	for _, field := range fields {
+		key := strings.TrimPrefix(field.Name, "x-")
+		if _, known := wanted[key]; !known || field.After == nil || !v.brokerCompares(change, field.Name) {
+			return false
+		}
+		policy.Definition[key] = field.After
+	}
+	return maps.EqualFunc(effect(change.Before, policy), wanted, func(a, b *SettingValue) bool {
+		return topology.EqualValues(valueOf(a).Value, valueOf(b).Value)
+	})
 }
 
 // explainDeletions adds the hazards of pruning.

@@ -17,7 +17,11 @@ func (s site) expectRefusal(text string, allow apply.Allowances, flags string) *
 	s.Helper()
 	result, err := s.try(text, apply.Options{Allow: allow, LockTimeout: time.Minute})
 	refused, _ := errors.AsType[*apply.RefusedError](err)
-	if refused == nil || refused.Flags() != flags {
+	ending := "To go ahead, add " + flags
+	if flags == "" {
+		ending = "no flag allows all of them"
+	}
+	if refused == nil || !strings.HasSuffix(refused.Error(), ending) {
 		s.Fatalf("got %v, want a refusal that asks for %q", err, flags)
 	}
 	expect(s, "still to do after a refusal", changes(s.plan(text)), changes(result.Plan)...)

@@ -3,7 +3,7 @@ package apply
 import (
 	"slices"
 
-	"github.com/rmqtopo/rmqtopo/internal/migrate"
+	"github.com/rmqtopo/rmqtopo/internal/allow"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -80,12 +80,6 @@ type Hazard struct {
 	Queue string `json:"queue,omitempty"`
 }
 
-const (
-	flagMigrate         = "--migrate"
-	flagCancelConsumers = migrate.FlagCancelConsumers
-	flagAllowDataLoss   = migrate.FlagAllowDataLoss
-)
-
 // Allowances lift the hazards that block.
 type Allowances struct {
 	// Migrate allows queues and exchanges to be replaced.
@@ -96,14 +90,13 @@ type Allowances struct {
 	DataLoss []string
 }
 
-// Permit reports whether the hazard lets an apply go ahead.
-func (a Allowances) Permit(hazard Hazard) bool {
+func (a Allowances) permit(hazard Hazard) bool {
 	switch hazard.Flag {
-	case flagMigrate:
+	case allow.Migrate:
 		return a.Migrate
-	case flagCancelConsumers:
+	case allow.CancelConsumers:
 		return a.CancelConsumers
-	case flagAllowDataLoss:
+	case allow.DataLoss:
 		return a.mayLose(hazard.Queue)
 	}
 	return !hazard.Blocks
@@ -116,7 +109,7 @@ func (p *Plan) Blockers(allowed Allowances) []Hazard {
 	var blockers []Hazard
 	for _, change := range p.Changes {
 		for _, hazard := range change.Hazards {
-			if !allowed.Permit(hazard) {
+			if !allowed.permit(hazard) {
 				blockers = append(blockers, hazard)
 			}
 		}
@@ -146,5 +139,5 @@ func (c *Change) block(code, flag, message string) {
 }
 
 func (c *Change) risk(code, queue, message string) {
-	c.Hazards = append(c.Hazards, Hazard{Code: code, Message: message, Blocks: true, Flag: flagAllowDataLoss, Queue: queue})
+	c.Hazards = append(c.Hazards, Hazard{Code: code, Message: message, Blocks: true, Flag: allow.DataLoss, Queue: queue})
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 
+	"github.com/rmqtopo/rmqtopo/internal/allow"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/internal/units"
@@ -101,15 +101,10 @@ func (s shift) retentionThreats() []threat {
 	return threats
 }
 
-// ageInSeconds reads the broker's spelling. What it cannot read counts as the shortest age.
+// ageInSeconds counts what it cannot read as the shortest age.
 func ageInSeconds(age topology.Setting[string]) topology.Setting[int64] {
-	const day = 24 * 60 * 60
-	seconds := topology.Setting[int64]{Set: age.Set}
-	if last := len(age.Value) - 1; last > 0 {
-		number, _ := strconv.ParseInt(age.Value[:last], 10, 32)
-		seconds.Value = number * map[byte]int64{'s': 1, 'm': 60, 'h': 60 * 60, 'D': day, 'M': 30 * day, 'Y': 365 * day}[age.Value[last]]
-	}
-	return seconds
+	seconds, _ := units.ParseMaxAge(age.Value)
+	return topology.Setting[int64]{Value: seconds, Set: age.Set}
 }
 
 // explain adds to the shift's policy change the threats that the queue's load makes real.
@@ -178,7 +173,7 @@ func (s *session) recount(ctx context.Context, v *vhostPlan, c *Change) error {
 		}
 	}
 	if i := slices.IndexFunc(now.Hazards, func(h Hazard) bool { return h.Blocks }); i >= 0 {
-		return fmt.Errorf("%s (allowed by %s)", now.Hazards[i].Message, now.Hazards[i].CommandLine())
+		return fmt.Errorf("%s (allowed by %s)", now.Hazards[i].Message, allow.Spell(allow.DataLoss, now.Hazards[i].Queue))
 	}
 	return nil
 }

@@ -3,10 +3,8 @@ package apply
 import (
 	"fmt"
 	"slices"
-	"strings"
 
-	"al.essio.dev/pkg/shellescape"
-
+	"github.com/rmqtopo/rmqtopo/internal/allow"
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -53,27 +51,7 @@ func (e *RefusedError) Error() string {
 	if slices.ContainsFunc(e.Blockers, func(h Hazard) bool { return h.Flag == "" }) {
 		return text + ", and no flag allows all of them"
 	}
-	return text + ". To go ahead, add " + e.Flags()
-}
-
-// Flags returns the command-line flags that lift those blockers that can be lifted, quoted for a shell.
-func (e *RefusedError) Flags() string {
-	var flags []string
-	seen := map[string]bool{"": true}
-	for _, hazard := range e.Blockers {
-		if flag := hazard.CommandLine(); !seen[flag] {
-			seen[flag], flags = true, append(flags, flag)
-		}
-	}
-	return strings.Join(flags, " ")
-}
-
-// CommandLine returns Flag with its argument, quoted for a shell.
-func (h Hazard) CommandLine() string {
-	if h.Flag == flagAllowDataLoss {
-		return h.Flag + " " + display.Text(shellescape.Quote(h.Queue))
-	}
-	return h.Flag
+	return text + ". To go ahead, add " + allow.SpellAll(e.Blockers, func(h Hazard) (string, string) { return h.Flag, h.Queue })
 }
 
 // changeKey identifies a change across plans.

@@ -3,7 +3,6 @@ package topology
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -132,6 +131,13 @@ func newCatalog(v Version) map[string]brokerKey {
 	return keys
 }
 
+// ComparesArgument reports whether the broker refuses to declare the queue again with another
+// value for the argument, or without it. Other arguments are stored and then ignored.
+func (q *Queue) ComparesArgument(name string, version Version) bool {
+	key, prefixed := strings.CutPrefix(name, "x-")
+	return prefixed && catalog(version)[key].argument.has(q.Type)
+}
+
 var (
 	// mirroringKeys starts with the three that an operator policy may have.
 	mirroringKeys    = []string{"ha-mode", "ha-params", "ha-sync-mode", "ha-sync-batch-size", "ha-promote-on-shutdown", "ha-promote-on-failure"}
@@ -194,10 +200,9 @@ func isBoolean(value any) (wanted, fix string) {
 	return "", ""
 }
 
-var maxAgeForm = regexp.MustCompile(`^0*[1-9]\d*[YMDhms]$`)
-
 func isMaxAge(value any) (wanted, fix string) {
-	if text, _ := value.(string); !maxAgeForm.MatchString(text) {
+	text, _ := value.(string)
+	if _, ok := units.ParseMaxAge(text); !ok {
 		return "a positive number and one of Y, M, D, h, m, s", "write it as in 7D or 12h; letter case matters"
 	}
 	return "", ""

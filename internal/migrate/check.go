@@ -5,15 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/internal/allow"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/topology"
-)
-
-// The flags that allow a hazard.
-const (
-	FlagCancelConsumers = "--cancel-consumers"
-	FlagAllowDataLoss   = "--allow-data-loss"
 )
 
 // Hazard is a reason to refuse a migration, or something to know before it.
@@ -27,8 +22,8 @@ type Hazard struct {
 
 // AllowedBy reports whether the migration may go ahead in spite of the hazard.
 func (h Hazard) AllowedBy(options Options) bool {
-	return !h.Blocks || h.Flag == FlagCancelConsumers && options.CancelConsumers ||
-		h.Flag == FlagAllowDataLoss && slices.Contains(options.AllowDataLoss, h.FlagValue)
+	return !h.Blocks || h.Flag == allow.CancelConsumers && options.CancelConsumers ||
+		h.Flag == allow.DataLoss && slices.Contains(options.AllowDataLoss, h.FlagValue)
 }
 
 // hazards collects those of one migration.

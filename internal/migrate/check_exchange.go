@@ -3,6 +3,7 @@ package migrate
 import (
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/allow"
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -27,7 +28,7 @@ func (c *Checker) Exchange(name string) []Hazard {
 		if c.canNet(alternate, name) {
 			hs.note("alternate-copies", "alternate exchange %s may get copies of messages that are published during the swap", display.Name(alternate))
 		} else {
-			hs.refuseWithout(FlagAllowDataLoss, name, "alternate-exchange",
+			hs.refuseWithout(allow.DataLoss, name, "alternate-exchange",
 				"messages that are published during the swap would go to alternate exchange %s instead of their queues; that is avoided only if it is a fanout that nothing else feeds, or is set by a policy", display.Name(alternate))
 		}
 	}
@@ -46,11 +47,11 @@ func sameExchange(a, b *topology.Exchange) bool {
 func (c *Checker) checkFeeders(hs *hazards, name string) {
 	// At-least-once dead-lettering keeps a message until the exchange is back.
 	for _, source := range namesOf(c.deadLetterers[name], func(q *topology.QueueSettings) bool { return !q.AtLeastOnce.Value }) {
-		hs.refuseWithout(FlagAllowDataLoss, source, "dead-letters-in-gap",
+		hs.refuseWithout(allow.DataLoss, source, "dead-letters-in-gap",
 			"queue %s dead-letters into it, and what dies during the swap is lost; use at-least-once dead-lettering, or a new exchange under another name", display.Name(source))
 	}
 	for _, source := range distinct(c.alternateOf[name]) {
-		hs.refuseWithout(FlagAllowDataLoss, source, "alternate-in-gap",
+		hs.refuseWithout(allow.DataLoss, source, "alternate-in-gap",
 			"it is the alternate exchange of %s, and what that cannot route during the swap is lost; use a new exchange under another name", display.Name(source))
 	}
 }

@@ -3,6 +3,7 @@ package migrate
 import (
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/allow"
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/internal/units"
 	"github.com/rmqtopo/rmqtopo/simulate"
@@ -58,9 +59,9 @@ func (c *Checker) checkConsumers(hs *hazards, name string) {
 		return
 	}
 	if consumers := c.Consumers[name]; consumers > 0 {
-		hs.refuseWithout(FlagCancelConsumers, "", "consumers", "its %s will be cancelled, and must subscribe again", display.Count(consumers, "consumer"))
+		hs.refuseWithout(allow.CancelConsumers, "", "consumers", "its %s will be cancelled, and must subscribe again", display.Count(consumers, "consumer"))
 	} else if unacked := c.Counts[name].Unacked; unacked > 0 {
-		hs.refuseWithout(FlagCancelConsumers, "", "consumers", "a client holds %s unacknowledged, which the migration would have to wait for", display.Count(unacked, "message"))
+		hs.refuseWithout(allow.CancelConsumers, "", "consumers", "a client holds %s unacknowledged, which the migration would have to wait for", display.Count(unacked, "message"))
 	}
 }
 
@@ -79,12 +80,12 @@ func (c *Checker) checkBacklog(hs *hazards, before, after *topology.QueueSetting
 		hs.note("backlog-bytes", "the backlog is weighed before it moves, and the migration is called off if it is over %s", units.FormatSize(limit.Value))
 	}
 	if was, is := before.Expires, after.Expires; is.Set && (!was.Set || is.Value < was.Value) {
-		hs.refuseWithout(FlagAllowDataLoss, before.Name, "backlog-expires",
+		hs.refuseWithout(allow.DataLoss, before.Name, "backlog-expires",
 			"the new queue is deleted with its %s once it has been unused for %s", messages, units.FormatDuration(is.Value))
 	}
 	switch ttl := after.MessageTTL; {
 	case ttl.Set && ttl.Value == 0 && !after.DeadLetterExchange.Set:
-		hs.refuseWithout(FlagAllowDataLoss, before.Name, "backlog-expires", "the new TTL of 0 would discard its %s", messages)
+		hs.refuseWithout(allow.DataLoss, before.Name, "backlog-expires", "the new TTL of 0 would discard its %s", messages)
 	case ttl.Set:
 		hs.note("ttl-restarts", "the TTL of %s starts anew for its %s", units.FormatDuration(ttl.Value), messages)
 	}
@@ -95,7 +96,7 @@ func (c *Checker) checkDefaultExchange(hs *hazards, name string) {
 	const gap = "through the default exchange, which cannot be diverted, so what arrives during the swap is lost"
 	for _, publisher := range c.After.Vhost.Publishers {
 		if publisher.Exchange == "" && sendsWithKey(publisher, name) {
-			hs.refuseWithout(FlagAllowDataLoss, name, "default-exchange-publisher",
+			hs.refuseWithout(allow.DataLoss, name, "default-exchange-publisher",
 				"publisher %s reaches it %s; have it publish to a named exchange first", display.Name(publisher.Name), gap)
 		}
 	}
@@ -103,7 +104,7 @@ func (c *Checker) checkDefaultExchange(hs *hazards, name string) {
 		return source.Name != name && c.deadLettersWithKey(source, name)
 	})
 	if len(sources) > 0 {
-		hs.refuseWithout(FlagAllowDataLoss, name, "default-exchange-dead-letters",
+		hs.refuseWithout(allow.DataLoss, name, "default-exchange-dead-letters",
 			"dead letters from %s reach it %s; send them through a named exchange first", display.Names(sources), gap)
 	}
 }

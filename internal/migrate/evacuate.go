@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rmqtopo/rmqtopo/internal/allow"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/internal/emptiness"
@@ -41,7 +42,7 @@ func (q *queueMigration) evacuate(ctx context.Context) error {
 	case !errors.Is(err, errGrowing):
 		return err
 	case !q.lossAllowed():
-		return fmt.Errorf("%w (accept losing what arrives during the swap with %s %s)", err, FlagAllowDataLoss, display.Name(q.name))
+		return fmt.Errorf("%w (accept losing what arrives during the swap with %s)", err, allow.Spell(allow.DataLoss, q.name))
 	}
 	q.report(Progress{Step: "messages keep arriving through the default exchange: those of the next moments will be lost", Notice: true})
 	return e.deleteDespiteGrowth(ctx)
@@ -156,7 +157,7 @@ func (e *evacuation) emptyAndDelete(ctx context.Context) error {
 			return err
 		case time.Now().Before(deadline):
 		case isOccupied && occupied.Consumers > 0 && !e.CancelConsumers:
-			return fmt.Errorf("%w (allow cancelling consumers with %s)", err, FlagCancelConsumers)
+			return fmt.Errorf("%w (allow cancelling consumers with %s)", err, allow.CancelConsumers)
 		default:
 			return fmt.Errorf("after a wait of %s, %w", e.Patience, err)
 		}
@@ -186,8 +187,8 @@ func (e *evacuation) moveOut(ctx context.Context) (left, moved int64, err error)
 	}
 	moved, err = e.move(ctx, "moving the backlog aside", e.name, depth.Ready, func(m *mover.Message) error {
 		if m.ForeignUser && !e.lossAllowed() {
-			return fmt.Errorf("a message has the user_id %q, which user %q can keep only with the impersonator tag (accept it moving to the header %s with %s %s)",
-				m.UserId, e.w.Username(), mover.UserIDHeader, FlagAllowDataLoss, display.Name(e.name))
+			return fmt.Errorf("a message has the user_id %q, which user %q can keep only with the impersonator tag (accept it moving to the header %s with %s)",
+				m.UserId, e.w.Username(), mover.UserIDHeader, allow.Spell(allow.DataLoss, e.name))
 		}
 		m.Exchange = e.hold()
 		suspendExpiration(m)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rmqtopo/rmqtopo/internal/allow"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -185,7 +186,7 @@ func (m *migration) refusal(hazards []Hazard) error {
 			continue
 		}
 		if h.Flag != "" {
-			h.Message += " (allow it with " + strings.TrimSpace(h.Flag+" "+display.Text(h.FlagValue)) + ")"
+			h.Message += " (allow it with " + allow.Spell(h.Flag, h.FlagValue) + ")"
 		}
 		reasons = append(reasons, h.Message)
 	}

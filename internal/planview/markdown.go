@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/apply"
+	"github.com/rmqtopo/rmqtopo/internal/allow"
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/validate"
@@ -143,7 +144,7 @@ func (h changeHazard) markdown(plan *apply.Plan) string {
 	if h.Blocks && h.Flag == "" {
 		label = "**Refused**"
 	} else if h.Blocks {
-		label = "**Needs** " + code(h.CommandLine())
+		label = "**Needs** " + code(allow.Spell(h.Flag, h.Queue))
 	}
 	return fmt.Sprintf("%s, %s %s: %s", label, h.change.Action, code(h.change.Subject()+inVhost(plan, h.change.Vhost)), prose(h.Message))
 }

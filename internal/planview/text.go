@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/apply"
+	"github.com/rmqtopo/rmqtopo/internal/allow"
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -83,11 +84,18 @@ func (t Text) hazard(hazard apply.Hazard) string {
 		return t.Palette.Yellow("! warning:") + " " + message
 	case hazard.Flag == "":
 		return t.Palette.Red("! refused:") + " " + message
-	case t.Allowed.Permit(hazard):
-		return t.Palette.Yellow("! allowed by "+hazard.CommandLine()+":") + " " + message
+	case t.allows(hazard):
+		return t.Palette.Yellow("! allowed by "+allow.Spell(flagOf(hazard))+":") + " " + message
 	}
-	return t.Palette.Red("! needs "+hazard.CommandLine()+":") + " " + message
+	return t.Palette.Red("! needs "+allow.Spell(flagOf(hazard))+":") + " " + message
 }
+
+func (t Text) allows(hazard apply.Hazard) bool {
+	alone := apply.Plan{Changes: []*apply.Change{{Hazards: []apply.Hazard{hazard}}}}
+	return alone.Blockers(t.Allowed) == nil
+}
+
+func flagOf(hazard apply.Hazard) (flag, name string) { return hazard.Flag, hazard.Queue }
 
 // Unmanaged lists what the plan leaves alone: everything that pruning spares, and some of the rest.
 func (t Text) Unmanaged(plan *apply.Plan) {
@@ -166,5 +174,5 @@ func Needs(plan *apply.Plan, allowed apply.Allowances) string {
 	if len(blockers) == 0 {
 		return ""
 	}
-	return needsFlags + (&apply.RefusedError{Blockers: blockers}).Flags()
+	return needsFlags + allow.SpellAll(blockers, flagOf)
 }
