@@ -2,7 +2,7 @@
 WITH_BROKERS = go run ./internal/testbroker/withbrokers
 DEMO_FILE = examples/orders.yaml
 
-.PHONY: generate fuzz differential test demo lint test-cluster bench-migrate bench-replay
+.PHONY: test demo lint test-cluster bench bench-offline bench-plan bench-messages differential generate fuzz
 
 # Every test, with the race detector, on RabbitMQ 4.2 and 3.13.
 test:
@@ -22,13 +22,18 @@ lint:
 test-cluster:
 	go test -tags cluster -count 1 -timeout 30m -v -run TestCluster ./internal/migrate
 
-# Moves 100,000 messages, beside a plain consume, publish and confirm loop.
-bench-migrate:
-	$(WITH_BROKERS) go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/migrate
+# Each figure of docs/performance.md beside its baseline. The three parts also run alone.
+BENCH = go test -p 1 -run '^$$' -timeout 60m
+bench: bench-offline bench-plan bench-messages
 
-# Replays 100,000 dead letters, beside the same loop.
-bench-replay:
-	$(WITH_BROKERS) go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/dlq
+bench-offline:
+	$(BENCH) -bench 'Validate|Diff|Simulate' -benchtime 7x ./internal/bench
+
+bench-plan:
+	$(WITH_BROKERS) $(BENCH) -bench 'Plan|Apply' -benchtime 3x ./internal/bench
+
+bench-messages:
+	$(WITH_BROKERS) $(BENCH) -bench . -benchtime 1x ./internal/migrate ./internal/dlq
 
 # Plays random topologies and messages on each broker, and compares the simulator with it.
 CASES = 5000

@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/rmqtopo/rmqtopo/internal/topologytest"
+	"github.com/rmqtopo/rmqtopo/internal/topotest"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -27,12 +27,12 @@ func reread(t *testing.T, write func() ([]byte, error)) (*topology.Topology, str
 
 func TestYAMLToDefinitionsToYAML(t *testing.T) {
 	version := topology.DefaultVersion()
-	for seed := range uint64(200) {
-		vhost := topologytest.Awkward("a/${b}", seed)
+	for seed := range 200 {
+		vhost := topotest.Awkward("a/${b}", seed)
 		fromYAML, first := reread(t, (&topology.Topology{Vhosts: []*topology.Vhost{vhost}}).YAML)
 		fromDefinitions, _ := reread(t, fromYAML.Definitions)
 		again, second := reread(t, fromDefinitions.YAML)
-		if diff := cmp.Diff(topologytest.Objects(vhost, version), topologytest.Objects(again.Vhosts[0], version)) + cmp.Diff(first, second); diff != "" {
+		if diff := cmp.Diff(topotest.Objects(vhost, version), topotest.Objects(again.Vhosts[0], version)) + cmp.Diff(first, second); diff != "" {
 			t.Fatalf("seed %d:\n%s", seed, diff)
 		}
 	}
@@ -83,7 +83,7 @@ func fuzzReader(f *testing.F, seed func(*topology.Topology, []byte) []byte) {
 		for _, vhost := range loaded.Vhosts {
 			if resolved := topology.Resolve(vhost); len(resolved.Refusals()) == 0 {
 				again, text := reread(t, (&topology.Topology{Vhosts: []*topology.Vhost{vhost}}).YAML)
-				if diff := cmp.Diff(topologytest.Objects(vhost, resolved.Version), topologytest.Objects(again.Vhosts[0], resolved.Version)); diff != "" {
+				if diff := cmp.Diff(topotest.Objects(vhost, resolved.Version), topotest.Objects(again.Vhosts[0], resolved.Version)); diff != "" {
 					t.Fatalf("%s\nin:\n%s", diff, text)
 				}
 			}

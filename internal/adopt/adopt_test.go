@@ -12,7 +12,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/adopt"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/testbroker"
-	"github.com/rmqtopo/rmqtopo/internal/topologytest"
+	"github.com/rmqtopo/rmqtopo/internal/topotest"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -47,16 +47,16 @@ func TestExportImportApply(t *testing.T) {
 		version, err := topology.ParseVersion(b.Version)
 		check(t, err)
 		noNotice := func(text string) { t.Error("notice:", text) }
-		for seed := range uint64(8) {
-			original := topologytest.Awkward(b.VhostName(t), seed)
+		for seed := range 8 {
+			original := topotest.Awkward(b.VhostName(t), seed)
 			original.Version = version
-			want := topologytest.Objects(original, version)
+			want := topotest.Objects(original, version)
 			definitions, err := (&topology.Topology{Vhosts: []*topology.Vhost{original}}).Definitions()
 			check(t, err)
 			b.API(t, http.MethodPost, "definitions", json.RawMessage(definitions), nil)
 
 			file := imported(t, b, original.Name, noNotice)
-			if diff := cmp.Diff(want, topologytest.Objects(file.Vhosts[0], version)); diff != "" {
+			if diff := cmp.Diff(want, topotest.Objects(file.Vhosts[0], version)); diff != "" {
 				t.Fatalf("seed %d, exported and imported:\n%s", seed, diff)
 			}
 			plan, err := apply.NewPlan(t.Context(), connection, file, apply.PlanOptions{})
@@ -68,7 +68,7 @@ func TestExportImportApply(t *testing.T) {
 			file.Vhosts[0].Name = b.VhostName(t)
 			_, err = apply.Apply(t.Context(), connection, file, apply.Options{})
 			check(t, err)
-			if diff := cmp.Diff(want, topologytest.Objects(imported(t, b, file.Vhosts[0].Name, noNotice).Vhosts[0], version)); diff != "" {
+			if diff := cmp.Diff(want, topotest.Objects(imported(t, b, file.Vhosts[0].Name, noNotice).Vhosts[0], version)); diff != "" {
 				t.Fatalf("seed %d, applied and imported:\n%s", seed, diff)
 			}
 			if plan, err = apply.NewPlan(t.Context(), connection, file, apply.PlanOptions{}); err != nil || len(plan.Changes) > 0 {
@@ -92,7 +92,7 @@ func TestImportNeedsOnlyToListAndSkipsWhatAConnectionOwns(t *testing.T) {
 		user := b.User(t, "management", testbroker.ListOnly(vhost))
 		file := imported(t, user, "", func(text string) { t.Error("notice:", text) })
 		if v := file.Vhosts[0]; len(file.Vhosts) != 1 || len(v.Queues) != 1 || len(v.Bindings) != 1 || v.Queues[0].Name != "kept" {
-			t.Fatalf("imported %q", topologytest.Objects(v, v.Version))
+			t.Fatalf("imported %q", topotest.Objects(v, v.Version))
 		}
 		plan, err := apply.NewPlan(t.Context(), apply.Connection{URL: user.URL}, file, apply.PlanOptions{})
 		check(t, err)
@@ -117,7 +117,7 @@ func TestImportReadsWhatHandWrittenDefinitionsLeave(t *testing.T) {
 			{"name": "quoted", "type": "direct", "durable": true, "auto_delete": "false"}]}`), nil)
 		file := imported(t, b, vhost, func(text string) { t.Error("notice:", text) })
 		if v := file.Vhosts[0]; len(v.Exchanges) != 2 || v.Exchanges[0].AutoDelete || v.Exchanges[1].AutoDelete {
-			t.Fatalf("imported %q", topologytest.Objects(v, v.Version))
+			t.Fatalf("imported %q", topotest.Objects(v, v.Version))
 		}
 		plan, err := apply.NewPlan(t.Context(), apply.Connection{URL: b.URL}, file, apply.PlanOptions{})
 		check(t, err)

@@ -1,5 +1,5 @@
-// Package topotest makes topologies for tests and benchmarks: small tangled ones from a
-// seed, and large ones of awkward shapes.
+// Package topotest makes topologies for tests and benchmarks: small tangled or oddly spelt
+// ones from a seed, and large ones of awkward shapes.
 package topotest
 
 import (

@@ -1,10 +1,8 @@
-// Package topologytest makes awkward topologies for tests, and compares them.
-package topologytest
+package topotest
 
 import (
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -16,9 +14,8 @@ var awkward = []string{
 	"- a", "[a]", "{a}", "a,b", "'", `"`, `\`, "a/b", "%2F", "a+b", "?", "&a", "!a", "@", " a ", "a\tb", "é", "注文", "😀", "\u00a0", "\u2028", "|", "undefined",
 }
 
-type generator struct{ *rand.Rand }
-
-func pick[T any](g generator, choices ...T) T { return choices[g.IntN(len(choices))] }
+// generator is for spelling what Random is for routing.
+type generator struct{ Random }
 
 func (g generator) names(count int) []string {
 	var names []string
@@ -33,25 +30,25 @@ func (g generator) value(depth int) any {
 	case kind == 0 && depth < 2:
 		return []any{g.value(depth + 1), g.value(depth + 1)}
 	case kind == 1 && depth < 2:
-		return topology.Table{pick(g, awkward...): g.value(depth + 1)}
+		return topology.Table{pick(g.Random, awkward...): g.value(depth + 1)}
 	case kind == 2:
-		return pick(g, awkward...)
+		return pick(g.Random, awkward...)
 	}
-	return pick[any](g, int64(1), 1.0, "1", true, int64(1<<53+1), -2.5, 1e21, "", int64(-7))
+	return pick[any](g.Random, int64(1), 1.0, "1", true, int64(1<<53+1), -2.5, 1e21, "", int64(-7))
 }
 
 // some gives each name a value half of the time.
 func (g generator) some(table topology.Table, choices map[string][]any) topology.Table {
 	for _, name := range slices.Sorted(maps.Keys(choices)) {
 		if g.IntN(2) == 0 {
-			table[name] = pick(g, choices[name]...)
+			table[name] = pick(g.Random, choices[name]...)
 		}
 	}
 	return table
 }
 
 func (g generator) queue(name string) *topology.Queue {
-	q := &topology.Queue{Name: name, Type: pick(g, topology.Classic, topology.Classic, topology.Classic, topology.Quorum, topology.Stream), Durable: true}
+	q := &topology.Queue{Name: name, Type: pick(g.Random, topology.Classic, topology.Classic, topology.Classic, topology.Quorum, topology.Stream), Durable: true}
 	q.Arguments = g.some(topology.Table{}, map[string][]any{"x-max-length-bytes": {int64(1 << 30), int64(1500), int64(1e7)}, "note": {g.value(0)}})
 	switch q.Type {
 	case topology.Stream:
@@ -65,39 +62,39 @@ func (g generator) queue(name string) *topology.Queue {
 	}
 	g.some(q.Arguments, map[string][]any{
 		"x-message-ttl": {int64(0), int64(5_400_001), int64(5e9)}, "x-expires": {int64(86_400_000)}, "x-overflow": {"reject-publish"},
-		"x-single-active-consumer": {true, false}, "x-dead-letter-exchange": {"", pick(g, awkward...)},
+		"x-single-active-consumer": {true, false}, "x-dead-letter-exchange": {"", pick(g.Random, awkward...)},
 	})
 	if q.Arguments["x-dead-letter-exchange"] != nil {
-		g.some(q.Arguments, map[string][]any{"x-dead-letter-routing-key": {"", pick(g, awkward...)}})
+		g.some(q.Arguments, map[string][]any{"x-dead-letter-routing-key": {"", pick(g.Random, awkward...)}})
 	}
 	return q
 }
 
 func (g generator) binding(vhost *topology.Vhost) *topology.Binding {
 	sources := append([]*topology.Exchange{{Name: "amq.match", Type: topology.Headers}}, vhost.Exchanges...)
-	source := pick(g, sources...)
-	b := &topology.Binding{Source: source.Name, DestinationKind: topology.KindQueue, Destination: pick(g, vhost.Queues...).Name, Key: pick(g, "", pick(g, awkward...))}
+	source := pick(g.Random, sources...)
+	b := &topology.Binding{Source: source.Name, DestinationKind: topology.KindQueue, Destination: pick(g.Random, vhost.Queues...).Name, Key: pick(g.Random, "", pick(g.Random, awkward...))}
 	if g.IntN(4) == 0 {
-		b.DestinationKind, b.Destination = topology.KindExchange, pick(g, sources...).Name
+		b.DestinationKind, b.Destination = topology.KindExchange, pick(g.Random, sources...).Name
 	}
 	if source.Type == topology.Headers || g.IntN(8) == 0 {
-		b.Arguments = g.some(topology.Table{}, map[string][]any{"x-match": {"any", "all-with-x"}, pick(g, awkward...): {g.value(0)}})
+		b.Arguments = g.some(topology.Table{}, map[string][]any{"x-match": {"any", "all-with-x"}, pick(g.Random, awkward...): {g.value(0)}})
 	}
 	return b
 }
 
 // Awkward returns a small vhost that a broker accepts, the same for the same seed.
-func Awkward(name string, seed uint64) *topology.Vhost {
-	g := generator{rand.New(rand.NewPCG(seed, 0))}
-	vhost := &topology.Vhost{Name: name, DefaultQueueType: pick(g, "", topology.Quorum)}
+func Awkward(name string, seed int) *topology.Vhost {
+	g := generator{Seeded(seed)}
+	vhost := &topology.Vhost{Name: name, DefaultQueueType: pick(g.Random, "", topology.Quorum)}
 	if g.IntN(2) == 0 {
-		vhost.Description, vhost.HasDescription, vhost.Tags = "for "+pick(g, awkward[:20]...)+".", true, []string{"b", "a"}
+		vhost.Description, vhost.HasDescription, vhost.Tags = "for "+pick(g.Random, awkward[:20]...)+".", true, []string{"b", "a"}
 	}
 	for _, name := range g.names(4) {
 		vhost.Exchanges = append(vhost.Exchanges, &topology.Exchange{
-			Name: name, Type: pick(g, topology.Direct, topology.Fanout, topology.Topic, topology.Headers),
+			Name: name, Type: pick(g.Random, topology.Direct, topology.Fanout, topology.Topic, topology.Headers),
 			Durable: g.IntN(4) > 0, AutoDelete: g.IntN(4) == 0, Internal: g.IntN(4) == 0,
-			Arguments: g.some(topology.Table{}, map[string][]any{"alternate-exchange": {pick(g, awkward...)}, "note": {g.value(0)}}),
+			Arguments: g.some(topology.Table{}, map[string][]any{"alternate-exchange": {pick(g.Random, awkward...)}, "note": {g.value(0)}}),
 		})
 	}
 	for _, name := range g.names(5) {
@@ -107,10 +104,10 @@ func Awkward(name string, seed uint64) *topology.Vhost {
 		vhost.Bindings = append(vhost.Bindings, g.binding(vhost))
 	}
 	for i, name := range g.names(3) {
-		list := pick(g, &vhost.Policies, &vhost.OperatorPolicies)
+		list := pick(g.Random, &vhost.Policies, &vhost.OperatorPolicies)
 		*list = append(*list, &topology.Policy{
-			Name: name, Pattern: pick(g, `^a\.b$`, `^(?!amq\.).*`, "", "é", `\$\{X\}`), ApplyTo: pick(g, "all", "queues", "classic_queues"),
-			Priority: pick(g, float64(i), -1.5-float64(i)), Definition: topology.Table{"max-length": int64(1e6)},
+			Name: name, Pattern: pick(g.Random, `^a\.b$`, `^(?!amq\.).*`, "", "é", `\$\{X\}`), ApplyTo: pick(g.Random, "all", "queues", "classic_queues"),
+			Priority: pick(g.Random, float64(i), -1.5-float64(i)), Definition: topology.Table{"max-length": int64(1e6)},
 		})
 	}
 	return vhost
