@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -45,11 +46,22 @@ func (o *diffOptions) run(s *streams, paths []string) error {
 	if paths[0] == "-" && paths[1] == "-" {
 		return errors.New("only one of OLD and NEW can be read from stdin")
 	}
-	old, err := o.loadSide(s, "OLD", paths[0])
+	options, err := o.input.options(s.in)
 	if err != nil {
 		return err
 	}
-	updated, err := o.loadSide(s, "NEW", paths[1])
+	// Both sides keep every vhost, whatever --vhost says.
+	var sides [2]diffSide
+	var reading sync.WaitGroup
+	for i := range sides {
+		reading.Go(func() { sides[i].loaded, sides[i].err = topology.Load(paths[i:i+1], options) })
+	}
+	reading.Wait()
+	old, err := sides[0].show(s, "OLD")
+	if err != nil {
+		return err
+	}
+	updated, err := sides[1].show(s, "NEW")
 	if err != nil {
 		return err
 	}
@@ -66,22 +78,22 @@ func (o *diffOptions) run(s *streams, paths []string) error {
 	return o.review.exitCode(plan)
 }
 
-// loadSide keeps every vhost, whatever --vhost says.
-func (o *diffOptions) loadSide(s *streams, side, path string) (*topology.Topology, error) {
-	options, err := o.input.options(s.in)
-	if err != nil {
-		return nil, err
-	}
-	loaded, err := topology.Load([]string{path}, options)
-	if problems, unreadable := errors.AsType[topology.Problems](err); unreadable {
+type diffSide struct {
+	loaded *topology.Topology
+	err    error
+}
+
+// show puts the side's problems or notices on stderr.
+func (d diffSide) show(s *streams, side string) (*topology.Topology, error) {
+	if problems, unreadable := errors.AsType[topology.Problems](d.err); unreadable {
 		report.Report{Findings: validate.FromProblems(problems)}.Text(s.err, s.errPalette)
 		return nil, fmt.Errorf("%s cannot be read: %s", side, display.Count(len(problems), "problem"))
 	}
-	if err != nil {
-		return nil, err
+	if d.err != nil {
+		return nil, d.err
 	}
-	showNotices(s, loaded)
-	return loaded, nil
+	showNotices(s, d.loaded)
+	return d.loaded, nil
 }
 
 // pickVhost follows --vhost, which may name a vhost that only one side has.

@@ -30,6 +30,7 @@ type surveyor struct {
 	catchAll map[*flow.Exchange]bool
 	// forFailures remembers the answers of takesFailures.
 	forFailures map[*flow.Exchange]bool
+	chainEnds   map[chainStart]chainEnd
 
 	// mutex guards everything once the survey is out, as witnesses are made on demand.
 	mutex sync.Mutex
@@ -43,6 +44,7 @@ func (s *Simulator) newSurveyor() *surveyor {
 	return &surveyor{
 		Traffic: flow.Likely(network), simulator: s,
 		looping: map[*flow.Queue]flow.Reason{}, catchAll: map[*flow.Exchange]bool{}, forFailures: map[*flow.Exchange]bool{},
+		chainEnds: map[chainStart]chainEnd{},
 	}
 }
 

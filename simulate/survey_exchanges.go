@@ -122,28 +122,53 @@ func (v *surveyor) checkAlternates() {
 	}
 }
 
-// blameAlternate follows x's alternates to the one that drops m.
+// blameAlternate reports the alternate of x that drops m.
 func (v *surveyor) blameAlternate(x *flow.Exchange, f *flow.Flow, m keyset.Message) {
-	flaw := fault.Fault{Kind: fault.AlternateDrops, Exchange: x.ExchangeSettings, CulpritKind: topology.KindExchange}
-	last, seen := x.Alternate, map[*flow.Exchange]bool{x: true}
-	for !seen[last] && last.Alternate != nil && !v.Matches(last.Index(), m) {
-		seen[last], last = true, last.Alternate
-	}
+	end := v.lastAlternate(x, m)
+	flaw := fault.Fault{Kind: fault.AlternateDrops, Exchange: x.ExchangeSettings, Culprit: end.Name, CulpritKind: topology.KindExchange}
 	switch {
-	case last.Alternate == last:
+	case end.Alternate == end.Exchange:
 		// A policy for all exchanges makes the alternate its own alternate, which changes nothing.
-	case seen[last]:
+	case end.cycles:
 		flaw.Kind = fault.AlternateCycles
-		for member, start := last.Alternate, last; member != start; member = member.Alternate {
-			if member.Number < last.Number {
-				last = member
-			}
-		}
-	case last.AlternateExchange.Set:
+	case end.AlternateExchange.Set:
 		return // it is missing or suppressed, which is a fault of its own
 	}
-	flaw.Culprit = last.Name
 	v.addUnrouted(flaw, f, m)
+}
+
+// chainEnd is the last of a chain of alternates or, if they cycle, the cycle's first in the input.
+type chainEnd struct {
+	*flow.Exchange
+	cycles bool
+}
+
+type chainStart struct {
+	exchange *flow.Exchange
+	message  keyset.ID
+}
+
+// lastAlternate follows m, which no binding of x matches. The answer holds for each exchange
+// on the way, so a long chain is walked once.
+func (v *surveyor) lastAlternate(x *flow.Exchange, m keyset.Message) chainEnd {
+	id, seen := m.ID(), map[*flow.Exchange]bool{}
+	end, known := v.chainEnds[chainStart{x, id}]
+	for !known && !seen[x] && x.Alternate != nil && !v.Matches(x.Index(), m) {
+		seen[x], x = true, x.Alternate
+		end, known = v.chainEnds[chainStart{x, id}]
+	}
+	if !known {
+		end = chainEnd{x, seen[x]}
+		for member := x.Alternate; end.cycles && member != x; member = member.Alternate {
+			if member.Number < end.Number {
+				end.Exchange = member
+			}
+		}
+	}
+	for passed := range seen {
+		v.chainEnds[chainStart{passed, id}] = end
+	}
+	return end
 }
 
 // checkSuppression looks for a message that a binding takes from x's alternate to a dead end.

@@ -2,6 +2,7 @@ package validate
 
 import (
 	"fmt"
+	"hash/maphash"
 	"slices"
 	"strings"
 
@@ -49,15 +50,17 @@ var bindingDuplicate = Rule{
 }
 
 func checkDuplicateBindings(p *pass) {
-	seen := make(map[topology.BindingID]*topology.Binding, len(p.Vhost.Bindings))
+	// A table of hashes is a sixth of the size of one of IDs.
+	seed, seen := maphash.MakeSeed(), make(map[uint64]*topology.Binding, len(p.Vhost.Bindings))
 	for _, binding := range p.Vhost.Bindings {
 		id := binding.ID()
-		if first := seen[id]; first != nil {
+		hash := maphash.Comparable(seed, id)
+		if first := seen[hash]; first != nil && first.ID() == id {
 			p.report(p.ofBinding(binding), Finding{
 				Related: first.Pos, Message: fmt.Sprintf("binding %s is written twice, and the broker keeps one", binding), Fix: "remove one, or correct its key",
 			})
 		} else {
-			seen[id] = binding
+			seen[hash] = binding
 		}
 	}
 }

@@ -19,7 +19,26 @@ type LoopFinder struct {
 // Loops prepares to find loops. It first rules out, in linear time, the queues that are
 // on no loop even if inherited keys are ignored.
 func (t *Traffic) Loops(rule LoopRule) *LoopFinder {
+	if !t.mayLoop() {
+		return &LoopFinder{t, rule, make([]int, t.Size())}
+	}
 	return &LoopFinder{t, rule, components(t.graph(rule))}
+}
+
+// mayLoop reports whether a dead-letter exchange leads to any queue that has one too.
+func (t *Traffic) mayLoop() bool {
+	seen := map[*Exchange]bool{nil: true}
+	var leadsOn func(*Exchange) bool
+	leadsOn = func(x *Exchange) bool {
+		if seen[x] {
+			return false
+		}
+		seen[x] = true
+		return leadsOn(x.Alternate) || slices.ContainsFunc(x.Links, func(link Link) bool {
+			return link.Queue != nil && link.Queue.DeadLetter != nil || leadsOn(link.Exchange)
+		})
+	}
+	return slices.ContainsFunc(t.Queues, func(q *Queue) bool { return leadsOn(q.DeadLetter) })
 }
 
 // Loop is a way round, for messages that can really arrive.

@@ -25,7 +25,8 @@ type Network struct {
 	exchanges map[string]*Exchange
 	queues    map[string]*Queue
 	// twin is the default exchange as an alternate exchange.
-	twin *Exchange
+	twin  *Exchange
+	links int
 	// readsDeaths is true if some binding reads the headers that dead-lettering writes.
 	readsDeaths bool
 	verdicts    map[question]verdict
@@ -70,6 +71,9 @@ type Link struct {
 	Queue    *Queue
 	Exchange *Exchange
 	Terms    []keyset.Term
+
+	// number is different for each link, and less than the network's count of them.
+	number int
 }
 
 // NewNetwork links a vhost. Networks that are compared must share a solver.
@@ -84,7 +88,7 @@ func NewNetwork(resolved *topology.Resolved, solver *keyset.Solver, read Reader)
 		n.Exchanges, n.exchanges[x.Name] = append(n.Exchanges, x), x
 	}
 	for _, settings := range resolved.Queues {
-		q := &Queue{QueueSettings: settings, Number: n.Size()}
+		q := &Queue{QueueSettings: settings, Number: n.Size(), Incoming: make([]*Link, 0, len(settings.Bindings)+1)}
 		if q.DeadLetterExchange.Set {
 			q.DeadLetter = n.exchanges[q.DeadLetterExchange.Value]
 		}
@@ -119,7 +123,8 @@ func (n *Network) link(x *Exchange, termsOf func(*topology.Binding) []keyset.Ter
 	x.Links = make([]Link, len(x.Bindings))
 	for i, binding := range x.Bindings {
 		link := &x.Links[i]
-		link.Binding, link.From = binding, x
+		link.Binding, link.From, link.number = binding, x, n.links
+		n.links++
 		if binding.DestinationKind == topology.KindExchange {
 			link.Exchange = n.exchanges[binding.Destination]
 			link.Exchange.Incoming = append(link.Exchange.Incoming, link)
@@ -145,7 +150,8 @@ func (n *Network) linkNames() {
 	x := n.exchanges[""]
 	x.Links = make([]Link, len(n.Queues))
 	for i, q := range n.Queues {
-		x.Links[i] = Link{From: x, Queue: q, Terms: []keyset.Term{{Key: keyset.Literal(q.Name), Owner: i}}}
+		x.Links[i] = Link{From: x, Queue: q, Terms: []keyset.Term{{Key: keyset.Literal(q.Name), Owner: i}}, number: n.links}
+		n.links++
 		q.Incoming = append(q.Incoming, &x.Links[i])
 	}
 }
@@ -217,7 +223,7 @@ func (x *Exchange) indexTo(q *Queue) *keyset.Index {
 
 // Realize turns a sample into a message that looks real, of which holds is still true.
 func (n *Network) Realize(m keyset.Message, holds func(keyset.Message) bool) keyset.Message {
-	if n.vocabulary == nil {
+	if n.vocabulary == nil && m.NeedsVocabulary() {
 		n.vocabulary = keyset.Vocabulary{}
 		for _, publisher := range n.Resolved.Vhost.Publishers {
 			for _, key := range publisher.Keys {

@@ -157,7 +157,7 @@ func (t *Traffic) sendByName(chosen func(*Queue) bool) {
 func (t *Traffic) idleLinks(x *Exchange) []*Link {
 	var idle []*Link
 	for i := range x.Links {
-		if !t.used[&x.Links[i]] {
+		if !t.used[x.Links[i].number] {
 			idle = append(idle, &x.Links[i])
 		}
 	}

@@ -33,10 +33,12 @@ type Traffic struct {
 
 	intakes   []Intake
 	undecided map[Place]bool
-	used      map[*Link]bool
-	known     map[arrival]bool
-	fed       map[[2]*Queue]bool
-	pending   []*Flow
+	// used is indexed by a link's number.
+	used []bool
+	// known holds the arrivals that do not fit in their queue's intake.
+	known   map[arrival]bool
+	fed     map[[2]*Queue]bool
+	pending []*Flow
 	// room is how many more flows may be kept.
 	room int
 	// rejectAnywhere has messages die by rejection, which the cycle rule never stops.
@@ -51,6 +53,9 @@ type Intake struct {
 	Feeders []*Queue
 	// Published says that it is known to get ordinary publishes.
 	Published bool
+
+	// first are the arrivals of the first flows, which are all that most queues have.
+	first [flowsPerItem]arrival
 }
 
 type arrival struct {
@@ -72,7 +77,7 @@ func newTraffic(n *Network) *Traffic {
 	items := len(n.Resolved.Vhost.Bindings) + len(n.Queues)
 	return &Traffic{
 		Network: n, Entering: map[*Exchange][]*Flow{}, intakes: make([]Intake, n.Size()),
-		undecided: map[Place]bool{}, used: make(map[*Link]bool, items), known: make(map[arrival]bool, items), fed: map[[2]*Queue]bool{},
+		undecided: map[Place]bool{}, used: make([]bool, n.links), known: map[arrival]bool{}, fed: map[[2]*Queue]bool{},
 		room: baseFlows + flowsPerItem*items,
 	}
 }
@@ -106,7 +111,7 @@ func (t *Traffic) publish(f *Flow, scope Scope) {
 func (t *Traffic) spread(x *Exchange, f *Flow, scope Scope, certain bool) {
 	for hop := range t.Route(x, f.Set, scope) {
 		if hop.Link != nil {
-			t.used[hop.Link] = true
+			t.used[hop.Link.number] = true
 		}
 		switch {
 		case hop.Queue == nil:
@@ -152,11 +157,16 @@ func (t *Traffic) arrive(f *Flow) {
 		key.entry = f.Entry
 	}
 	switch {
-	case t.known[key]:
+	case slices.Contains(intake.first[:], key), plenty && t.known[key]:
 	case plenty && t.room <= 0:
 		t.giveUp(q.Place())
 	default:
-		t.known[key], intake.Flows = true, append(intake.Flows, f)
+		if plenty {
+			t.known[key] = true
+		} else {
+			intake.first[len(intake.Flows)] = key
+		}
+		intake.Flows = append(intake.Flows, f)
 		if t.room--; q.DeadLetter != nil {
 			t.pending = append(t.pending, f)
 		}
@@ -194,7 +204,7 @@ func (t *Traffic) saturated(q *Queue) bool {
 	}
 	for i := range x.Links {
 		to := x.Links[i].Queue
-		if to == nil || to.DeadLetter != nil || !t.used[&x.Links[i]] || !t.fed[[2]*Queue{q, to}] {
+		if to == nil || to.DeadLetter != nil || !t.used[x.Links[i].number] || !t.fed[[2]*Queue{q, to}] {
 			return false
 		}
 	}

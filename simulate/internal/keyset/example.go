@@ -22,6 +22,11 @@ func (v Vocabulary) Learn(p Pattern) {
 	}
 }
 
+// NeedsVocabulary reports whether the sample has a placeholder after a word.
+func (m Message) NeedsVocabulary() bool {
+	return len(m.Key) > 1 && slices.Contains(m.Key[1:], freshWord)
+}
+
 // Realize replaces the placeholders in a sample by real words and values, such that
 // holds stays true. It must be true of the sample, and depend only on what bindings match.
 func (v Vocabulary) Realize(m Message, holds func(Message) bool) Message {
