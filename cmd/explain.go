@@ -19,7 +19,7 @@ func newExplainCommand(s *streams) *cobra.Command {
 		RunE: func(_ *cobra.Command, names []string) error {
 			rules := validate.Rules()
 			if len(names) == 1 {
-				rule, err := validate.FindRule(names[0])
+				rule, err := report.FindRule(names[0])
 				if err != nil {
 					return err
 				}

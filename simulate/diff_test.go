@@ -70,6 +70,15 @@ func TestDiff(t *testing.T) {
 			`queues: {q: {bindings: [{exchange: amq.match, match: @, headers: {a: 1, b: x}}]}}`, "all", "any",
 			[]string{`amq.match gained q: example {"a":1}`},
 		},
+		"a deleted queue loses its dead letters": {
+			`queues: {dead: {}, @}`, "q: {dead_letter: {queue: dead}}", "",
+			[]string{"lost q: q", "unroutable : q", "from q lost dead: q", "from q unroutable : q"},
+		},
+		"a publisher that only the new side declares": {
+			`{exchanges: {dlx: {type: fanout, internal: true}}, queues: {dead: {bindings: [{exchange: dlx}]}, q: @}`,
+			`{dead_letter: {exchange: dlx}, bindings: [{exchange: amq.direct, key: k}]}}`, `{}}, publishers: {shop: {exchange: amq.direct, keys: [k]}}`,
+			[]string{"amq.direct lost q: k shop", "amq.direct unroutable : k shop", "from q lost dead: k shop", "from q unroutable : k shop"},
+		},
 		"the default exchange only loses": {`queues: {@: {}}`, "a", "b", []string{"lost a: a", "unroutable : a"}},
 		"an exchange of unknown type": {
 			`{exchanges: {x: {external: true}}, queues: {q: {bindings: [{exchange: x, key: @}]}}}`, "a", "b", []string{"undecided x: exchange_type"},

@@ -121,7 +121,8 @@ func (v *surveyor) unrouted(f *flow.Flow) (keyset.Message, bool) {
 
 // addUnrouted records a fault that leaves m, of that flow, with no queue.
 func (v *surveyor) addUnrouted(flaw fault.Fault, f *flow.Flow, m keyset.Message) {
-	flaw.Key, flaw.Headers = m.Key.Key(), m.Headers
+	end, _ := v.deadEnd(f.Entry, m)
+	flaw.Key, flaw.Headers, flaw.DeadEnd = m.Key.Key(), m.Headers, end.ExchangeSettings
 	scenario := func() topology.Scenario { return v.Scenario(f, m) }
 	if f.Cause == nil {
 		v.add(flaw, scenario, nil)

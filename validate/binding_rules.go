@@ -92,10 +92,7 @@ func checkBindingTypes(p *pass) {
 	}
 	for _, exchange := range p.Exchanges {
 		var found groups[mismatch, misread]
-		routesAs := exchange.Type
-		if delayed, ok := exchange.Arguments["x-delayed-type"].(string); ok && routesAs == topology.DelayedMessage {
-			routesAs = topology.ExchangeType(delayed)
-		}
+		routesAs := routingType(exchange)
 		keysDiffer := slices.ContainsFunc(exchange.Bindings, func(b *topology.Binding) bool { return b.Key != exchange.Bindings[0].Key })
 		for _, binding := range exchange.Bindings {
 			kind, example := misreading(binding, routesAs, keysDiffer)

@@ -2,7 +2,6 @@ package validate
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/display"
@@ -11,55 +10,6 @@ import (
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
-
-var analysisUndecided = Rule{
-	Name:     "undecided",
-	Severity: Warning,
-	Summary:  "Reasoning over all keys reached its work limit, so faults at that place may be missed.",
-	Doc: `The findings that are reported still hold. The limit is reached by patterns with many # words, or by
-thousands of patterns that all overlap. Declared publishers narrow the keys that have to be followed.`,
-	Bad: `exchanges:
-  events: {type: topic}
-queues:
-  search:
-    bindings: [{exchange: events, key: "#.*.*.*.*.*.*.*.*.*.*.*.*.*.*.*.*.*.*.*.*"}]
-  audit:
-    bindings: [{exchange: events, key: "#"}]
-publishers:
-  relay: {exchange: events, keys: ["#.a.#.b.#.c.#.d.#.e.#"]}
-`,
-	Good: `exchanges:
-  events: {type: topic}
-queues:
-  audit:
-    bindings: [{exchange: events, key: "#"}]
-publishers:
-  relay: {exchange: events, keys: ["#"]}
-`,
-	check: checkUndecided,
-}
-
-func checkUndecided(p *pass) {
-	var places []subject
-	for _, place := range p.survey().Undecided {
-		var s subject
-		if place.Kind == topology.KindQueue {
-			s = ofQueue(p.Queue(place.Name).Queue)
-		} else {
-			s = ofExchange(p.Exchange(place.Name).Exchange)
-		}
-		if !p.silenced(s) {
-			places = append(places, s)
-		}
-	}
-	if len(places) > 0 {
-		p.report(places[0], Finding{
-			Also:    also(places),
-			Message: fmt.Sprintf("the work limit was reached at %s, so routing faults there may be missed", named(places)),
-			Fix:     "use fewer # words in the patterns there, declare publishers, or cover the place with tests",
-		})
-	}
-}
 
 // faults returns the faults of those kinds that lint_ignore does not silence.
 func (p *pass) faults(kinds ...fault.Kind) []*fault.Fault {
@@ -185,8 +135,16 @@ func exchangeLabel(name string) string {
 	return "exchange " + display.Name(name)
 }
 
+// routingType sees through a delayed exchange to the type that it routes as.
+func routingType(exchange *topology.ExchangeSettings) topology.ExchangeType {
+	if delayed, ok := exchange.Arguments["x-delayed-type"].(string); ok && exchange.Type == topology.DelayedMessage {
+		return topology.ExchangeType(delayed)
+	}
+	return exchange.Type
+}
+
 func routesByHeaders(exchange *topology.ExchangeSettings) bool {
-	return exchange.Type == topology.Headers || exchange.Arguments["x-delayed-type"] == string(topology.Headers)
+	return routingType(exchange) == topology.Headers
 }
 
 // such describes the example message of a fault that is decided at that exchange.
@@ -207,14 +165,18 @@ type nearestFinder struct {
 }
 
 func (n *nearestFinder) add(finding *Finding, f *fault.Fault) {
+	at := cmp.Or(f.DeadEnd, f.Exchange)
+	if at != f.Exchange {
+		finding.Message += "; it gets as far as " + exchangeLabel(at.Name)
+	}
 	if n.searches++; n.searches > nearestLimit {
 		return
 	}
-	nearest := n.simulator.Nearest(topology.Message{Exchange: f.Exchange.Name, Key: f.Key, Headers: f.Headers})
+	nearest := n.simulator.Nearest(topology.Message{Exchange: at.Name, Key: f.Key, Headers: f.Headers})
 	if len(nearest) > 0 {
 		finding.Message += "; the nearest binding is " + nearest[0].String()
 		finding.Related = nearest[0].Pos
-		if _, slip := suggest.Nearest(cmp.Or(f.Pattern, f.Key), []string{nearest[0].Key}); slip && !routesByHeaders(f.Exchange) {
+		if _, slip := suggest.Nearest(cmp.Or(f.Pattern, f.Key), []string{nearest[0].Key}); slip && !routesByHeaders(at) {
 			n.misspelt = append(n.misspelt, nearest[0])
 		}
 	}

@@ -157,7 +157,10 @@ func describePath(path []fault.Leg) string {
 	for _, leg := range path[:min(len(path), pathShown)] {
 		how := "rejected"
 		if simulate.Reason(leg.Reason) != simulate.Rejected {
-			how, _ = limitOf(leg)
+			var from topology.Origin
+			if how, from = limitOf(leg); from.Policy != nil {
+				how += " from " + from.String()
+			}
 		}
 		stops = append(stops, fmt.Sprintf("%s (%s)", display.Name(leg.Queue.Name), how))
 	}

@@ -3,6 +3,7 @@ package validate
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/suggest"
 )
@@ -62,6 +63,9 @@ func unknownRuleFix(name string) string {
 	}
 	if question := suggest.DidYouMean(name, names); question != "" {
 		return question
+	}
+	if longer := slices.DeleteFunc(names, func(rule string) bool { return !strings.Contains(rule, name) }); len(longer) == 1 {
+		return fmt.Sprintf("did you mean %q?", longer[0])
 	}
 	return "`rmqtopo explain` lists the rules"
 }

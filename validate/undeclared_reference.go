@@ -180,7 +180,7 @@ func (c *referenceCheck) reportAll() {
 		}
 		var witness []string
 		if missing.role == alternateExchange {
-			witness = c.unroutedAt(users[0])
+			witness = c.unroutedAt(users)
 		} else if uses[0].witness != nil {
 			witness = simulate.Arguments(*uses[0].witness)
 		}
@@ -192,17 +192,19 @@ func (c *referenceCheck) reportAll() {
 	}
 }
 
-// unroutedAt gives the witness of an exchange whose alternate is missing, or nil if it routes everything.
-func (c *referenceCheck) unroutedAt(exchange string) []string {
+// unroutedAt gives a witness for exchanges whose alternate is missing, or nil if they route everything.
+func (c *referenceCheck) unroutedAt(exchanges []string) []string {
 	if c.unrouted == nil {
 		c.unrouted = map[string]*fault.Fault{}
 		for _, f := range c.faults(fault.AlternateUndeclared) {
 			c.unrouted[f.Exchange.Name] = f
 		}
 	}
-	if f := c.unrouted[exchange]; f != nil {
-		if scenario, shown := f.Witness(); shown {
-			return simulate.Arguments(scenario)
+	for _, exchange := range exchanges {
+		if f := c.unrouted[exchange]; f != nil {
+			if scenario, shown := f.Witness(); shown {
+				return simulate.Arguments(scenario)
+			}
 		}
 	}
 	return nil

@@ -39,6 +39,8 @@ type Fault struct {
 	Key     string
 	Headers topology.Table
 	Path    []Leg
+	// DeadEnd is the last exchange that an unrouted message gets to by bindings.
+	DeadEnd *topology.ExchangeSettings
 	// Culprit names another exchange or, if CulpritKind says so, a queue.
 	Culprit     string
 	CulpritKind topology.Kind

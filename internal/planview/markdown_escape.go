@@ -50,9 +50,9 @@ func code(text string) string {
 }
 
 var (
-	// words takes a quoted name or a table as one word, with its spaces.
+	// words takes a quoted name, a table or a list as one word, with its spaces.
 	words = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?:"(?:[^"\\]|\\.)*"|\{[^{}"]*(?:"(?:[^"\\]|\\.)*"[^{}"]*)*\}|\S)+`)
+		return regexp.MustCompile(`(?:"(?:[^"\\]|\\.)*"|\{[^{}"]*(?:"(?:[^"\\]|\\.)*"[^{}"]*)*\}|\[[^\[\]]*\]|\S)+`)
 	})
 	ordinary = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\(?([A-Z]?[a-z]+(-[a-z]+)*|\d{1,3}(,\d{3})*)\)?$`) })
 )

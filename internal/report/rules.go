@@ -3,12 +3,27 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
+
+// readingRules describe the findings that come from reading a file and not from a rule.
+var readingRules = []validate.Rule{
+	{Name: "syntax", Severity: validate.Error, Summary: "The file is not valid YAML or JSON.", Doc: "Nothing else can be checked until it parses."},
+	{Name: "schema", Severity: validate.Error, Summary: "The file does not follow the topology format.", Doc: "`rmqtopo schema` prints the format."},
+}
+
+// FindRule is [validate.FindRule] for every name that a finding can carry.
+func FindRule(name string) (validate.Rule, error) {
+	if i := slices.IndexFunc(readingRules, func(rule validate.Rule) bool { return rule.Name == name }); i >= 0 {
+		return readingRules[i], nil
+	}
+	return validate.FindRule(name)
+}
 
 // RuleList writes one line for each rule.
 func RuleList(w io.Writer, rules []validate.Rule) error {
@@ -24,8 +39,10 @@ func RuleText(w io.Writer, rule validate.Rule, palette display.Palette) {
 	indent := func(example string) string {
 		return "    " + strings.ReplaceAll(strings.Trim(example, "\n"), "\n", "\n    ")
 	}
-	fmt.Fprintf(w, "%s (%s)\n%s\n\n%s\n\n%s\n%s\n\n%s\n%s\n", palette.Bold(rule.Name), rule.Severity, rule.Summary, rule.Doc,
-		palette.Red("Bad:"), indent(rule.Bad), palette.Green("Good:"), indent(rule.Good))
+	fmt.Fprintf(w, "%s (%s)\n%s\n\n%s\n", palette.Bold(rule.Name), rule.Severity, rule.Summary, rule.Doc)
+	if rule.Bad != "" {
+		fmt.Fprintf(w, "\n%s\n%s\n\n%s\n%s\n", palette.Red("Bad:"), indent(rule.Bad), palette.Green("Good:"), indent(rule.Good))
+	}
 }
 
 // RulesMarkdown writes the manual's page of rules.

@@ -70,12 +70,6 @@ type sarifRegion struct {
 	EndColumn   int `json:"endColumn"`
 }
 
-// readingRules describe the findings that come from reading a file and not from a rule.
-var readingRules = []validate.Rule{
-	{Name: "syntax", Severity: validate.Error, Summary: "The file is not valid YAML or JSON.", Doc: "Nothing else can be checked until it parses."},
-	{Name: "schema", Severity: validate.Error, Summary: "The file does not follow the topology format.", Doc: "`rmqtopo schema` prints the format."},
-}
-
 // sarifLinks keeps a name such as [a](b) from being read as a link.
 var sarifLinks = strings.NewReplacer("[", `\[`, "]", `\]`)
 

@@ -74,3 +74,11 @@ queues:
   wait:
     message_ttl: 5s
     dead_letter: {exchange: amq.topic, routing_key: order.paid}
+---
+vhost: capped-by-an-operator
+queues:
+  work:
+    dead_letter: {queue: wait} # want warning dead-letter-cycle /length limit of 9 from operator policy "cap"/ # want info retry-unbounded
+  wait: {message_ttl: 5s, dead_letter: {queue: work}}
+operator_policies:
+  cap: {pattern: ".*", apply_to: queues, definition: {max-length: 9}}

@@ -26,3 +26,12 @@ publishers:
   by-name: {exchange: "", keys: [billing, biling]} # want error key-unroutable /key biling/
   tagged: {exchange: amq.match, keys: [a], headers: {kind: order}}
   mistagged: {exchange: amq.match, keys: [a], headers: {kind: refund}} # want error key-unroutable /refund/
+---
+vhost: dead-end
+exchanges:
+  front: {type: topic}
+  back: {type: topic, bindings: [{exchange: front, key: "order.#"}]}
+queues:
+  billing: {bindings: [{exchange: back, keys: [order.paid, order.sent]}]}
+publishers:
+  shop: {exchange: front, keys: [order.payd, order.sent]} # want error key-unroutable /as far as exchange back; the nearest binding is back -> billing .order.paid/

@@ -17,6 +17,8 @@ queues:
     lint_ignore: [undeclared-reference]
   dead:
     lint_ignore: [undeclared-refrence] # want error schema /did you mean "undeclared-reference"/
+  loose:
+    lint_ignore: [cycle] # want error schema /did you mean "dead-letter-cycle"/
 publishers:
   shop: {exchange: sales} # want error undeclared-reference /closes the channel/
 tests:

@@ -67,6 +67,8 @@ type suspect struct {
 func Compare(before, after *Network) *Comparison {
 	before.readsDeaths = before.readsDeaths || after.readsDeaths
 	after.readsDeaths = before.readsDeaths
+	before.adoptPublishers(after)
+	after.adoptPublishers(before)
 	c := &Comparison{Changes: map[Subject]*Evidence{}, Undecided: map[Place]bool{}, before: before, after: after, senders: map[string]*senders{}}
 	sides := []*side{{Comparison: c, effect: Lost, from: before, to: after}, {Comparison: c, effect: Gained, from: after, to: before}}
 	for _, s := range sides {
@@ -74,6 +76,16 @@ func Compare(before, after *Network) *Comparison {
 	}
 	c.compareDeadLettering(sides)
 	return c
+}
+
+// adoptPublishers adds those that only other declares, as a live broker declares none.
+func (n *Network) adoptPublishers(other *Network) {
+	own := map[string]bool{}
+	for _, publisher := range n.publishers {
+		own[publisher.Name] = true
+	}
+	others := slices.DeleteFunc(slices.Clone(other.publishers), func(p *topology.Publisher) bool { return own[p.Name] })
+	n.publishers = slices.Concat(n.publishers, others)
 }
 
 func (c *Comparison) ask(place Place, question func()) {

@@ -29,8 +29,10 @@ type Network struct {
 	links int
 	// readsDeaths is true if some binding reads the headers that dead-lettering writes.
 	readsDeaths bool
-	verdicts    map[question]verdict
-	vocabulary  keyset.Vocabulary
+	// publishers are the vhost's and, in a comparison, those that only the other side declares.
+	publishers []*topology.Publisher
+	verdicts   map[question]verdict
+	vocabulary keyset.Vocabulary
 }
 
 // Exchange is an exchange in a network.
@@ -79,7 +81,7 @@ type Link struct {
 // NewNetwork links a vhost. Networks that are compared must share a solver.
 func NewNetwork(resolved *topology.Resolved, solver *keyset.Solver, read Reader) *Network {
 	n := &Network{
-		Solver: solver, Resolved: resolved, verdicts: map[question]verdict{},
+		Solver: solver, Resolved: resolved, publishers: resolved.Vhost.Publishers, verdicts: map[question]verdict{},
 		exchanges: make(map[string]*Exchange, len(resolved.Exchanges)),
 		queues:    make(map[string]*Queue, len(resolved.Queues)),
 	}

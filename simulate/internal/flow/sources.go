@@ -104,7 +104,7 @@ func Sent(publisher *topology.Publisher, key string) keyset.Set {
 }
 
 func (t *Traffic) sendDeclared() {
-	for _, publisher := range t.Resolved.Vhost.Publishers {
+	for _, publisher := range t.publishers {
 		x := t.Exchange(publisher.Exchange)
 		if x == nil || x.Internal {
 			continue
