@@ -52,12 +52,11 @@ func NewPlan(ctx context.Context, connection Connection, desired *topology.Topol
 	}
 	defer reader.Close()
 	p := planner{reader: reader, weigh: listedLoads(reader)}
+	var cluster *Cluster
+	var identifying errgroup.Group
+	identifying.Go(func() (err error) { cluster, err = p.cluster(ctx, false); return err })
 	vhosts, err := p.planAll(ctx, desired, options)
-	if err != nil {
-		return nil, err
-	}
-	cluster, err := p.cluster(ctx, false)
-	if err != nil {
+	if err := cmp.Or(err, identifying.Wait()); err != nil {
 		return nil, err
 	}
 	return newPlan(cluster, vhosts), nil

@@ -19,6 +19,8 @@ import (
 // It is safe for concurrent use.
 type Reader struct {
 	client *client
+	// dials is true within a [Writer] that must find the AMQP port.
+	dials bool
 
 	mutex    sync.Mutex
 	overview *Overview
@@ -64,10 +66,11 @@ func (r *Reader) Overview(ctx context.Context) (*Overview, error) {
 	if r.overview != nil {
 		return r.overview, nil
 	}
-	// With disable_stats the listeners would be left out.
-	reply, err := getOne[wireOverview](ctx, r.client, &request{
-		send: func(api *rabbithole.Client) error { return sent(api.Overview()) },
-	})
+	asked := &request{send: func(api *rabbithole.Client) error { return sent(api.Overview()) }}
+	if !r.dials { // the listeners come only with the statistics, which are summed over every queue
+		asked.query = withoutStatistics()
+	}
+	reply, err := getOne[wireOverview](ctx, r.client, asked)
 	if err != nil {
 		return nil, fmt.Errorf("reading the broker's overview: %w", err)
 	}
@@ -281,6 +284,11 @@ func (r *Reader) listQueues(ctx context.Context, vhost string, query url.Values)
 }
 
 func withoutStatistics() url.Values { return url.Values{"disable_stats": {"true"}} }
+
+// declarationsOnly spares the broker and us the half of a queue's entry that [wireQueue.model] does not read.
+func declarationsOnly() url.Values {
+	return url.Values{"disable_stats": {"true"}, "columns": {"name,type,durable,auto_delete,exclusive,internal,arguments"}}
+}
 
 func withTotals() url.Values {
 	return url.Values{"disable_stats": {"true"}, "enable_queue_totals": {"true"}}

@@ -70,7 +70,7 @@ func (r *Reader) readLists(ctx context.Context, name string) (*lists, error) {
 		func() (err error) { l.overview, err = r.Overview(ctx); return err },
 		func() (err error) { l.vhost, err = r.findVhost(ctx, name); l.vhostSought = err == nil; return err },
 		func() (err error) { l.exchanges, err = r.listExchanges(ctx, name); return err },
-		func() (err error) { l.queues, err = r.listQueues(ctx, name, withoutStatistics()); return err },
+		func() (err error) { l.queues, err = r.listQueues(ctx, name, declarationsOnly()); return err },
 		func() (err error) {
 			l.bindings, err = r.listBindings(ctx, name, func(api *rabbithole.Client) error { return sent(api.ListBindingsIn(name)) })
 			return err

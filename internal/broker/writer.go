@@ -22,6 +22,7 @@ func NewWriter(config Config) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
+	reader.dials = reader.client.amqp == nil
 	return &Writer{reader}, nil
 }
 
