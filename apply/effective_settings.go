@@ -75,14 +75,14 @@ func newlyOpen(before, after topology.PolicyChoice) bool {
 	if len(before.Tied)+len(before.Undecided)+len(after.Tied)+len(after.Undecided) == 0 {
 		return false
 	}
-	contenders := func(choice topology.PolicyChoice) (definitions []string) {
-		for _, policy := range slices.Concat([]*topology.Policy{choice.Winner}, choice.Tied, choice.Undecided) {
+	outcomes := func(choice topology.PolicyChoice) (definitions []string) {
+		for _, policy := range contenders(choice) {
 			definitions = append(definitions, valueOf(policy).Definition.String())
 		}
 		slices.Sort(definitions)
 		return slices.Compact(definitions)
 	}
-	was, is := contenders(before), contenders(after)
+	was, is := outcomes(before), outcomes(after)
 	return len(was)+len(is) > 2 && !slices.Equal(was, is)
 }
 

@@ -51,10 +51,10 @@ func (v *vhostPlan) stages() []stage {
 			fromExisting = append(fromExisting, change)
 		}
 	}
+	early, late := v.splitPolicyWrites()
 	return []stage{
 		together(v.selected(Create, topology.KindExchange, topology.KindQueue)),
-		together(fromNew), together(fromExisting),
-		inOrder(v.policyWrites()),
+		inOrder(early), together(fromNew), together(fromExisting), inOrder(late),
 		inOrder(v.selected(Replace, topology.KindExchange)), together(fromReplaced),
 		inOrder(v.selected(Replace, topology.KindQueue)), together(onResumed),
 		together(unbinds),

@@ -196,3 +196,17 @@ func TestBindsComeBeforeUnbinds(t *testing.T) {
 		expect(s, "hazards", hazards(result.Plan, "auto-delete-cascade"))
 	})
 }
+
+func TestANewQueueHasItsPolicyBeforeItsBindings(t *testing.T) {
+	onBrokers(t, func(s site) {
+		s.apply("queues: {existing: {}}")
+		var order []string
+		_, err := s.try(`queues: {existing: {}, wait: {message_ttl: 1s, bindings: [{exchange: amq.fanout}]}}
+policies:
+  onward: {pattern: ^wait$, definition: {dead-letter-exchange: amq.topic}}
+  park: {pattern: ^existing$, definition: {dead-letter-exchange: amq.fanout}}`,
+			apply.Options{Progress: func(p apply.Progress) { order = append(order, p.Change.Name) }})
+		s.must(err)
+		expect(s, "order", order, "wait", "onward", "amq.fanout -> wait", "park")
+	})
+}

@@ -14,6 +14,55 @@ func (v *vhostPlan) policyWrites() []*Change {
 	return writes
 }
 
+// splitPolicyWrites picks out the new policies that apply to new objects alone. They come before the
+// bindings, or a new queue would expire and drop messages without its dead-letter exchange.
+// The rest come after, when the routes that they name are there.
+func (v *vhostPlan) splitPolicyWrites() (early, late []*Change) {
+	writes := v.policyWrites()
+	if len(writes) == 0 {
+		return nil, nil
+	}
+	created := &topology.Vhost{Version: v.version}
+	for _, change := range v.selected(Create, topology.KindExchange, topology.KindQueue) {
+		if change.Kind == topology.KindQueue {
+			created.Queues = append(created.Queues, change.After.queue(change.Name))
+		} else {
+			created.Exchanges = append(created.Exchanges, change.After.exchange(change.Name))
+		}
+	}
+	onExisting, onCreated := matchingAny(writes, *v.before.vhost), matchingAny(writes, *created)
+	isEarly := func(c *Change) bool { return c.Action == Create && onCreated[c] && !onExisting[c] }
+	return filter(writes, isEarly), filter(writes, func(c *Change) bool { return !isEarly(c) })
+}
+
+// matchingAny returns the writes whose policy may apply to one of the vhost's objects.
+func matchingAny(writes []*Change, probe topology.Vhost) map[*Change]bool {
+	owners, found := map[*topology.Policy]*Change{}, map[*Change]bool{}
+	probe.Policies, probe.OperatorPolicies, probe.Bindings = nil, nil, nil
+	for _, change := range writes {
+		policy := &topology.Policy{Pattern: valueOf(change.After.Pattern), ApplyTo: change.After.ApplyTo}
+		probe.Policies, owners[policy] = append(probe.Policies, policy), change
+	}
+	note := func(choice topology.PolicyChoice) {
+		for _, policy := range contenders(choice) {
+			found[owners[policy]] = true
+		}
+	}
+	resolved := topology.Resolve(&probe)
+	for _, queue := range resolved.Queues {
+		note(queue.Policy)
+	}
+	for _, exchange := range resolved.Exchanges {
+		note(exchange.Policy)
+	}
+	return found
+}
+
+// contenders are the policies that may apply, and nil if there is no winner.
+func contenders(choice topology.PolicyChoice) []*topology.Policy {
+	return slices.Concat(choice.Tied, choice.Undecided, []*topology.Policy{choice.Winner})
+}
+
 // policyDeletions are lowest priority first, for the same reason.
 func (v *vhostPlan) policyDeletions() []*Change {
 	deletions := v.selected(Delete, topology.KindPolicy, topology.KindOperatorPolicy)
@@ -132,7 +181,7 @@ func (v *vhostPlan) queuesMatchedBy(changes []*Change) map[*Change][]*topology.Q
 	matched := map[*Change][]*topology.Queue{}
 	for _, queue := range topology.Resolve(probe).Queues {
 		// The probes have one priority, so all that match are tied.
-		for _, pattern := range slices.Concat(queue.Policy.Tied, queue.Policy.Undecided, []*topology.Policy{queue.Policy.Winner}) {
+		for _, pattern := range contenders(queue.Policy) {
 			if change := owners[pattern]; change != nil {
 				matched[change] = append(matched[change], queue.Queue)
 			}

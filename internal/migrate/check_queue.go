@@ -50,7 +50,11 @@ func sameQueue(a, b *topology.Queue, version topology.Version) bool {
 // needsNet reports whether the queue would drop messages that an interrupted move puts back.
 // The broker's default of 20 deliveries is left alone, or most quorum queues would need a policy.
 func needsNet(q *topology.QueueSettings) bool {
-	return q.DeliveryLimit.Set && q.DeliveryLimit.From.Kind != topology.FromDefault && !q.DeadLetterExchange.Set
+	return hasOwnDeliveryLimit(q) && !q.DeadLetterExchange.Set
+}
+
+func hasOwnDeliveryLimit(q *topology.QueueSettings) bool {
+	return q.DeliveryLimit.Set && q.DeliveryLimit.From.Kind != topology.FromDefault
 }
 
 func (c *Checker) checkConsumers(hs *hazards, name string) {

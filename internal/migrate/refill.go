@@ -132,7 +132,7 @@ func (r *refill) admit(m *mover.Message) error {
 // move runs the mover, and reconnects for as long as that gets it further.
 func (q *queueMigration) move(ctx context.Context, step, from string, limit int64, route func(*mover.Message) error) (moved int64, err error) {
 	job := mover.Job{
-		From: from, InletPrefix: string(q.parts),
+		From: from, InletPrefix: string(q.parts), FewDeliveries: from == q.name && hasOwnDeliveryLimit(q.settings(q.before)),
 		Route:    func(m *mover.Message) (bool, error) { return true, route(m) },
 		Progress: func(count int64) { q.report(Progress{Step: step, Moved: moved + count, Total: limit}) },
 	}

@@ -19,7 +19,7 @@ const (
 	idleInterval = 100 * time.Millisecond
 	// busyTimeout is how long a queue with other consumers may keep its ready messages from us.
 	busyTimeout = 5 * time.Second
-	// transitTimeout is how long a job with Keep waits for messages that have left the queue.
+	// transitTimeout is how long [batch.waitsForAll] waits for messages that have left the queue.
 	transitTimeout = 10 * time.Second
 )
 
@@ -78,12 +78,16 @@ func (b *batch) move(ctx context.Context, size int64) error {
 	return err
 }
 
+// waitsForAll is true where no delivery may be wasted: a quorum queue requeues, and counts,
+// what is on its way to a consumer that is cancelled.
+func (b *batch) waitsForAll() bool { return b.Keep != nil || b.FewDeliveries }
+
 // receive sends deliveries on until the batch is full or the queue has no more.
 func (b *batch) receive(ctx context.Context, deliveries <-chan amqp.Delivery, size int64) error {
 	idle := time.NewTicker(idleInterval)
 	defer idle.Stop()
 	last := time.Now()
-	for received := int64(0); received < size && (b.bytes < batchBytes || b.Keep != nil); {
+	for received := int64(0); received < size && (b.bytes < batchBytes || b.waitsForAll()); {
 		select {
 		case delivery, open := <-deliveries:
 			if !open {
@@ -100,7 +104,7 @@ func (b *batch) receive(ctx context.Context, deliveries <-chan amqp.Delivery, si
 				continue
 			}
 			depth, err := broker.QueueDepth(b.connection, b.From)
-			if err != nil || depth.Ready == 0 && (b.Keep == nil || time.Since(last) > transitTimeout) {
+			if err != nil || depth.Ready == 0 && (!b.waitsForAll() || time.Since(last) > transitTimeout) {
 				return err
 			}
 			if received == 0 && depth.Consumers > 1 && time.Since(last) > busyTimeout {

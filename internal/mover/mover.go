@@ -58,6 +58,8 @@ type Job struct {
 	// Limit is the most messages to take from the queue, moved or not. No more are even
 	// delivered, since on a quorum queue each delivery counts against the delivery limit.
 	Limit int64
+	// FewDeliveries says that From has a delivery limit with no deliveries to spare.
+	FewDeliveries bool
 	// InletPrefix starts the names of the private exchanges; see [InletName].
 	InletPrefix string
 	// NextBatch, if not nil, gives the most messages that the next batch may take; 0 ends the job.
