@@ -57,9 +57,9 @@ func (v *vhostPlan) stages() []stage {
 		inOrder(early), together(fromNew), together(fromExisting), inOrder(late),
 		inOrder(v.selected(Replace, topology.KindExchange)), together(fromReplaced),
 		inOrder(v.selected(Replace, topology.KindQueue)), together(onResumed),
+		inOrder(v.policyDeletions()), // one may still send dead letters down a route that is about to go
 		together(unbinds),
 		together(v.selected(Delete, topology.KindQueue)),
-		inOrder(v.policyDeletions()),
 		together(v.selected(Delete, topology.KindExchange)),
 	}
 }

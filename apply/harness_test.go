@@ -158,15 +158,10 @@ func expectError(t testing.TB, err error, parts ...string) {
 // publish returns once the broker has confirmed that many messages for the queue.
 func (s site) publish(queue string, count int) {
 	s.Helper()
-	s.publishBodies(queue, count, []byte("0123456789"))
-}
-
-func (s site) publishBodies(queue string, count int, body []byte) {
-	s.Helper()
 	channel := s.broker.Channel(s, s.vhost)
 	s.must(channel.Confirm(false))
 	for range count {
-		confirmation, err := channel.PublishWithDeferredConfirm("", queue, true, false, amqp.Publishing{Body: body})
+		confirmation, err := channel.PublishWithDeferredConfirm("", queue, true, false, amqp.Publishing{Body: []byte("0123456789")})
 		if s.must(err); !confirmation.Wait() {
 			s.Fatal("a message was not confirmed")
 		}

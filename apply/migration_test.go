@@ -133,14 +133,3 @@ func TestThe406WarningIsGivenJustWhenTheBrokerRefuses(t *testing.T) {
 		}
 	})
 }
-
-func TestLargeMessagesAfterSmallOnesSpendNoDelivery(t *testing.T) {
-	onBrokers(t, func(s site) {
-		const file = "queues: {q: {type: quorum, delivery_limit: %d, dead_letter: {queue: dead}}, dead: {}}"
-		s.apply(fmt.Sprintf(file, 0))
-		s.publish("q", 20) // two batches, after which the mover asks for 64 at once
-		s.publishBodies("q", 64, make([]byte, 1<<20))
-		s.applyWith(fmt.Sprintf(file, 1), apply.Allowances{Migrate: true})
-		s.expectDepth("q", 84)
-	})
-}

@@ -93,14 +93,14 @@ func (v *vhostPlan) policyShifts() []shift {
 	for _, change := range writes {
 		shifts = append(shifts, replay(live, change, matched[change])...)
 	}
-	// By the time that policies are deleted, queues have been replaced and pruned.
+	// By the time that policies are deleted, queues have been replaced.
 	changed := byRef(v.changes)
 	for _, deletion := range deletions {
 		var queues []*topology.Queue
 		for _, queue := range matched[deletion] {
-			if change := changed[queueRef(queue.Name)]; change == nil {
+			if change := changed[queueRef(queue.Name)]; change == nil || change.After == nil {
 				queues = append(queues, queue)
-			} else if change.After != nil {
+			} else {
 				queues = append(queues, change.After.queue(queue.Name))
 			}
 		}

@@ -2,6 +2,7 @@ package apply_test
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"sync"
 	"testing"
@@ -106,5 +107,22 @@ func TestAnExchangeThatGainsABindingDuringTheApplyIsNotPruned(t *testing.T) {
 			}
 		}})
 		expectError(s, err, "could not delete exchange old: it has gained the binding old -> theirs")
+	})
+}
+
+func TestAnOldDeadLetterRouteOutlivesThePolicyThatUsesIt(t *testing.T) {
+	onBrokers(t, func(s site) {
+		const route = `exchanges: {%[1]s.dlx: {type: fanout}}
+queues: {work: {message_ttl: 0}, %[1]s.dead: {bindings: [{exchange: %[1]s.dlx}]}}
+policies: {%[1]s.p: {pattern: ^work$, priority: %[2]d, definition: {dead-letter-exchange: %[1]s.dlx}}}
+`
+		s.apply(fmt.Sprintf(route, "old", 1))
+		_, err := s.try(fmt.Sprintf(route, "new", 0)+"prune: {only: ['old.*']}", apply.Options{Progress: func(p apply.Progress) {
+			if p.Change.Name == "old.dead" {
+				s.publish("work", 1)
+			}
+		}})
+		s.must(err)
+		testbroker.Eventually(s, "the dead letter to arrive", func() bool { return s.depth("new.dead") == 1 })
 	})
 }
