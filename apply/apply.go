@@ -91,7 +91,7 @@ func run(ctx context.Context, connection Connection, options Options, vhostNames
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	s := &session{
-		Options: options, planner: planner{reader: writer.Reader, weigh: liveLoads(writer)}, writer: writer, stop: stop,
+		Options: options, planner: planner{reader: writer.Reader, weigh: liveLoads(writer, options.NoLock)}, writer: writer, stop: stop,
 		releases: map[string]func(){}, outcomes: map[changeKey]error{},
 	}
 	defer s.close()

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"sync/atomic"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -54,14 +55,20 @@ func listedLoads(reader *broker.Reader) scale {
 
 // liveLoads is the scale of an apply. It adds what a passive declare sees, because the
 // management API's consumers, and its counts for quorum queues, are seconds old.
-func liveLoads(writer *broker.Writer) scale {
+// Where AMQP is optional, it does not wait a second time for a port that did not answer.
+func liveLoads(writer *broker.Writer, amqpOptional bool) scale {
 	listed := listedLoads(writer.Reader)
+	var givenUp atomic.Bool
 	return func(ctx context.Context, v *vhostPlan, queues []string) (map[string]load, error) {
 		loads, err := listed(ctx, v, queues)
 		if err != nil {
 			return nil, err
 		}
-		unseen := addPassiveCounts(ctx, writer, v.name, loads)
+		unseen := queues
+		if !givenUp.Load() {
+			unseen, err = addPassiveCounts(ctx, writer, v.name, loads)
+			givenUp.Store(amqpOptional && err != nil)
+		}
 		if !slices.ContainsFunc(unseen, func(name string) bool { q := v.before.queues[name]; return q != nil && q.Type != topology.Classic }) {
 			return loads, nil
 		}
@@ -75,9 +82,9 @@ func liveLoads(writer *broker.Writer) scale {
 }
 
 // addPassiveCounts returns the queues that it could not ask about: all of them without AMQP.
-func addPassiveCounts(ctx context.Context, writer *broker.Writer, vhost string, loads map[string]load) (unseen []string) {
+func addPassiveCounts(ctx context.Context, writer *broker.Writer, vhost string, loads map[string]load) (unseen []string, err error) {
 	seen := map[string]bool{}
-	_ = writer.WithAMQP(ctx, vhost, "rmqtopo count", func(connection *amqp.Connection) error {
+	err = writer.WithAMQP(ctx, vhost, "rmqtopo count", func(connection *amqp.Connection) error {
 		for name, l := range loads {
 			// The broker refuses for an exclusive queue, and for one that the account may not touch.
 			if depth, err := broker.QueueDepth(connection, name); err == nil {
@@ -88,5 +95,5 @@ func addPassiveCounts(ctx context.Context, writer *broker.Writer, vhost string, 
 		}
 		return nil
 	})
-	return filter(slices.Collect(maps.Keys(loads)), func(name string) bool { return !seen[name] })
+	return filter(slices.Collect(maps.Keys(loads)), func(name string) bool { return !seen[name] }), err
 }

@@ -3,7 +3,6 @@ package apply
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -91,6 +90,9 @@ func (s *session) probeObject(ctx context.Context, c *Change) error {
 
 // probeBindings adds to the denials. It asks about each end once.
 func (s *session) probeBindings(ctx context.Context, v *vhostPlan, changes []*Change, denials []error) error {
+	if s.NoLock { // AMQP may be behind a firewall that answers nothing
+		return nil
+	}
 	var probes []*topology.Binding
 	var owners []int
 	sources, destinations, doomed := map[string]bool{}, map[ref]bool{}, byRef(v.selected(Delete, topology.KindExchange, topology.KindQueue))
@@ -103,9 +105,6 @@ func (s *session) probeBindings(ctx context.Context, v *vhostPlan, changes []*Ch
 		}
 	}
 	refusals, err := s.writer.ProbeBindings(ctx, v.name, probes)
-	if _, unreachable := errors.AsType[*broker.ConnectionError](err); unreachable && s.NoLock {
-		return nil
-	}
 	for i, refusal := range refusals {
 		denials[owners[i]] = cmp.Or(denials[owners[i]], refusal)
 	}

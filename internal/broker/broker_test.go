@@ -170,7 +170,10 @@ func TestNoStateComesFromABadReply(t *testing.T) {
 		"null":          func(w http.ResponseWriter) { _, _ = io.WriteString(w, "null") },
 		"half a list":   func(w http.ResponseWriter) { _, _ = io.WriteString(w, `[{"name": "q"`) },
 		"missing field": func(w http.ResponseWriter) { _, _ = io.WriteString(w, `[{"type": "classic", "durable": true}]`) },
-		"redirect":      func(w http.ResponseWriter) { w.Header().Set("Location", "/login"); w.WriteHeader(http.StatusFound) },
+		"null table": func(w http.ResponseWriter) {
+			_, _ = io.WriteString(w, `[{"name": "q", "type": "classic", "durable": true, "auto_delete": false, "internal": false, "arguments": null}]`)
+		},
+		"redirect": func(w http.ResponseWriter) { w.Header().Set("Location", "/login"); w.WriteHeader(http.StatusFound) },
 		"not found": func(w http.ResponseWriter) {
 			w.WriteHeader(http.StatusNotFound)
 			_, _ = io.WriteString(w, `{"error": "Object Not Found"}`)

@@ -16,7 +16,7 @@ type wireTable struct {
 }
 
 func (t *wireTable) UnmarshalJSON(data []byte) error {
-	t.present = true
+	t.present = string(data) != "null"
 	return t.table.UnmarshalJSON(data)
 }
 
