@@ -36,15 +36,10 @@ func New(resolved *topology.Resolved) *Simulator {
 	return s
 }
 
-// routingType is the algorithm that an exchange routes by: its type or, for a delayed
-// exchange, its x-delayed-type. Only the four built-in types can be followed offline.
+// routingType is the algorithm that an exchange routes by. Only the four built-in types can
+// be followed offline.
 func routingType(exchange *topology.Exchange) (algorithm topology.ExchangeType, known bool) {
-	algorithm = exchange.Type
-	if algorithm == topology.DelayedMessage {
-		delayedType, _ := exchange.Arguments["x-delayed-type"].(string)
-		algorithm = topology.ExchangeType(delayedType)
-	}
-	switch algorithm {
+	switch algorithm = exchange.RoutesAs(); algorithm {
 	case topology.Direct, topology.Fanout, topology.Topic, topology.Headers:
 		return algorithm, true
 	}

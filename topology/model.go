@@ -110,6 +110,14 @@ type Exchange struct {
 	KeepExtraBindings bool
 }
 
+// RoutesAs is the exchange's type or, for a delayed exchange, its x-delayed-type.
+func (e *Exchange) RoutesAs() ExchangeType {
+	if delayed, ok := e.Arguments["x-delayed-type"].(string); ok && e.Type == DelayedMessage {
+		return ExchangeType(delayed)
+	}
+	return e.Type
+}
+
 // QueueType is a queue's implementation.
 type QueueType string
 

@@ -34,11 +34,16 @@ func compileNamePattern(pattern string) *namePattern {
 	p := &namePattern{}
 	if p.linear, p.err = regexp.Compile(bytesAsRunes(pattern)); p.err == nil {
 		p.prefix, _ = p.linear.LiteralPrefix()
+	} else if pcreEscape.MatchString(strings.ReplaceAll(pattern, `\\`, "")) {
+		return p
 	} else if p.backtracking, p.err = regexp2.Compile(bytesAsRunes(pattern), regexp2.RE2); p.err == nil {
 		p.backtracking.MatchTimeout = patternTimeLimit
 	}
 	return p
 }
+
+// pcreEscape finds escapes that the backtracking engine would read as plain letters.
+var pcreEscape = regexp.MustCompile(`\\[KRXhHgN]`)
 
 // pcreOnly finds syntax that the broker takes and neither engine here does.
 var pcreOnly = regexp.MustCompile(`\\[KRXhHgGN]|\(\*|\(\?[|R&+0-9]|\(\?P[>=]|[*+?}]\+`)

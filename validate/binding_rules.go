@@ -92,7 +92,7 @@ func checkBindingTypes(p *pass) {
 	}
 	for _, exchange := range p.Exchanges {
 		var found groups[mismatch, misread]
-		routesAs := routingType(exchange)
+		routesAs := exchange.RoutesAs()
 		keysDiffer := slices.ContainsFunc(exchange.Bindings, func(b *topology.Binding) bool { return b.Key != exchange.Bindings[0].Key })
 		for _, binding := range exchange.Bindings {
 			kind, example := misreading(binding, routesAs, keysDiffer)

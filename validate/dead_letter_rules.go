@@ -141,7 +141,7 @@ func checkDeadLetterRoutes(p *pass) {
 // isMisreadPattern reports whether a binding has wildcards that its exchange reads as text.
 func isMisreadPattern(binding *topology.Binding, exchange *topology.ExchangeSettings) bool {
 	whole, partial := wildcardsIn(binding.Key)
-	return routingType(exchange) == topology.Direct && whole || routingType(exchange) == topology.Topic && partial
+	return exchange.RoutesAs() == topology.Direct && whole || exchange.RoutesAs() == topology.Topic && partial
 }
 
 func describeDeadEnd(faults []*fault.Fault) Finding {

@@ -135,16 +135,8 @@ func exchangeLabel(name string) string {
 	return "exchange " + display.Name(name)
 }
 
-// routingType sees through a delayed exchange to the type that it routes as.
-func routingType(exchange *topology.ExchangeSettings) topology.ExchangeType {
-	if delayed, ok := exchange.Arguments["x-delayed-type"].(string); ok && exchange.Type == topology.DelayedMessage {
-		return topology.ExchangeType(delayed)
-	}
-	return exchange.Type
-}
-
 func routesByHeaders(exchange *topology.ExchangeSettings) bool {
-	return routingType(exchange) == topology.Headers
+	return exchange.RoutesAs() == topology.Headers
 }
 
 // such describes the example message of a fault that is decided at that exchange.

@@ -9,9 +9,10 @@ import (
 var analysisUndecided = Rule{
 	Name:     "undecided",
 	Severity: Warning,
-	Summary:  "Reasoning over all keys reached its work limit, so faults at that place may be missed.",
+	Summary:  "Reasoning over all keys reached its work limit, or a policy's pattern cannot be matched offline, so faults there may be missed.",
 	Doc: `The findings that are reported still hold. The limit is reached by patterns with many # words, or by
-thousands of patterns that all overlap. Declared publishers narrow the keys that have to be followed.`,
+thousands of patterns that all overlap. Declared publishers narrow the keys that have to be followed.
+A policy whose pattern needs syntax that only PCRE has, or is too slow, is taken not to match.`,
 	Bad: `exchanges:
   events: {type: topic}
 queues:
@@ -34,6 +35,7 @@ publishers:
 }
 
 func checkUndecided(p *pass) {
+	checkUndecidedPolicies(p)
 	var places []subject
 	for _, place := range p.survey().Undecided {
 		var s subject
@@ -52,5 +54,30 @@ func checkUndecided(p *pass) {
 			Message: fmt.Sprintf("the work limit was reached at %s, so routing faults there may be missed", named(places)),
 			Fix:     "use fewer # words in the patterns there, declare publishers, or cover the place with tests",
 		})
+	}
+}
+
+func checkUndecidedPolicies(p *pass) {
+	// A pattern that the broker refuses too is already reported as invalid.
+	refused := map[topology.Position]bool{}
+	var undecided groups[clash, subject]
+	for m := range p.policyMatches() {
+		for _, policy := range m.Undecided {
+			p.addClash(&undecided, clash{policy: policy}, m)
+		}
+	}
+	if len(undecided.keys) > 0 {
+		for _, refusal := range p.Refusals() {
+			refused[refusal.Pos] = true
+		}
+	}
+	for _, c := range undecided.keys {
+		if pos := c.policy.At("pattern"); pos.Line == 0 || !refused[pos] {
+			p.reportClash(c, undecided.members[c], Finding{
+				Pos:     pos,
+				Message: fmt.Sprintf("the pattern of %s cannot be matched offline, so %s may have settings that were not checked", c.label(c.policy), named(undecided.members[c])),
+				Fix:     "write a simpler pattern, with no syntax that only PCRE has",
+			})
+		}
 	}
 }

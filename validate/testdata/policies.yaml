@@ -35,3 +35,8 @@ vhost: only-its-own-keys
 queues: {classic: {}, stream: {type: stream}}
 policies:
   retention: {pattern: '.*', definition: {max-age: 7D}}
+---
+vhost: only-pcre
+queues: {q: {}}
+policies:
+  reset: {pattern: '^q\K', definition: {max-length: 1}} # want warning undecided /queue q may have settings/
