@@ -1,10 +1,10 @@
-//nolint:bodyclose // as in writer.go
 package broker
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"slices"
 
@@ -95,6 +95,9 @@ func (w *Writer) ProbeBindings(ctx context.Context, vhost string, bindings []*to
 }
 
 func unbindNothing(channel *amqp.Channel, b *topology.Binding) error {
+	if max(len(b.Source), len(b.Destination), len(b.Key)) > math.MaxUint8 {
+		return nil // made over HTTP, and too long for AMQP
+	}
 	arguments := amqp.Table{"x-" + probeText: true}
 	if b.DestinationKind == topology.KindQueue {
 		return channel.QueueUnbind(b.Destination, b.Key, b.Source, arguments)
