@@ -50,7 +50,7 @@ func ParseInteger(text string) (int64, error) {
 // ParseDuration reads 500ms, 60s, 1h30m, 7d or a bare integer, as milliseconds.
 func ParseDuration(text string) (int64, error) {
 	if strings.Contains(strings.ReplaceAll(text, "MS", ""), "M") {
-		return 0, errors.New("M could mean minutes or months")
+		return 0, errors.New("a capital M could mean minutes or months")
 	}
 	return parseAmounts(text, durationUnits, "milliseconds")
 }
