@@ -240,3 +240,21 @@ func TestFromAMQPGivesOnlyTableValues(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+// The real crash depends on a race, so the reply that 3.13.7 gave is played back.
+func TestACrashWithinTheBrokerIsRetried(t *testing.T) {
+	onBrokers(t, func(t *testing.T, b *testbroker.Broker, vhost string) {
+		var deletes atomic.Int64
+		config, _ := front(t, b, func(w http.ResponseWriter, r *http.Request) bool {
+			if r.Method != http.MethodDelete || deletes.Add(1) > 1 {
+				return false
+			}
+			http.Error(w, `{"error":"bad_request","reason":"Request to node a@b failed with {'EXIT',\n {function_clause, []}}"}`, http.StatusBadRequest)
+			return true
+		})
+		check(t, open(t, config).DeleteExchange(t.Context(), vhost, "gone"))
+		if deletes.Load() != 2 {
+			t.Errorf("%d deletes, want 2", deletes.Load())
+		}
+	})
+}

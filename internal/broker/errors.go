@@ -148,7 +148,10 @@ func transient(err error) bool {
 		return false
 	}
 	if status, ok := errors.AsType[*StatusError](err); ok {
-		return status.Status >= http.StatusInternalServerError || status.Status == http.StatusTooManyRequests
+		// A crash within the broker comes as a 400. On 3.13 a delete that cascades through
+		// auto-delete exchanges can crash after it has taken effect.
+		crashed := status.Status == http.StatusBadRequest && strings.Contains(status.Reason, "failed with {'EXIT'")
+		return crashed || status.Status >= http.StatusInternalServerError || status.Status == http.StatusTooManyRequests
 	}
 	connection, ok := errors.AsType[*ConnectionError](err)
 	return ok && connectionAdvice(connection.Err) == ""
