@@ -2,6 +2,7 @@ package apply
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/display"
@@ -122,6 +123,10 @@ func (v *vhostPlan) describeCascade(r ref, incoming int) string {
 
 func (v *vhostPlan) settleCascades(taken map[ref]bool) {
 	gone := func(r ref) bool { return taken[r] && !v.desired.manages(r) }
+	cascaded := maps.Clone(taken)
+	maps.DeleteFunc(cascaded, func(r ref, _ bool) bool { return !gone(r) })
+	maps.Copy(cascaded, v.cascaded)
+	v.cascaded = cascaded
 	v.after.Exchanges = slices.DeleteFunc(v.after.Exchanges, func(e *topology.Exchange) bool { return gone(exchangeRef(e.Name)) })
 	v.after.Bindings = slices.DeleteFunc(v.after.Bindings, func(b *topology.Binding) bool { return gone(sourceOf(b)) || gone(destinationOf(b)) })
 	for _, exchange := range v.after.Exchanges {

@@ -20,6 +20,8 @@ type vhostPlan struct {
 	unmanaged       []Unmanaged
 	// restores put back the declared objects that an auto-delete cascade takes.
 	restores []*Change
+	// cascaded are the undeclared exchanges that such a cascade takes for good.
+	cascaded map[ref]bool
 	// shifts are the policy changes that could cost a queue its messages, were it full enough.
 	shifts map[*Change][]shift
 	// state is nil offline, and for a vhost that does not exist.

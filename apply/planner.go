@@ -134,12 +134,19 @@ func (p planner) plan(ctx context.Context, desired *topology.Vhost, options Plan
 		return nil, err
 	}
 	v.desired = newCatalog(desired)
-	v.diffLive(options.Prune)
-	if problems := v.problems(overview); len(problems) > 0 {
-		return nil, problems
+	// An exchange that a cascade takes protects nothing from pruning, so each one found calls
+	// for another round. Otherwise the next plan would have more to prune.
+	for start := *v; ; *v = start {
+		v.diffLive(options.Prune)
+		if problems := v.problems(overview); len(problems) > 0 {
+			return nil, problems
+		}
+		v.project()
+		if !options.Prune || len(v.cascaded) <= len(start.cascaded) {
+			return v, p.assess(ctx, v)
+		}
+		start.cascaded = v.cascaded
 	}
-	v.project()
-	return v, p.assess(ctx, v)
 }
 
 // replan reads a vhost again and finds what is left of the changes that were reviewed for it.

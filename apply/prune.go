@@ -37,6 +37,9 @@ func (v *vhostPlan) choosePruned(strays []ref) (doomed map[ref]bool, spared map[
 	resolved := topology.Resolve(v.before.vhost)
 	holders := filter(v.before.refs(), func(r ref) bool { return !doomed[r] && !v.desired.manages(r) })
 	for ; len(holders) > 0; holders = holders[1:] {
+		if v.cascaded[holders[0]] {
+			continue
+		}
 		for _, use := range v.usedBy(holders[0], resolved) {
 			if doomed[use.target] {
 				delete(doomed, use.target)

@@ -126,3 +126,17 @@ policies: {%[1]s.p: {pattern: ^work$, priority: %[2]d, definition: {dead-letter-
 		testbroker.Eventually(s, "the dead letter to arrive", func() bool { return s.depth("new.dead") == 1 })
 	})
 }
+
+func TestPruneSeesThroughAHolderThatACascadeTakes(t *testing.T) {
+	onBrokers(t, func(s site) {
+		s.apply(`
+exchanges:
+  our.old: {type: fanout}
+  passing: {type: fanout, auto_delete: true, bindings: [{exchange: our.old}]}
+queues:
+  our.last: {bindings: [{exchange: passing}]}`)
+		result := s.apply("queues: {our.kept: {}}\nprune: {only: ['our.*']}")
+		expect(s, "changes", changes(result.Plan), "delete exchange our.old", "create queue our.kept", "delete queue our.last",
+			"delete binding our.old -> passing", "delete binding passing -> our.last")
+	})
+}
