@@ -96,15 +96,21 @@ func (s *session) applyVhost(ctx context.Context, v *vhostPlan) error {
 func (s *session) runStage(ctx context.Context, v *vhostPlan, stage stage) error {
 	var group errgroup.Group
 	var failed atomic.Bool
-	group.SetLimit(stage.workers)
-	for _, change := range stage.changes {
-		group.Go(func() (err error) {
-			if !failed.Load() && ctx.Err() == nil {
-				if err = s.attempt(ctx, v, change); err != nil {
+	// Workers last for the stage: a new goroutine for each request spends much of its time growing its stack.
+	var taken atomic.Int64
+	for range min(stage.workers, len(stage.changes)) {
+		group.Go(func() error {
+			for !failed.Load() && ctx.Err() == nil {
+				next := int(taken.Add(1)) - 1
+				if next >= len(stage.changes) {
+					break
+				}
+				if err := s.attempt(ctx, v, stage.changes[next]); err != nil {
 					failed.Store(true)
+					return err
 				}
 			}
-			return err
+			return nil
 		})
 	}
 	if err := group.Wait(); err != nil {
