@@ -30,7 +30,7 @@ bench-offline:
 	$(BENCH) -bench 'Validate|Diff|Simulate' -benchtime 7x ./internal/bench
 
 bench-plan:
-	$(WITH_BROKERS) $(BENCH) -bench 'Plan|Apply' -benchtime 3x ./internal/bench
+	$(WITH_BROKERS) $(BENCH) -bench 'Plan|Apply' -benchtime 7x ./internal/bench
 
 bench-messages:
 	$(WITH_BROKERS) $(BENCH) -bench . -benchtime 1x ./internal/migrate ./internal/dlq
@@ -48,7 +48,7 @@ generate:
 # Each reader and parser, for FUZZTIME.
 FUZZTIME = 5m
 fuzz:
-	go test ./topology -run '^$$' -fuzz FuzzYAML -fuzztime $(FUZZTIME)
-	go test ./topology -run '^$$' -fuzz FuzzDefinitions -fuzztime $(FUZZTIME)
-	go test ./internal/units -run '^$$' -fuzz FuzzDuration -fuzztime $(FUZZTIME)
-	go test ./internal/units -run '^$$' -fuzz FuzzSize -fuzztime $(FUZZTIME)
+	go test ./topology -run '^$$' -fuzz FuzzYAML -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test ./topology -run '^$$' -fuzz FuzzDefinitions -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test ./internal/units -run '^$$' -fuzz FuzzDuration -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test ./internal/units -run '^$$' -fuzz FuzzSize -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
