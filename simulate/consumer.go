@@ -104,6 +104,10 @@ func (r *run) requeue(q *liveQueue, l letter) (after letter, available bool) {
 	case count == fatal && count != forever:
 		l.at += delay.total(count - 1)
 		r.later(l.at, func() { r.die(q.QueueSettings, l, DeliveryLimit, describeDeliveryLimit(q.QueueSettings)) })
+	case count == forever && dropsAtOnce(q.QueueSettings):
+		// It is always on its way to the consumer, so the length limit never sees it waiting.
+		l.at += ttl
+		r.later(l.at, func() { r.expire(q.QueueSettings, l) })
 	case count == overdue:
 		if count != forever {
 			l.at += delay.total(count)

@@ -21,6 +21,7 @@ queues:
   brief: {max_length: 10, message_ttl: 1m, dead_letter: {queue: dead}}
   slow: {message_ttl: 7d, dead_letter: {queue: brief}}
   poison: {type: quorum, delivery_limit: 2, message_ttl: 1h, dead_letter: {queue: dead}}
+  no.room: {type: quorum, delivery_limit: unlimited, max_length: 0, dead_letter: {queue: dead}}
   careful:
     type: quorum
     message_ttl: 10s
@@ -51,6 +52,7 @@ tests:
   - {name: full after a week, publish: {exchange: "", key: slow}, full: [brief], expect: {queues: [dead], reason: maxlen, after: 7d}}
   - {name: own expiration, publish: {exchange: "", key: slow, expiration: 1d}, expect: {queues: [dead], after: 1d1m}}
   - {name: poison, publish: {exchange: "", key: poison}, requeue: {poison: always}, expect: {queues: [dead], reason: delivery_limit}}
+  - {name: requeued until it expires, publish: {exchange: "", key: no.room, expiration: 1m}, requeue: {no.room: always}, expect: {queues: [dead], reason: expired, after: 1m}}
   - {name: held back, publish: {exchange: "", key: careful}, expect: {queues: [], reason: unroutable}}
   - {name: no room for its own dead letter, publish: {exchange: "", key: own.room}, reject: {own.room: 1}, expect: {queues: []}}
   - {name: queue deleted, publish: {exchange: "", key: doomed}, expect: {queues: [], reason: queue_expired, after: 10m}}
