@@ -146,7 +146,7 @@ func (s *session) write(ctx context.Context, v *vhostPlan, c *Change) error {
 	case isPolicy(c.Kind):
 		return s.writePolicy(ctx, v, c)
 	case c.Kind == topology.KindBinding && c.Action == Create:
-		return s.writer.Bind(ctx, v.name, c.binding())
+		return s.bind(ctx, v, c.binding())
 	case c.Kind == topology.KindBinding:
 		return s.unbind(ctx, v, c.binding())
 	case c.Kind == topology.KindExchange && c.Action == Create:
@@ -157,6 +157,17 @@ func (s *session) write(ctx context.Context, v *vhostPlan, c *Change) error {
 		return s.writer.DeclareQueue(ctx, v.name, c.After.queue(c.Name))
 	}
 	return s.deleteQueue(ctx, v, c)
+}
+
+// bind goes over AMQP where a request that is cut short could leave a binding that routes
+// nothing: on the versions that use Mnesia by default, for exchanges that keep their own index.
+func (s *session) bind(ctx context.Context, v *vhostPlan, binding *topology.Binding) error {
+	source := cmp.Or(v.desired.exchanges[binding.Source], v.before.exchanges[binding.Source])
+	plain := source != nil && slices.Contains([]topology.ExchangeType{topology.Direct, topology.Fanout, topology.Headers}, source.Type)
+	if !plain && !s.NoLock && !v.version.AtLeast(4, 2) && s.writer.TryBindOverAMQP(ctx, v.name, binding) {
+		return nil
+	}
+	return s.writer.Bind(ctx, v.name, binding)
 }
 
 func (s *session) unbind(ctx context.Context, v *vhostPlan, binding *topology.Binding) error {
@@ -216,7 +227,7 @@ func (s *session) deleteQueue(ctx context.Context, v *vhostPlan, c *Change) (err
 		return nil
 	}
 	for _, binding := range bindings[:tried] {
-		if bindErr := s.writer.Bind(ctx, v.name, binding); bindErr != nil {
+		if bindErr := s.bind(ctx, v, binding); bindErr != nil {
 			return errors.Join(err, fmt.Errorf("its %s may be gone: %w", ref{topology.KindBinding, binding.String()}, bindErr))
 		}
 	}

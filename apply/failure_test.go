@@ -15,8 +15,9 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/testbroker"
 )
 
+// threeStages has a direct exchange, whose bindings go over HTTP on every version.
 const threeStages = `
-exchanges: {e: {type: topic}}
+exchanges: {e: {type: direct}}
 queues: {q: {bindings: [{exchange: e, key: k}]}}
 policies: {p: {pattern: none, definition: {max-length: 1}}}`
 

@@ -178,7 +178,7 @@ queues: {q: {bindings: [{exchange: down}]}, old: {bindings: [{exchange: theirs}]
 
 func TestBindsComeBeforeUnbinds(t *testing.T) {
 	onBrokers(t, func(s site) {
-		const file = "exchanges: {e: {type: topic, auto_delete: true}}\nqueues: {q: {bindings: [{exchange: e, keys: [%s]}]}}"
+		const file = "exchanges: {e: {type: direct, auto_delete: true}}\nqueues: {q: {bindings: [{exchange: e, keys: [%s]}]}}"
 		s.apply(fmt.Sprintf(file, "a, b"))
 		proxy := s.broker.Proxy(s)
 		var mutex sync.Mutex

@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -255,6 +257,41 @@ func TestACrashWithinTheBrokerIsRetried(t *testing.T) {
 		check(t, open(t, config).DeleteExchange(t.Context(), vhost, "gone"))
 		if deletes.Load() != 2 {
 			t.Errorf("%d deletes, want 2", deletes.Load())
+		}
+	})
+}
+
+// Over HTTP, many of the bindings whose client goes away are listed by 3.13 and route nothing.
+func TestABindingRoutesThoughItsClientIsCutOff(t *testing.T) {
+	onBrokers(t, func(t *testing.T, b *testbroker.Broker, vhost string) {
+		proxy := b.Proxy(t)
+		w := open(t, broker.Config{URL: b.URL, AMQPURL: proxy.AMQPURL})
+		check(t, w.DeclareQueue(t.Context(), vhost, queue))
+		var group sync.WaitGroup
+		var made atomic.Int64
+		for worker := range broker.Workers {
+			group.Go(func() {
+				for i := range 20 {
+					binding := &topology.Binding{Source: "amq.topic", Destination: queue.Name, DestinationKind: topology.KindQueue, Key: fmt.Sprint(worker, ".", i)}
+					if w.TryBindOverAMQP(t.Context(), vhost, binding) && made.Add(1)%20 == 0 {
+						proxy.CutAMQP()
+					}
+				}
+			})
+		}
+		group.Wait()
+		listed, err := w.BindingsFrom(t.Context(), vhost, "amq.topic")
+		check(t, err)
+		if len(listed) < 20 {
+			t.Fatalf("only %d bindings were made", len(listed))
+		}
+		for _, binding := range listed {
+			testbroker.Eventually(t, "key "+binding.Key+" routes", func() bool {
+				var reply struct{ Routed bool }
+				message := topology.Table{"routing_key": binding.Key, "properties": topology.Table{}, "payload": "", "payload_encoding": "string"}
+				b.API(t, http.MethodPost, testbroker.Path("exchanges", vhost, "amq.topic", "publish"), message, &reply)
+				return reply.Routed
+			})
 		}
 	})
 }

@@ -31,6 +31,8 @@ type request struct {
 	send  func(*rabbithole.Client) error
 	query url.Values
 	body  any
+	// uninterrupted lets a request that has begun run on for a moment when its context ends.
+	uninterrupted bool
 	// What a 401 is explained with.
 	vhost, tag, permission string
 }
@@ -56,8 +58,15 @@ func newClient(config Config) (*client, error) {
 
 // once makes one attempt at a request, and returns the whole body of a successful reply.
 func (c *client) once(ctx context.Context, r *request) ([]byte, error) {
-	limited, cancel := context.WithTimeout(ctx, c.timeout)
+	parent := ctx
+	if r.uninterrupted && ctx.Err() == nil {
+		parent = context.WithoutCancel(ctx)
+	}
+	limited, cancel := context.WithTimeout(parent, c.timeout)
 	defer cancel()
+	if parent != ctx {
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(hangUpGrace, cancel) })()
+	}
 	var reply []byte
 	var failure error
 	api, err := rabbithole.NewTLSClient(c.endpoint.String(), c.username, c.password,

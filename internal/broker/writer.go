@@ -14,7 +14,10 @@ import (
 
 // Writer changes a broker. Every write can be repeated: declaring what is there and
 // deleting what is not both succeed. Errors do not name the object, which the caller knows.
-type Writer struct{ *Reader }
+type Writer struct {
+	*Reader
+	binder *binder
+}
 
 // NewWriter checks the settings and reads their files. It does not connect.
 func NewWriter(config Config) (*Writer, error) {
@@ -23,7 +26,7 @@ func NewWriter(config Config) (*Writer, error) {
 		return nil, err
 	}
 	reader.dials = reader.client.amqp == nil
-	return &Writer{reader}, nil
+	return &Writer{reader, newBinder()}, nil
 }
 
 const (
@@ -147,6 +150,7 @@ func (w *Writer) Bind(ctx context.Context, vhost string, b *topology.Binding) er
 	r, ends := bindingRequest(vhost, b)
 	r.body = fields{"routing_key": b.Key, "arguments": b.Arguments}
 	r.send = func(api *rabbithole.Client) error { return sent(api.DeclareBinding(vhost, ends)) }
+	r.uninterrupted = true // see TryBindOverAMQP
 	return w.write(ctx, r)
 }
 

@@ -72,12 +72,19 @@ func fanoutBinding(source, queue string) bindingList {
 func (m *migration) bind(list bindingList) func(context.Context) error {
 	return func(ctx context.Context) error {
 		for try := 1; ; try++ {
-			err := forEach(ctx, list, "binding", func(b *topology.Binding) error { return m.w.Bind(ctx, m.vhost, b) })
+			err := forEach(ctx, list, "binding", func(b *topology.Binding) error { return m.bindOne(ctx, b) })
 			if try == 3 || !errors.Is(err, broker.ErrNotFound) {
 				return err
 			}
 		}
 	}
+}
+
+// bindOne makes a binding that routes even if the run is killed meanwhile. The management API
+// then confirms it, and covers whatever AMQP could not do.
+func (m *migration) bindOne(ctx context.Context, b *topology.Binding) error {
+	m.w.TryBindOverAMQP(ctx, m.vhost, b)
+	return m.w.Bind(ctx, m.vhost, b)
 }
 
 func (m *migration) unbind(list bindingList) func(context.Context) error {

@@ -144,7 +144,7 @@ func (x *exchangeMigration) restore(ctx context.Context) error {
 	bindAdded := func(ctx context.Context) error {
 		return forEach(ctx, added, "binding", func(b *topology.Binding) error {
 			// A destination that is missing is in a migration of its own, and is bound after that.
-			if err := x.w.Bind(ctx, x.vhost, b); !errors.Is(err, broker.ErrNotFound) {
+			if err := x.bindOne(ctx, b); !errors.Is(err, broker.ErrNotFound) {
 				return err
 			}
 			return nil

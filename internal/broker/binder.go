@@ -1,0 +1,89 @@
+package broker
+
+import (
+	"context"
+	"math"
+	"sync"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// binder keeps the connections and idle channels of [Writer.TryBindOverAMQP], by vhost.
+type binder struct {
+	mutex       sync.Mutex
+	connections map[string]*amqp.Connection
+	idle        map[string][]*amqp.Channel
+}
+
+func newBinder() *binder {
+	return &binder{connections: map[string]*amqp.Connection{}, idle: map[string][]*amqp.Channel{}}
+}
+
+// TryBindOverAMQP reports whether it made the binding. If not, [Writer.Bind] can, or say why not.
+//
+// A broker on Mnesia stores a binding first, and only then tells a topic or plugin exchange of
+// it. When an HTTP client goes away in between, the request is killed: the binding is listed
+// for good and routes nothing. An AMQP channel finishes its work whatever becomes of the client.
+func (w *Writer) TryBindOverAMQP(ctx context.Context, vhost string, b *topology.Binding) bool {
+	// Arguments could take other types than over HTTP, and so make a second binding.
+	if len(b.Arguments) > 0 || max(len(b.Source), len(b.Destination), len(b.Key)) > math.MaxUint8 || ctx.Err() != nil {
+		return false
+	}
+	made := make(chan bool, 1)
+	go func() { made <- w.bindOverAMQP(ctx, vhost, b) == nil }()
+	select {
+	case ok := <-made:
+		return ok
+	case <-ctx.Done():
+	case <-time.After(w.client.timeout):
+	}
+	return false
+}
+
+func (w *Writer) bindOverAMQP(ctx context.Context, vhost string, b *topology.Binding) error {
+	channel, err := w.bindingChannel(ctx, vhost)
+	if err != nil {
+		return err
+	}
+	if b.DestinationKind == topology.KindQueue {
+		err = channel.QueueBind(b.Destination, b.Key, b.Source, false, nil)
+	} else {
+		err = channel.ExchangeBind(b.Destination, b.Key, b.Source, false, nil)
+	}
+	if err == nil { // a failure closes the channel
+		w.binder.mutex.Lock()
+		defer w.binder.mutex.Unlock()
+		w.binder.idle[vhost] = append(w.binder.idle[vhost], channel)
+	}
+	return err
+}
+
+func (w *Writer) bindingChannel(ctx context.Context, vhost string) (*amqp.Channel, error) {
+	w.binder.mutex.Lock()
+	defer w.binder.mutex.Unlock()
+	if connection := w.binder.connections[vhost]; connection == nil || connection.IsClosed() {
+		connection, err := w.DialAMQP(ctx, vhost, AMQPOptions{Name: "rmqtopo bindings"})
+		if err != nil {
+			return nil, err
+		}
+		w.binder.connections[vhost], w.binder.idle[vhost] = connection, nil
+	}
+	if idle := w.binder.idle[vhost]; len(idle) > 0 {
+		w.binder.idle[vhost] = idle[1:]
+		return idle[0], nil
+	}
+	return w.binder.connections[vhost].Channel()
+}
+
+// Close releases the writer's connections.
+func (w *Writer) Close() {
+	w.binder.mutex.Lock()
+	defer w.binder.mutex.Unlock()
+	for _, connection := range w.binder.connections {
+		_ = connection.CloseDeadline(time.Now().Add(hangUpGrace))
+	}
+	w.Reader.Close()
+}
