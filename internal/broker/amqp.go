@@ -34,10 +34,17 @@ func (w *Writer) DialAMQP(ctx context.Context, vhost string, options AMQPOptions
 	if err != nil {
 		return nil, err
 	}
-	err = Retry(ctx, func() error {
-		connection, err = w.client.dial(ctx, address, w.client.amqpLogin(), vhost, options)
-		return err
-	})
+	// The library reports a connection that is cut during the handshake as a refused login or
+	// vhost, so a refusal is believed only when it is repeated.
+	for range 2 {
+		err = Retry(ctx, func() error {
+			connection, err = w.client.dial(ctx, address, w.client.amqpLogin(), vhost, options)
+			return err
+		})
+		if !errors.Is(err, amqp.ErrVhost) && !errors.Is(err, amqp.ErrCredentials) {
+			break
+		}
+	}
 	return connection, err
 }
 
