@@ -103,7 +103,7 @@ func (c *client) dial(ctx context.Context, address *url.URL, login amqp.PlainAut
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case errors.Is(err, amqp.ErrCredentials):
-		return nil, fmt.Errorf("%s refused the login: check the password of user %q", address, login.Username)
+		return nil, fmt.Errorf("%s refused the login: check the password of user %q: %w", address, login.Username, err)
 	case errors.Is(err, amqp.ErrVhost), IsAMQP(err, amqp.NotAllowed):
 		return nil, fmt.Errorf("%s refused vhost %q: it must exist, and user %q needs permissions in it: %w", address, vhost, login.Username, err)
 	}
