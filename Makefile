@@ -37,7 +37,7 @@ bench-messages:
 
 # Plays random topologies and messages on each broker, and compares the simulator with it.
 CASES = 5000
-SEED = 2
+SEED = 7
 differential:
 	$(WITH_BROKERS) go test -count 1 -timeout 2h -v ./internal/differential -cases $(CASES) -seed $(SEED)
 
