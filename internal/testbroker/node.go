@@ -9,6 +9,12 @@ import (
 	"strings"
 )
 
+// plugins are enabled on every node.
+var plugins = []string{
+	"rabbitmq_management", "rabbitmq_consistent_hash_exchange", "rabbitmq_prometheus",
+	"rabbitmq_shovel", "rabbitmq_shovel_management", "rabbitmq_federation", "rabbitmq_federation_management",
+}
+
 // Node is a broker that this process started.
 type Node struct {
 	*Broker
@@ -100,8 +106,8 @@ func (n *Node) launch(extraConfiguration string) error {
 		return err
 	}
 	for name, content := range map[string]string{
-		"rabbitmq.conf":   n.configuration() + extraConfiguration,
-		"enabled_plugins": "[rabbitmq_management,rabbitmq_consistent_hash_exchange,rabbitmq_prometheus].\n",
+		"rabbitmq.conf":   n.configuration() + n.site.Configuration + extraConfiguration,
+		"enabled_plugins": "[" + strings.Join(plugins, ",") + "].\n",
 		".erlang.cookie":  n.site.cookie,
 	} {
 		if err := os.WriteFile(n.file(name), []byte(content), 0o600); err != nil {
@@ -136,7 +142,15 @@ func (n *Node) configuration() string {
 func (n *Node) spawn() (err error) {
 	n.site.mutex.Lock()
 	defer n.site.mutex.Unlock()
-	env := append(n.site.environment(n.installation),
+	if n.process, err = startProcess(n.file("output"), n.environment(), n.installation.server); err != nil {
+		return err
+	}
+	n.site.processes = append(n.site.processes, n.process)
+	return nil
+}
+
+func (n *Node) environment() []string {
+	return append(n.site.environment(n.installation),
 		"HOME="+n.folder,
 		"RABBITMQ_NODENAME="+n.Name,
 		"RABBITMQ_DIST_PORT="+strconv.Itoa(n.ports.distribution),
@@ -150,11 +164,6 @@ func (n *Node) spawn() (err error) {
 		// Idle schedulers must not spin: the tests need the cores.
 		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=+sbwt none +sbwtdcpu none +sbwtdio none +stbt u",
 	)
-	if n.process, err = startProcess(n.file("output"), env, n.installation.server); err != nil {
-		return err
-	}
-	n.site.processes = append(n.site.processes, n.process)
-	return nil
 }
 
 func (n *Node) await(ctx context.Context) error {

@@ -18,6 +18,9 @@ import (
 
 // Site is a temporary folder with the certificates, Erlang port mapper and nodes of one run.
 type Site struct {
+	// Configuration holds more lines of rabbitmq.conf, for the nodes that are started after it is set.
+	Configuration string
+
 	folder string
 	cookie string
 
