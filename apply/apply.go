@@ -2,12 +2,14 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/lock"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -91,7 +93,8 @@ func run(ctx context.Context, connection Connection, options Options, vhostNames
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	s := &session{
-		Options: options, planner: planner{reader: writer.Reader, weigh: liveLoads(writer, options.NoLock)}, writer: writer, stop: stop,
+		Options: options, writer: writer, stop: stop,
+		planner:  planner{reader: writer.Reader, counter: &counter{reader: writer.Reader, writer: writer, amqpOptional: options.NoLock}, started: time.Now()},
 		releases: map[string]func(){}, outcomes: map[changeKey]error{},
 	}
 	defer s.close()
@@ -103,14 +106,19 @@ func run(ctx context.Context, connection Connection, options Options, vhostNames
 	if s.tags, err = s.reader.UserTags(ctx); err != nil {
 		return nil, err
 	}
-	if err := s.lockExisting(ctx, vhostNames); err != nil {
-		return nil, err
+	// A vhost that has no room for the lock can still be found to need no change.
+	unlocked := s.lockExisting(ctx, vhostNames)
+	if unlocked != nil && !errors.Is(unlocked, lock.ErrNoRoom) {
+		return nil, unlocked
 	}
 	vhosts, err := makePlan(ctx, s.planner)
 	if err != nil {
 		return nil, err
 	}
 	plan := newPlan(cluster, vhosts)
+	if unlocked != nil && len(plan.Changes) > 0 {
+		return newResult(plan, nil), unlocked
+	}
 	if s.total = len(plan.Changes); s.total > 0 {
 		err = s.carryOut(ctx, plan, filter(vhosts, func(v *vhostPlan) bool { return len(v.changes) > 0 }))
 	}
@@ -164,6 +172,9 @@ func (s *session) preflight(ctx context.Context, plan *Plan, vhosts []*vhostPlan
 	}
 	for _, v := range vhosts {
 		if err := s.checkAMQP(ctx, v); err != nil {
+			return err
+		}
+		if err := s.checkLimits(ctx, v); err != nil {
 			return err
 		}
 	}

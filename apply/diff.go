@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/links"
 	"github.com/rmqtopo/rmqtopo/internal/migrate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -29,6 +30,10 @@ type vhostPlan struct {
 	migrations []migrate.Unfinished
 	// holding are the queues in which unfinished migrations keep messages, and their policies.
 	holding *topology.Vhost
+	// links is nil until a change calls for them.
+	links *links.Links
+	// seats are the bindings that each destination of a consistent-hash exchange is left with.
+	seats map[seat][]*topology.Binding
 	// comparison is made on first use.
 	comparison *comparison
 }
@@ -94,7 +99,13 @@ func (v *vhostPlan) diffLive(prune bool) {
 	}
 	doomed, spared := map[ref]bool{}, map[ref]string{}
 	if prune {
-		doomed, spared = v.choosePruned(filter(strays, func(r ref) bool { return !unfinished[r] }))
+		doomed, spared = v.choosePruned(filter(strays, func(r ref) bool { return !unfinished[r] && !isRingStandIn(r) }))
+	}
+	for _, r := range filter(strays, isRingStandIn) {
+		// Only the file that declares the destination knows its bindings.
+		destination := v.seatHeldBy(r).destination
+		doomed[r] = v.desired.manages(destination) || doomed[destination] || !v.before.has(destination)
+		spared[r] = "it stands in for " + destination.String() + " while its weight changes; apply the file that declares that"
 	}
 	for r := range unfinished {
 		if !v.desired.manages(r) {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -27,10 +26,11 @@ func together(changes []*Change) stage { return stage{changes, broker.Workers} }
 func inOrder(changes []*Change) stage  { return stage{changes, 1} }
 
 // stages put every new route in place before anything starts to use it, and before an old one goes.
+// The first one declares the new exchanges and queues.
 func (v *vhostPlan) stages() []stage {
 	named := byRef(filter(v.changes, func(c *Change) bool { return c.Kind != topology.KindBinding }))
 	is := func(r ref, action Action) bool { return named[r] != nil && named[r].Action == action }
-	var fromNew, fromExisting, fromReplaced, onResumed, unbinds []*Change
+	var fromNew, fromExisting, fromReplaced, onResumed, unbinds, reseats []*Change
 	for _, change := range v.changes {
 		if change.Kind != topology.KindBinding {
 			continue
@@ -38,7 +38,9 @@ func (v *vhostPlan) stages() []stage {
 		source, destination := sourceOf(change.binding()), destinationOf(change.binding())
 		switch {
 		case change.Action == Delete:
-			if !is(source, Delete) && !is(destination, Delete) {
+			if len(v.seats[seatOf(change.binding())]) > 0 {
+				reseats = append(reseats, change)
+			} else if !is(source, Delete) && !is(destination, Delete) {
 				unbinds = append(unbinds, change)
 			}
 		case valueOf(named[destination]).Resumes:
@@ -52,19 +54,22 @@ func (v *vhostPlan) stages() []stage {
 		}
 	}
 	early, late := v.splitPolicyWrites()
+	exchanges := v.selected(Delete, topology.KindExchange)
+	standIns := filter(exchanges, func(c *Change) bool { return isRingStandIn(c.ref()) })
 	return []stage{
 		together(v.selected(Create, topology.KindExchange, topology.KindQueue)),
 		inOrder(early), together(fromNew), together(fromExisting), inOrder(late),
 		inOrder(v.selected(Replace, topology.KindExchange)), together(fromReplaced),
 		inOrder(v.selected(Replace, topology.KindQueue)), together(onResumed),
 		inOrder(v.policyDeletions()), // one may still send dead letters down a route that is about to go
-		together(unbinds),
+		inOrder(standIns), inOrder(reseats), together(unbinds),
 		together(v.selected(Delete, topology.KindQueue)),
-		together(v.selected(Delete, topology.KindExchange)),
+		together(filter(exchanges, func(c *Change) bool { return !isRingStandIn(c.ref()) })),
 	}
 }
 
 func (s *session) applyVhost(ctx context.Context, v *vhostPlan) error {
+	existed := v.before.exists
 	own := filter(v.changes, func(c *Change) bool { return c.Kind == topology.KindVhost })
 	if err := s.runStage(ctx, v, inOrder(own)); err != nil {
 		return err
@@ -79,7 +84,14 @@ func (s *session) applyVhost(ctx context.Context, v *vhostPlan) error {
 		}
 	}
 	v.before.bindingsOn(ref{}) // builds the index before workers share it
-	for _, stage := range v.stages() {
+	stages := v.stages()
+	if err := s.runStage(ctx, v, stages[0]); err != nil {
+		return err
+	}
+	if err := s.awaitQuorumQueues(ctx, v, existed); err != nil {
+		return err
+	}
+	for _, stage := range stages[1:] {
 		if err := s.runStage(ctx, v, stage); err != nil {
 			return err
 		}
@@ -147,6 +159,10 @@ func (s *session) write(ctx context.Context, v *vhostPlan, c *Change) error {
 		return s.writePolicy(ctx, v, c)
 	case c.Kind == topology.KindBinding && c.Action == Create:
 		return s.bind(ctx, v, c.binding())
+	case c.Kind == topology.KindBinding && len(v.seats[seatOf(c.binding())]) > 0:
+		return s.reseat(ctx, v, seatOf(c.binding()))
+	case isRingStandIn(c.ref()):
+		return s.reseat(ctx, v, v.seatHeldBy(c.ref()))
 	case c.Kind == topology.KindBinding:
 		return s.unbind(ctx, v, c.binding())
 	case c.Kind == topology.KindExchange && c.Action == Create:
@@ -203,35 +219,12 @@ func (s *session) deleteExchange(ctx context.Context, v *vhostPlan, c *Change) e
 	return s.writer.DeleteExchange(ctx, v.name, c.Name)
 }
 
-// routingSettles is a margin for messages that were routed just before an unbind.
-const routingSettles = 250 * time.Millisecond
-
-// deleteQueue unbinds first, so that nothing is routed in between the last look and the delete.
-// A queue that turns out not to be empty gets its bindings back.
-func (s *session) deleteQueue(ctx context.Context, v *vhostPlan, c *Change) (err error) {
+// deleteQueue leaves the queue bound to the last. Unbound, one that turns out to be in use would have missed messages.
+func (s *session) deleteQueue(ctx context.Context, v *vhostPlan, c *Change) error {
 	if s.Allow.mayLose(c.Name) {
 		return broker.Retry(ctx, func() error { return s.writer.DeleteQueue(ctx, v.name, c.Name, false) })
 	}
-	bindings := v.before.bindingsOn(c.ref())
-	tried := 0
-	for ; tried < len(bindings) && err == nil; tried++ {
-		err = s.unbind(ctx, v, bindings[tried])
-	}
-	if err == nil && tried > 0 {
-		err = broker.Pause(ctx, routingSettles)
-	}
-	if err == nil {
-		err = emptiness.DeleteQueue(ctx, s.writer, v.name, c.Name, emptiness.Options{})
-	}
-	if err == nil {
-		return nil
-	}
-	for _, binding := range bindings[:tried] {
-		if bindErr := s.bind(ctx, v, binding); bindErr != nil {
-			return errors.Join(err, fmt.Errorf("its %s may be gone: %w", ref{topology.KindBinding, binding.String()}, bindErr))
-		}
-	}
-	return err
+	return emptiness.DeleteQueue(ctx, s.writer, v.name, c.Name, emptiness.Options{})
 }
 
 // readBack is needed because the broker answers a declaration that it ignores with success.

@@ -122,5 +122,7 @@ func explainQueueDeletion(change *Change, l load) {
 		change.risk("data-loss", change.Name, "the broker gives no message count for it, so it cannot be shown to be empty")
 	case l.Messages > 0 || l.consumers > 0:
 		change.risk("data-loss", change.Name, "it has "+l.String())
+	case !l.consumersCounted:
+		change.warn("at-stake", "it has "+l.String()+"; apply counts them, and does not delete a queue that has any")
 	}
 }

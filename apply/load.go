@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/capacity"
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -20,6 +21,10 @@ import (
 type load struct {
 	broker.Counts
 	consumers int
+	// consumersCounted is false where the broker keeps no list of them, and AMQP was not asked.
+	consumersCounted bool
+	// declared is true if a passive declare has been added.
+	declared bool
 }
 
 func (l load) String() string {
@@ -27,73 +32,90 @@ func (l load) String() string {
 	if l.Unacked > 0 {
 		text += fmt.Sprintf(" (%s unacknowledged)", display.Number(l.Unacked))
 	}
+	if !l.consumersCounted {
+		return text + " and an unknown number of consumers"
+	}
 	return text + " and " + display.Count(l.consumers, "consumer")
 }
 
-// A scale weighs the named queues of a vhost.
-type scale func(ctx context.Context, v *vhostPlan, queues []string) (map[string]load, error)
+// counter counts what the queues of a vhost hold.
+type counter struct {
+	reader *broker.Reader
+	// writer is nil in a plan, which has only the management API.
+	writer *broker.Writer
+	// amqpOptional has it go on without AMQP, and not wait a second time for a port that did not answer.
+	amqpOptional bool
+	amqpGivenUp  atomic.Bool
+}
 
-// listedLoads is the scale of a plan, which has only the management API.
-func listedLoads(reader *broker.Reader) scale {
-	return func(ctx context.Context, v *vhostPlan, queues []string) (map[string]load, error) {
-		counts, err := reader.QueueCounts(ctx, v.name)
-		if err != nil {
-			return nil, err
-		}
-		// A broker that collects no statistics refuses this list. Apply does not depend on it.
-		consumers, err := reader.Consumers(ctx, v.name)
-		if status, ok := errors.AsType[*broker.StatusError](err); err != nil && (!ok || status.Status != http.StatusBadRequest) {
-			return nil, err
-		}
-		loads := make(map[string]load, len(queues))
-		for _, name := range queues {
-			loads[name] = load{counts[name], consumers[name]}
-		}
+// loads counts the queues. The management API's figures for a quorum queue or a stream are seconds
+// old, and a passive declare misses what consumers hold. So for the queues that must be exact, it
+// may wait until the figures are newer than since.
+func (c *counter) loads(ctx context.Context, v *vhostPlan, queues []string, exact map[string]bool, since time.Time) (map[string]load, error) {
+	loads, err := c.loadsNow(ctx, v.name, queues)
+	if err != nil {
+		return nil, err
+	}
+	mayBeStale := func(name string) bool {
+		q, l := v.before.queues[name], loads[name]
+		// A quorum queue counts whoever holds a message as a consumer.
+		return exact[name] && q != nil && q.Type != topology.Classic &&
+			(!l.declared || l.consumers > 0 || q.Type == topology.Stream || v.holdsBackDeadLetters(name))
+	}
+	wait := time.Until(since.Add(broker.StatisticsInterval))
+	if wait <= 0 || !slices.ContainsFunc(queues, mayBeStale) {
 		return loads, nil
 	}
-}
-
-// liveLoads is the scale of an apply. It adds what a passive declare sees, because the
-// management API's consumers, and its counts for quorum queues, are seconds old.
-// Where AMQP is optional, it does not wait a second time for a port that did not answer.
-func liveLoads(writer *broker.Writer, amqpOptional bool) scale {
-	listed := listedLoads(writer.Reader)
-	var givenUp atomic.Bool
-	return func(ctx context.Context, v *vhostPlan, queues []string) (map[string]load, error) {
-		loads, err := listed(ctx, v, queues)
-		if err != nil {
-			return nil, err
-		}
-		unseen := queues
-		if !givenUp.Load() {
-			unseen, err = addPassiveCounts(ctx, writer, v.name, loads)
-			givenUp.Store(amqpOptional && err != nil)
-		}
-		if !slices.ContainsFunc(unseen, func(name string) bool { q := v.before.queues[name]; return q != nil && q.Type != topology.Classic }) {
-			return loads, nil
-		}
-		if err := broker.Pause(ctx, broker.StatisticsInterval); err != nil {
-			return nil, err
-		}
-		later, err := listed(ctx, v, unseen)
-		maps.Copy(loads, later)
-		return loads, err
+	if err := broker.Pause(ctx, wait); err != nil {
+		return nil, err
 	}
+	return c.loadsNow(ctx, v.name, queues)
 }
 
-// addPassiveCounts returns the queues that it could not ask about: all of them without AMQP.
-func addPassiveCounts(ctx context.Context, writer *broker.Writer, vhost string, loads map[string]load) (unseen []string, err error) {
-	seen := map[string]bool{}
-	err = writer.WithAMQP(ctx, vhost, "rmqtopo count", func(connection *amqp.Connection) error {
-		for name, l := range loads {
-			// The broker refuses for an exclusive queue, and for one that the account may not touch.
-			if depth, err := broker.QueueDepth(connection, name); err == nil {
-				l.Messages += max(0, depth.Ready-l.Ready)
-				l.Ready, l.consumers = max(l.Ready, depth.Ready), int(depth.Consumers)
-				loads[name], seen[name] = l, true
-			}
+func (v *vhostPlan) holdsBackDeadLetters(queue string) bool {
+	before := v.compared().before
+	return slices.ContainsFunc(capacity.Possible(before.Queue(queue), before.Version), func(q *topology.QueueSettings) bool { return q.AtLeastOnce.Value })
+}
+
+func (c *counter) loadsNow(ctx context.Context, vhost string, queues []string) (map[string]load, error) {
+	counts, err := c.reader.QueueCounts(ctx, vhost)
+	if err != nil {
+		return nil, err
+	}
+	consumers, err := c.reader.Consumers(ctx, vhost)
+	if err != nil {
+		return nil, err
+	}
+	loads := make(map[string]load, len(queues))
+	for _, name := range queues {
+		loads[name] = load{Counts: counts[name], consumers: consumers[name], consumersCounted: consumers != nil}
+	}
+	if c.writer == nil || c.amqpGivenUp.Load() {
+		return loads, nil
+	}
+	err = c.addPassiveCounts(ctx, vhost, loads)
+	if err != nil && c.amqpOptional {
+		c.amqpGivenUp.Store(true)
+		return loads, context.Cause(ctx)
+	}
+	return loads, err
+}
+
+func (c *counter) addPassiveCounts(ctx context.Context, vhost string, loads map[string]load) error {
+	for _, name := range slices.Sorted(maps.Keys(loads)) {
+		depth, err := c.writer.Depth(ctx, vhost, name)
+		// The broker refuses for an exclusive queue, one whose node is down, and one that the account may not touch.
+		if errors.Is(err, broker.ErrNotFound) || broker.IsAMQP(err, amqp.NotFound) || broker.IsAMQP(err, amqp.ResourceLocked) || broker.IsAMQP(err, amqp.AccessRefused) {
+			continue
 		}
-		return nil
-	})
-	return filter(slices.Collect(maps.Keys(loads)), func(name string) bool { return !seen[name] }), err
+		if err != nil {
+			return err
+		}
+		l := loads[name]
+		l.Messages += max(0, depth.Ready-l.Ready)
+		l.Ready, l.consumers = max(l.Ready, depth.Ready), int(depth.Consumers)
+		l.consumersCounted, l.declared = true, true
+		loads[name] = l
+	}
+	return nil
 }

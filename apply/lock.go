@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -29,10 +30,7 @@ func (s *session) lockExisting(ctx context.Context, names []string) error {
 
 // lock ties the session to the locks: losing one ends its context.
 func (s *session) lock(ctx context.Context, vhosts ...string) error {
-	held, err := lock.Acquire(ctx, s.writer, vhosts, lock.Options{
-		Timeout: s.LockTimeout,
-		Waiting: func(holder *lock.HeldError) { s.notice("waiting: " + holder.Error()) },
-	})
+	held, err := s.acquire(ctx, vhosts)
 	if _, taken := errors.AsType[*lock.HeldError](err); taken {
 		return fmt.Errorf("%w\nanother apply is under way; --lock-timeout says how long to wait for it", err)
 	}
@@ -46,7 +44,29 @@ func (s *session) lock(ctx context.Context, vhosts ...string) error {
 	return nil
 }
 
+// creationTime is how long a vhost can be listed before its creator has permissions in it and it runs.
+const creationTime = 10 * time.Second
+
+// acquire allows for a vhost that another apply is creating just now, which only an administrator sees.
+func (s *session) acquire(ctx context.Context, vhosts []string) (*lock.Held, error) {
+	for deadline := time.Now().Add(creationTime); ; {
+		held, err := lock.Acquire(ctx, s.writer, vhosts, lock.Options{
+			Timeout: s.LockTimeout,
+			Waiting: func(holder *lock.HeldError) { s.notice("waiting: " + holder.Error()) },
+		})
+		if !errors.Is(err, broker.ErrVhostRefused) || !slices.Contains(s.tags, "administrator") || time.Now().After(deadline) {
+			return held, err
+		}
+		if err := broker.Pause(ctx, 250*time.Millisecond); err != nil {
+			return nil, err
+		}
+	}
+}
+
 func explainLockFailure(err error) error {
+	if errors.Is(err, lock.ErrNoRoom) {
+		return fmt.Errorf("%w\nwhere no other apply can be under way, --no-lock goes without it", err)
+	}
 	if _, unreachable := errors.AsType[*broker.ConnectionError](err); !unreachable {
 		return err
 	}

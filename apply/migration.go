@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/capacity"
 	"github.com/rmqtopo/rmqtopo/internal/migrate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -53,30 +54,41 @@ func (v *vhostPlan) protectHoldingQueues() {
 		Version: v.version, Policies: slices.Concat(v.before.vhost.Policies, v.holding.Policies), OperatorPolicies: v.before.vhost.OperatorPolicies,
 	}
 	for _, change := range slices.Concat(v.policyWrites(), v.policyDeletions()) {
-		if slices.ContainsFunc(replay(live, change, v.holding.Queues), func(s shift) bool { return migrate.CouldDiscard(s.after) }) {
+		if slices.ContainsFunc(replay(live, change, v.holding.Queues), func(s shift) bool { return capacity.Of(s.after, v.version).CouldDiscard() }) {
 			change.block("migration-holds-messages", "", "it could discard the messages that an unfinished migration holds; finish that first")
 		}
 	}
 }
 
+// policiesDuringReplacements includes those that are to be pruned, which are still in force while messages move.
+func (v *vhostPlan) policiesDuringReplacements() []*topology.Policy {
+	policies := slices.Clone(v.after.Policies)
+	for _, change := range v.policyDeletions() {
+		policies = append(policies, change.Before.policy(change.Name))
+	}
+	return policies
+}
+
 // explainMigrations adds what is at stake in each replacement, and what it cannot do safely.
-func (v *vhostPlan) explainMigrations(ctx context.Context, reader *broker.Reader, loads map[string]load, tags []string) {
+func (v *vhostPlan) explainMigrations(ctx context.Context, reader *broker.Reader, loads map[string]load, tags []string) error {
 	replacements := v.selected(Replace, topology.KindExchange, topology.KindQueue)
 	if len(replacements) == 0 {
-		return
+		return nil
 	}
-	// The policies that are to be pruned are still in force while messages move.
 	during := *v.after
-	during.Policies = slices.Clone(during.Policies)
-	for _, change := range v.policyDeletions() {
-		during.Policies = append(during.Policies, change.Before.policy(change.Name))
-	}
+	during.Policies = v.policiesDuringReplacements()
 	facts := migrate.Facts{
 		Live: v.state, After: topology.Resolve(&during), Unfinished: v.migrations,
 		Counts: map[string]broker.Counts{}, Consumers: map[string]int{}, Bytes: map[string]int64{}, Tags: tags,
 	}
+	if err := facts.ReadSurroundings(ctx, reader); err != nil {
+		return err
+	}
 	for name, l := range loads {
-		facts.Counts[name], facts.Consumers[name] = l.Counts, l.consumers
+		facts.Counts[name] = l.Counts
+		if l.consumersCounted {
+			facts.Consumers[name] = l.consumers
+		}
 	}
 	// Even if lint is skipped, the old object must not go when the new one cannot come.
 	replaced := byRef(replacements)
@@ -86,7 +98,7 @@ func (v *vhostPlan) explainMigrations(ctx context.Context, reader *broker.Reader
 		}
 	}
 	for _, change := range v.selected(Replace, topology.KindQueue) {
-		if after, count := facts.After.Queue(change.Name), loads[change.Name].Messages; count > 0 && after != nil && after.MaxLengthBytes.Set {
+		if after, count := facts.After.Queue(change.Name), loads[change.Name].Messages; count > 0 && after != nil && capacity.Of(after, v.version).MaxBytes.Set {
 			// An unknown size reads as 0, and is left to the migration, which waits for it.
 			facts.Bytes[change.Name], _, _ = reader.BacklogBytes(ctx, v.name, change.Name, count)
 		}
@@ -104,6 +116,7 @@ func (v *vhostPlan) explainMigrations(ctx context.Context, reader *broker.Reader
 			change.Hazards = append(change.Hazards, Hazard{Code: h.Code, Message: h.Message, Blocks: h.Blocks, Flag: h.Flag, Queue: h.FlagValue})
 		}
 	}
+	return nil
 }
 
 func (s *session) replace(ctx context.Context, v *vhostPlan, c *Change) error {

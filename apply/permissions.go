@@ -129,8 +129,6 @@ func (s *session) bindingsTouched(v *vhostPlan, c *Change, doomed map[ref]*Chang
 		}
 	case c.Action == Replace:
 		return slices.Concat(touched, v.before.bindingsOn(c.ref()), []*topology.Binding{between(migrate.SampleName, migrate.SampleName)})
-	case c.Action == Delete && c.Kind == topology.KindQueue && !s.Allow.mayLose(c.Name):
-		return v.before.bindingsOn(c.ref())
 	}
 	return touched
 }

@@ -24,7 +24,6 @@ queues: {theirs.q: {type: stream}, ours.old: {}, ours.fed: {bindings: [{exchange
 			"queues: {ours.a: {bindings: [{exchange: ours.idle}, {exchange: theirs}]}}":  `create binding theirs -> ours.a|read permission on "theirs"`,
 			"queues: {ours.a: {}}\nprune: {only: [theirs.old]}":                          "delete exchange theirs.old",
 			"queues: {ours.a: {}}\nprune: {only: [theirs.q]}":                            "delete queue theirs.q",
-			"queues: {ours.a: {}}\nprune: {only: [ours.fed]}":                            `delete queue ours.fed|read permission on "theirs"`,
 			"queues: {ours.a: {}, ours.fed: {max_length: 9}}":                            `replace queue ours.fed|read permission on "theirs"`,
 			"queues: {ours.a: {}, ours.old: {dead_letter: {exchange: theirs}}}":          `replace queue ours.old|write permission on "theirs"`,
 			"queues: {theirs.q: {external: true, bindings: [{exchange: ours.idle}]}}   ": `write permission on "theirs.q"`,

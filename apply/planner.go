@@ -51,7 +51,7 @@ func NewPlan(ctx context.Context, connection Connection, desired *topology.Topol
 		return nil, err
 	}
 	defer reader.Close()
-	p := planner{reader: reader, weigh: listedLoads(reader)}
+	p := planner{reader: reader, counter: &counter{reader: reader}, started: time.Now()}
 	var cluster *Cluster
 	var identifying errgroup.Group
 	identifying.Go(func() (err error) { cluster, err = p.cluster(ctx, false); return err })
@@ -74,8 +74,10 @@ func (o PlanOptions) check(desired *topology.Topology) error {
 
 // planner makes plans. It holds nothing that can write.
 type planner struct {
-	reader *broker.Reader
-	weigh  scale
+	reader  *broker.Reader
+	counter *counter
+	// started is the moment that no count may be older than.
+	started time.Time
 	// tags are those of the account that applies, and nil in a plan, which another account may carry out.
 	tags []string
 }
@@ -134,6 +136,11 @@ func (p planner) plan(ctx context.Context, desired *topology.Vhost, options Plan
 		return nil, err
 	}
 	v.desired = newCatalog(desired)
+	if options.Prune && len(desired.Prune.Only) > 0 {
+		if err := v.readLinks(ctx, p.reader); err != nil {
+			return nil, err
+		}
+	}
 	// An exchange that a cascade takes protects nothing from pruning, so each one found calls
 	// for another round. Otherwise the next plan would have more to prune.
 	for start := *v; ; *v = start {
@@ -169,29 +176,19 @@ func (p planner) replan(ctx context.Context, reviewed []*Change, inputs vhostInp
 
 // assess finds every hazard. It asks for message counts only if a change puts some at stake.
 func (p planner) assess(ctx context.Context, v *vhostPlan) error {
-	shifts := v.policyShifts()
-	atStake := map[string]bool{}
-	for _, s := range shifts {
-		atStake[s.after.Name] = true
-	}
-	for _, change := range v.changes {
-		if change.Kind == topology.KindQueue && change.Before != nil {
-			atStake[change.Name] = true
-		}
-	}
-	cutRoutes := v.cutRoutes()
-	for _, route := range cutRoutes {
-		atStake[route.queue] = true
-	}
-	var loads map[string]load
-	if len(atStake) > 0 {
-		var err error
-		if loads, err = p.weigh(ctx, v, slices.Collect(maps.Keys(atStake))); err != nil {
-			return fmt.Errorf("counting the messages at stake: %w", err)
-		}
+	shifts, cutRoutes := v.policyShifts(), v.cutRoutes()
+	loads, err := p.countAtStake(ctx, v, shifts, cutRoutes)
+	if err != nil {
+		return fmt.Errorf("counting the messages at stake: %w", err)
 	}
 	v.explainReplacements()
-	v.explainMigrations(ctx, p.reader, loads, p.tags)
+	if err := v.explainMigrations(ctx, p.reader, loads, p.tags); err != nil {
+		return err
+	}
+	if err := v.explainLinks(ctx, p.reader, p.tags != nil); err != nil {
+		return err
+	}
+	v.explainRings()
 	v.explainDeletions(loads)
 	v.protectHoldingQueues()
 	for _, route := range cutRoutes {
@@ -205,4 +202,25 @@ func (p planner) assess(ctx context.Context, v *vhostPlan) error {
 		}
 	}
 	return nil
+}
+
+func (p planner) countAtStake(ctx context.Context, v *vhostPlan, shifts []shift, cutRoutes []cutRoute) (map[string]load, error) {
+	// A migration and a prune count for themselves, and do no harm if they then stop.
+	// Nothing undoes a policy or an unbind, so those need exact counts.
+	exact := map[string]bool{}
+	for _, change := range v.changes {
+		if change.Kind == topology.KindQueue && change.Before != nil {
+			exact[change.Name] = false
+		}
+	}
+	for _, s := range shifts {
+		exact[s.after.Name] = exact[s.after.Name] || s.canBlock()
+	}
+	for _, route := range cutRoutes {
+		exact[route.queue] = true
+	}
+	if len(exact) == 0 {
+		return nil, nil
+	}
+	return p.counter.loads(ctx, v, slices.Collect(maps.Keys(exact)), exact, p.started)
 }

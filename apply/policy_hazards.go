@@ -3,10 +3,13 @@ package apply
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/rmqtopo/rmqtopo/internal/allow"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/capacity"
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/internal/units"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -20,11 +23,9 @@ type threat struct {
 	room     int64
 	inBytes  bool
 	heldBack bool // only dead letters that wait for their target are at stake
-	warns    bool // nothing that is queued now is discarded by the change itself
-}
-
-func tightened(before, after topology.Setting[int64]) bool {
-	return after.Set && (!before.Set || after.Value < before.Value)
+	// atRequeue is for what strikes only when a consumer puts a message back. It warns while none is held.
+	atRequeue bool
+	warns     bool // nothing that is queued now is discarded by the change itself
 }
 
 func (s shift) threats() []threat {
@@ -33,7 +34,7 @@ func (s shift) threats() []threat {
 		return s.retentionThreats()
 	}
 	threats := s.lengthThreats()
-	if tightened(before.Expires, after.Expires) {
+	if capacity.Tightened(before.Expires, after.Expires) {
 		threats = append(threats, threat{
 			cause:  fmt.Sprintf("expires %s from %s", units.FormatDuration(after.Expires.Value), after.Expires.From),
 			effect: "which are deleted with it once it has been unused for that long",
@@ -48,19 +49,30 @@ func (s shift) threats() []threat {
 		threats = append(threats, threat{cause: "at-least-once dead-lettering ends", effect: "and the dead letters among them are discarded", heldBack: true})
 	}
 	// The broker fixes a message's expiry as it arrives.
-	if tightened(before.MessageTTL, after.MessageTTL) {
+	if capacity.Tightened(before.MessageTTL, after.MessageTTL) {
 		threats = append(threats, threat{
 			cause:  fmt.Sprintf("message-ttl %s from %s", units.FormatDuration(after.MessageTTL.Value), after.MessageTTL.From),
 			effect: "which keep their old expiry; those that arrive behind them get the new one", warns: true,
 		})
 	}
-	if tightened(before.DeliveryLimit, after.DeliveryLimit) {
-		threats = append(threats, threat{
-			cause:  fmt.Sprintf("delivery-limit %d from %s", after.DeliveryLimit.Value, after.DeliveryLimit.From),
-			effect: "and any that have been delivered that often die at their next requeue", warns: true,
-		})
+	if capacity.Tightened(before.DeliveryLimit, after.DeliveryLimit) {
+		threats = append(threats, deliveryThreat(after))
 	}
 	return threats
+}
+
+// deliveryThreat cannot go by how often each message has been delivered, which the broker does not tell.
+func deliveryThreat(after *topology.QueueSettings) threat {
+	t := threat{cause: fmt.Sprintf("delivery-limit %d from %s", after.DeliveryLimit.Value, after.DeliveryLimit.From)}
+	switch {
+	case after.DeadLetterExchange.Set:
+		t.effect, t.warns = "and any that have been delivered that often are dead-lettered at their next requeue", true
+	case after.DeliveryLimit.Value == 0:
+		t.effect = "and each is discarded the first time that a consumer puts it back or goes away; give the queue a dead-letter exchange first"
+	default:
+		t.effect, t.atRequeue = "and any that have been delivered that often are discarded at their next requeue; give the queue a dead-letter exchange first", true
+	}
+	return t
 }
 
 func (s shift) lengthThreats() []threat {
@@ -76,10 +88,10 @@ func (s shift) lengthThreats() []threat {
 		return nil
 	}
 	var threats []threat
-	if limit := s.after.MaxLength; tightened(s.before.MaxLength, limit) || limit.Set && !dropped {
+	if limit := s.after.MaxLength; capacity.Tightened(s.before.MaxLength, limit) || limit.Set && !dropped {
 		threats = append(threats, threat{cause: fmt.Sprintf("max-length %s from %s", display.Number(limit.Value), limit.From), effect: effect, room: limit.Value})
 	}
-	if limit := s.after.MaxLengthBytes; tightened(s.before.MaxLengthBytes, limit) || limit.Set && !dropped {
+	if limit := s.after.MaxLengthBytes; capacity.Tightened(s.before.MaxLengthBytes, limit) || limit.Set && !dropped {
 		threats = append(threats, bytesThreat(limit, effect))
 	}
 	return threats
@@ -92,10 +104,10 @@ func bytesThreat(limit topology.Setting[int64], effect string) threat {
 func (s shift) retentionThreats() []threat {
 	const effect = "and whole segments beyond the limit are discarded"
 	var threats []threat
-	if tightened(s.before.MaxLengthBytes, s.after.MaxLengthBytes) {
+	if capacity.Tightened(s.before.MaxLengthBytes, s.after.MaxLengthBytes) {
 		threats = append(threats, bytesThreat(s.after.MaxLengthBytes, effect))
 	}
-	if age := s.after.MaxAge; tightened(ageInSeconds(s.before.MaxAge), ageInSeconds(age)) {
+	if age := s.after.MaxAge; capacity.Tightened(ageInSeconds(s.before.MaxAge), ageInSeconds(age)) {
 		threats = append(threats, threat{cause: fmt.Sprintf("max-age %s from %s", display.Text(age.Value), age.From), effect: effect})
 	}
 	return threats
@@ -131,7 +143,7 @@ func (s shift) explain(ctx context.Context, reader *broker.Reader, l load) error
 		message := fmt.Sprintf("%s: %s holds %s, %s", t.cause, queueRef(s.after.Name), holds, t.effect)
 		switch {
 		case !atStake || slices.ContainsFunc(s.cause.Hazards[max(0, len(s.cause.Hazards)-maxThreats):], func(h Hazard) bool { return h.Message == message }):
-		case t.warns:
+		case t.warns, t.atRequeue && l.Known && l.Unacked == 0:
 			s.cause.warn("policy-tightens", message)
 		default:
 			s.cause.risk("policy-discards", s.after.Name, message)
@@ -140,26 +152,25 @@ func (s shift) explain(ctx context.Context, reader *broker.Reader, l load) error
 	return nil
 }
 
-// maxThreats bounds how far back a queue's hazards reach. A tie can find one of them twice.
-const maxThreats = 8
+// maxThreats bounds how far back a queue's hazards reach. A tie can find each of them several times.
+const maxThreats = 32
 
 // recount judges a policy change once more, since queues have been filling while the earlier stages ran.
 func (s *session) recount(ctx context.Context, v *vhostPlan, c *Change) error {
-	var queues []string
-	shifts := filter(v.shifts[c], func(sh shift) bool {
-		return !s.Allow.mayLose(sh.after.Name) && slices.ContainsFunc(sh.threats(), func(t threat) bool { return !t.warns })
-	})
-	for _, sh := range shifts {
-		queues = append(queues, sh.after.Name)
-	}
-	if len(queues) == 0 {
+	shifts := filter(v.shifts[c], func(sh shift) bool { return !s.Allow.mayLose(sh.after.Name) && sh.canBlock() })
+	if len(shifts) == 0 {
 		return nil
 	}
-	loads, err := s.weigh(ctx, v, queues)
+	exact := map[string]bool{}
+	for _, sh := range shifts {
+		exact[sh.after.Name] = true
+	}
+	queues, since := slices.Collect(maps.Keys(exact)), time.Now()
+	loads, err := s.counter.loads(ctx, v, queues, exact, since)
 	if err == nil && slices.ContainsFunc(shifts, func(sh shift) bool { return sh.limitsBytes() && loads[sh.after.Name].Messages > 0 }) {
 		s.report(Progress{Change: c, Note: "waiting for the broker to report the size of its queues", Notice: true})
-		if err = broker.Pause(ctx, 2*broker.StatisticsInterval); err == nil {
-			loads, err = s.weigh(ctx, v, queues)
+		if err = broker.Pause(ctx, time.Until(since.Add(capacity.SizeDelay))); err == nil {
+			loads, err = s.counter.loads(ctx, v, queues, exact, since)
 		}
 	}
 	if err != nil {
@@ -176,6 +187,10 @@ func (s *session) recount(ctx context.Context, v *vhostPlan, c *Change) error {
 		return fmt.Errorf("%s (allowed by %s)", now.Hazards[i].Message, allow.Spell(allow.DataLoss, now.Hazards[i].Queue))
 	}
 	return nil
+}
+
+func (s shift) canBlock() bool {
+	return slices.ContainsFunc(s.threats(), func(t threat) bool { return !t.warns })
 }
 
 func (s shift) limitsBytes() bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/capacity"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -109,35 +110,34 @@ func (v *vhostPlan) policyShifts() []shift {
 	return shifts
 }
 
-// replay makes one policy change in live, and returns the shifts that threaten one of the queues.
-func replay(live *topology.Vhost, change *Change, queues []*topology.Queue) []shift {
-	before := *live
-	before.Queues = queues
+func applyPolicyChange(live *topology.Vhost, change *Change) {
 	list := policiesOf(live, change.Kind)
 	*list = filter(*list, func(p *topology.Policy) bool { return p.Name != change.Name })
 	if change.After != nil {
 		*list = append(*list, change.After.policy(change.Name))
 	}
-	if len(before.Queues) == 0 {
+}
+
+// replay makes one policy change in live, and returns the shifts that threaten one of the queues.
+// Where several policies may apply, the broker can go from any of them to any other.
+func replay(live *topology.Vhost, change *Change, queues []*topology.Queue) []shift {
+	before := *live
+	applyPolicyChange(live, change)
+	if len(queues) == 0 {
 		return nil
 	}
 	after := *live
-	after.Queues = before.Queues
+	before.Queues, after.Queues = queues, queues
 
 	var shifts []shift
-	old := topology.Resolve(&before)
+	old := topology.Resolve(&before).Queues
 	for i, queue := range topology.Resolve(&after).Queues {
-		shifts = append(shifts, shift{change, old.Queues[i], queue})
-		// The broker may settle a tie either way, and may match a pattern that we cannot.
-		choice := queue.Policy
-		if change.Kind == topology.KindOperatorPolicy {
-			choice = queue.OperatorPolicy
+		if sameCandidates(old[i].Policy, queue.Policy) && sameCandidates(old[i].OperatorPolicy, queue.OperatorPolicy) {
+			continue
 		}
-		for _, rival := range slices.Concat(choice.Tied, choice.Undecided) {
-			if rival.Name == change.Name || winnerName(old.Queues[i], change.Kind) == change.Name && rival.Name != winnerName(queue, change.Kind) {
-				alone := after
-				alone.Queues, *policiesOf(&alone, change.Kind) = []*topology.Queue{queue.Queue}, []*topology.Policy{matchingAll(rival)}
-				shifts = append(shifts, shift{change, old.Queues[i], topology.Resolve(&alone).Queues[0]})
+		for _, was := range capacity.Possible(old[i], live.Version) {
+			for _, is := range capacity.Possible(queue, live.Version) {
+				shifts = append(shifts, shift{change, was, is})
 			}
 		}
 	}
@@ -150,12 +150,6 @@ func winnerName(queue *topology.QueueSettings, kind topology.Kind) string {
 		winner = queue.OperatorPolicy.Winner
 	}
 	return valueOf(winner).Name
-}
-
-func matchingAll(policy *topology.Policy) *topology.Policy {
-	all := *policy
-	all.Pattern = ""
-	return &all
 }
 
 func policiesOf(vhost *topology.Vhost, kind topology.Kind) *[]*topology.Policy {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/internal/capacity"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -18,6 +19,8 @@ func (v *vhostPlan) choosePruned(strays []ref) (doomed map[ref]bool, spared map[
 		case !matchesAny(bounds.Only, r.name) || matchesAny(bounds.Except, r.name):
 		case r.kind == topology.KindOperatorPolicy:
 			spared[r] = "operator policies are never pruned"
+		case v.links != nil && len(v.links.EndsAt(r.kind, r.name)) > 0:
+			spared[r] = "it " + v.links.EndsAt(r.kind, r.name)[0].Role
 		default:
 			doomed[r] = true
 		}
@@ -35,7 +38,7 @@ func (v *vhostPlan) choosePruned(strays []ref) (doomed map[ref]bool, spared map[
 
 	// Whatever stays and is not ours holds on to what it uses, and that to what it uses.
 	resolved := topology.Resolve(v.before.vhost)
-	holders := filter(v.before.refs(), func(r ref) bool { return !doomed[r] && !v.desired.manages(r) })
+	holders := filter(v.before.refs(), func(r ref) bool { return !doomed[r] && !v.desired.manages(r) && !isRingStandIn(r) })
 	for ; len(holders) > 0; holders = holders[1:] {
 		if v.cascaded[holders[0]] {
 			continue
@@ -69,21 +72,22 @@ func (v *vhostPlan) usedBy(user ref, resolved *topology.Resolved) []use {
 }
 
 // handsTo gives an object's dead-letter or alternate exchange, or the queue that it dead-letters to by name.
-func handsTo(user ref, resolved *topology.Resolved) []use {
+func handsTo(user ref, resolved *topology.Resolved) (uses []use) {
 	switch user.kind {
 	case topology.KindQueue:
-		queue := resolved.Queue(user.name)
-		if target := queue.DeadLetterExchange; target.Set && target.Value == "" && queue.DeadLetterRoutingKey.Set {
-			return []use{{queueRef(queue.DeadLetterRoutingKey.Value), "the dead-letter queue of"}}
-		} else if target.Set {
-			return []use{{exchangeRef(target.Value), "the dead-letter exchange of"}}
+		for _, queue := range capacity.Possible(resolved.Queue(user.name), resolved.Version) {
+			if target := queue.DeadLetterExchange; target.Set && target.Value == "" && queue.DeadLetterRoutingKey.Set {
+				uses = append(uses, use{queueRef(queue.DeadLetterRoutingKey.Value), "the dead-letter queue of"})
+			} else if target.Set {
+				uses = append(uses, use{exchangeRef(target.Value), "the dead-letter exchange of"})
+			}
 		}
 	case topology.KindExchange:
-		if target := resolved.Exchange(user.name).AlternateExchange; target.Set {
-			return []use{{exchangeRef(target.Value), "the alternate exchange of"}}
+		for _, target := range capacity.PossibleAlternates(resolved.Exchange(user.name)) {
+			uses = append(uses, use{exchangeRef(target), "the alternate exchange of"})
 		}
 	}
-	return nil
+	return slices.Compact(uses)
 }
 
 func matchesAny(globs []string, name string) bool {

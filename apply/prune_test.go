@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 
@@ -72,7 +73,7 @@ func TestAMessageThatArrivesDuringAPruneSavesItsQueue(t *testing.T) {
 		proxy := s.broker.Proxy(s)
 		arrive := sync.OnceFunc(func() { s.publish("old", 1) })
 		proxy.Intercept(func(r *http.Request) testbroker.Fault {
-			if r.Method == http.MethodDelete {
+			if strings.HasSuffix(r.URL.Path, "/old") { // only the wait for the delete asks for the one queue
 				arrive()
 			}
 			return testbroker.Pass

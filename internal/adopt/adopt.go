@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
@@ -70,11 +71,26 @@ func declarable(state *broker.State, notice func(string)) (*topology.Vhost, erro
 	for _, migration := range unfinished {
 		notice(fmt.Sprintf("%s %s has an unfinished migration, which `rmqtopo apply --migrate` finishes", migration.Kind, display.Name(migration.Name)))
 	}
+	omitRingStandIns(vhost, notice)
 	if vhost.Name == "/" && vhost.Description == "Default virtual host" {
 		vhost.Description, vhost.HasDescription = "", false
 	}
 	keepSubscriptions(vhost, state.Owned)
 	return vhost, nil
+}
+
+func omitRingStandIns(vhost *topology.Vhost, notice func(string)) {
+	for _, exchange := range vhost.Exchanges {
+		if migrate.IsRingStandIn(exchange.Name) {
+			source, kind, name := migrate.RingSeat(exchange)
+			notice(fmt.Sprintf("the weight of %s %s on exchange %s is being changed, so its binding may be missing; `rmqtopo apply` finishes that",
+				kind, display.Name(name), display.Name(source)))
+		}
+	}
+	vhost.Exchanges = slices.DeleteFunc(vhost.Exchanges, func(e *topology.Exchange) bool { return migrate.IsRingStandIn(e.Name) })
+	vhost.Bindings = slices.DeleteFunc(vhost.Bindings, func(b *topology.Binding) bool {
+		return migrate.IsRingStandIn(b.Source) || migrate.IsRingStandIn(b.Destination)
+	})
 }
 
 // keepSubscriptions keeps the bindings from a plugin's exchange, such as amq.rabbitmq.event,

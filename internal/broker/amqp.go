@@ -3,14 +3,18 @@ package broker
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/rmqtopo/rmqtopo/internal/verbatim"
 )
 
 const (
@@ -28,7 +32,8 @@ type AMQPOptions struct {
 }
 
 // DialAMQP connects to a vhost, with no automatic recovery. The context bounds only the
-// dialling. A port that cannot be reached gives a [ConnectionError].
+// dialling. A port that cannot be reached gives a [ConnectionError]. A delivery keeps all its
+// properties and headers when it is published again; see [verbatim.AMQP091].
 func (w *Writer) DialAMQP(ctx context.Context, vhost string, options AMQPOptions) (connection *amqp.Connection, err error) {
 	address, err := w.amqpAddress(ctx)
 	if err != nil {
@@ -38,7 +43,7 @@ func (w *Writer) DialAMQP(ctx context.Context, vhost string, options AMQPOptions
 	// vhost, so a refusal is believed only when it is repeated.
 	for range 2 {
 		err = Retry(ctx, func() error {
-			connection, err = w.client.dial(ctx, address, w.client.amqpLogin(), vhost, options)
+			connection, err = w.client.dial(ctx, address, vhost, options)
 			return err
 		})
 		if !errors.Is(err, amqp.ErrVhost) && !errors.Is(err, amqp.ErrCredentials) {
@@ -47,6 +52,9 @@ func (w *Writer) DialAMQP(ctx context.Context, vhost string, options AMQPOptions
 	}
 	return connection, err
 }
+
+// AMQPUsername is the account that AMQP logs in with.
+func (w *Writer) AMQPUsername() string { return w.client.amqpLogin().Username }
 
 func (s *settings) amqpLogin() amqp.PlainAuth {
 	login := amqp.PlainAuth{Username: s.username, Password: s.password}
@@ -62,7 +70,11 @@ func (s *settings) amqpLogin() amqp.PlainAuth {
 // amqpAddress has no credentials. It never derives a plain connection from an encrypted one.
 func (w *Writer) amqpAddress(ctx context.Context) (*url.URL, error) {
 	if given := w.client.amqp; given != nil {
-		return &url.URL{Scheme: given.Scheme, Host: given.Host}, nil
+		standardPort := standardAMQPPort
+		if given.Scheme == "amqps" {
+			standardPort = standardAMQPSPort
+		}
+		return &url.URL{Scheme: given.Scheme, Host: net.JoinHostPort(given.Hostname(), cmp.Or(given.Port(), strconv.Itoa(standardPort)))}, nil
 	}
 	overview, err := w.Overview(ctx)
 	if err != nil {
@@ -76,36 +88,61 @@ func (w *Writer) amqpAddress(ctx context.Context) (*url.URL, error) {
 	return &url.URL{Scheme: scheme, Host: net.JoinHostPort(w.client.endpoint.Hostname(), strconv.Itoa(port))}, nil
 }
 
-func (c *client) dial(ctx context.Context, address *url.URL, login amqp.PlainAuth, vhost string, options AMQPOptions) (*amqp.Connection, error) {
-	properties := amqp.NewConnectionProperties()
-	properties.SetClientConnectionName(cmp.Or(options.Name, "rmqtopo"))
-	var socket net.Conn
-	detach := func() bool { return true }
-	connection, err := amqp.DialConfig(address.String(), amqp.Config{
-		SASL: []amqp.Authentication{&login}, Vhost: vhost, Properties: properties, Locale: "en_US",
-		Heartbeat: cmp.Or(options.Heartbeat, defaultHeartbeat), TLSClientConfig: c.tls.Clone(),
-		Dial: func(network, host string) (_ net.Conn, err error) {
-			if socket, err = (&net.Dialer{Timeout: c.timeout}).DialContext(ctx, network, host); err != nil {
-				return nil, err
-			}
-			detach = context.AfterFunc(ctx, func() { _ = socket.Close() })
-			// The library lifts this deadline once the handshake is over.
-			return socket, socket.SetDeadline(time.Now().Add(c.timeout))
-		},
-	})
-	if detach() && err == nil {
-		return connection, nil
+// openSocket does the TLS handshake too, so that [verbatim] can sit between that and the library.
+func (c *client) openSocket(ctx context.Context, address *url.URL) (net.Conn, error) {
+	dialer := &net.Dialer{Timeout: c.timeout}
+	if address.Scheme == "amqps" {
+		return (&tls.Dialer{NetDialer: dialer, Config: c.tls}).DialContext(ctx, "tcp", address.Host)
 	}
-	if socket != nil {
-		_ = socket.Close()
-	}
+	return dialer.DialContext(ctx, "tcp", address.Host)
+}
+
+func (c *client) dial(ctx context.Context, address *url.URL, vhost string, options AMQPOptions) (*amqp.Connection, error) {
+	connection, err := c.handshake(ctx, address, vhost, options)
+	username := c.amqpLogin().Username
 	switch {
+	case err == nil:
+		return connection, nil
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case errors.Is(err, amqp.ErrCredentials):
-		return nil, fmt.Errorf("%s refused the login: check the password of user %q: %w", address, login.Username, err)
+		return nil, fmt.Errorf("%s refused the login: check the password of user %q: %w", address, username, err)
+	case IsAMQP(err, amqp.NotAllowed) && strings.Contains(err.Error(), "connection limit"):
+		return nil, fmt.Errorf("%w of vhost %q, user %q or the node: raise max-connections, or wait until clients leave: %w", ErrConnectionLimit, vhost, username, err)
 	case errors.Is(err, amqp.ErrVhost), IsAMQP(err, amqp.NotAllowed):
-		return nil, fmt.Errorf("%s refused vhost %q: it must exist, and user %q needs permissions in it: %w", address, vhost, login.Username, err)
+		return nil, fmt.Errorf("%s %w %q: it must exist, and user %q needs permissions in it: %w", address, ErrVhostRefused, vhost, username, err)
 	}
 	return nil, &ConnectionError{address.String(), err}
+}
+
+// Why a broker that was reached turns a connection away.
+var (
+	ErrConnectionLimit = errors.New("the broker takes no more connections under the limit")
+	ErrVhostRefused    = errors.New("refused vhost")
+)
+
+func (c *client) handshake(ctx context.Context, address *url.URL, vhost string, options AMQPOptions) (*amqp.Connection, error) {
+	socket, err := c.openSocket(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+	// The library lifts this deadline once the handshake is over.
+	if err := socket.SetDeadline(time.Now().Add(c.timeout)); err != nil {
+		return nil, errors.Join(err, socket.Close())
+	}
+	properties := amqp.NewConnectionProperties()
+	properties.SetClientConnectionName(cmp.Or(options.Name, "rmqtopo"))
+	wrapped := verbatim.NewAMQP091(socket)
+	connection, err := amqp.Open(wrapped, amqp.Config{
+		SASL: []amqp.Authentication{new(c.amqpLogin())}, Vhost: vhost, Properties: properties, Locale: "en_US",
+		Heartbeat: cmp.Or(options.Heartbeat, defaultHeartbeat), FrameSize: verbatim.LibraryFrameSize,
+	})
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		_ = socket.Close()
+		return nil, err
+	}
+	// The library splits the bodies that it sends by this size.
+	connection.Config.FrameSize = wrapped.FrameSize()
+	return connection, nil
 }

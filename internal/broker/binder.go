@@ -11,7 +11,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-// binder keeps the connections and idle channels of [Writer.TryBindOverAMQP], by vhost.
+// binder keeps the shared connections, and the idle channels of [Writer.TryBindOverAMQP], by vhost.
 type binder struct {
 	mutex       sync.Mutex
 	connections map[string]*amqp.Connection
@@ -61,21 +61,32 @@ func (w *Writer) bindOverAMQP(ctx context.Context, vhost string, b *topology.Bin
 	return err
 }
 
-func (w *Writer) bindingChannel(ctx context.Context, vhost string) (*amqp.Channel, error) {
+func (w *Writer) sharedConnection(ctx context.Context, vhost string) (*amqp.Connection, error) {
 	w.binder.mutex.Lock()
 	defer w.binder.mutex.Unlock()
-	if connection := w.binder.connections[vhost]; connection == nil || connection.IsClosed() {
-		connection, err := w.DialAMQP(ctx, vhost, AMQPOptions{Name: "rmqtopo bindings"})
-		if err != nil {
-			return nil, err
-		}
-		w.binder.connections[vhost], w.binder.idle[vhost] = connection, nil
+	if connection := w.binder.connections[vhost]; connection != nil && !connection.IsClosed() {
+		return connection, nil
 	}
+	connection, err := w.DialAMQP(ctx, vhost, AMQPOptions{})
+	if err != nil {
+		return nil, err
+	}
+	w.binder.connections[vhost], w.binder.idle[vhost] = connection, nil
+	return connection, nil
+}
+
+func (w *Writer) bindingChannel(ctx context.Context, vhost string) (*amqp.Channel, error) {
+	connection, err := w.sharedConnection(ctx, vhost)
+	if err != nil {
+		return nil, err
+	}
+	w.binder.mutex.Lock()
+	defer w.binder.mutex.Unlock()
 	if idle := w.binder.idle[vhost]; len(idle) > 0 {
 		w.binder.idle[vhost] = idle[1:]
 		return idle[0], nil
 	}
-	return w.binder.connections[vhost].Channel()
+	return connection.Channel()
 }
 
 // Close releases the writer's connections.

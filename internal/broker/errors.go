@@ -26,6 +26,8 @@ type StatusError struct {
 	Reason string
 	// Advice says what to do about it, where that is known.
 	Advice string
+
+	body []byte
 }
 
 func (e *StatusError) Error() string {
@@ -46,6 +48,9 @@ func (e *StatusError) Is(target error) bool {
 
 // IsDenied reports whether the account lacks a tag or a permission, or could not log in.
 func IsDenied(err error) bool {
+	if _, hidden := errors.AsType[*hiddenVhostError](err); hidden {
+		return true
+	}
 	status, ok := errors.AsType[*StatusError](err)
 	return ok && (status.Status == http.StatusUnauthorized || status.Status == http.StatusForbidden)
 }
@@ -55,7 +60,7 @@ const adviceWrongPlace = "this is not the management API's answer; check the URL
 func (s *settings) statusError(status int, body []byte, r *request) *StatusError {
 	var reply struct{ Error, Reason string }
 	_ = json.Unmarshal(body, &reply) // a proxy's page leaves both empty
-	e := &StatusError{Status: status, Reason: strings.Join(strings.Fields(html.UnescapeString(reply.Reason)), " ")}
+	e := &StatusError{Status: status, body: body, Reason: strings.Join(strings.Fields(html.UnescapeString(reply.Reason)), " ")}
 	if e.Reason == "" {
 		e.Reason = reply.Error
 	}

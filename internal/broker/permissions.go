@@ -69,7 +69,7 @@ func unlessInvalid(err error) error {
 // has an account of its own it learns nothing.
 func (w *Writer) ProbeBindings(ctx context.Context, vhost string, bindings []*topology.Binding) (denials []error, err error) {
 	denials = make([]error, len(bindings))
-	if len(bindings) == 0 || w.client.amqpLogin().Username != w.Username() {
+	if len(bindings) == 0 || w.AMQPUsername() != w.Username() {
 		return denials, nil
 	}
 	return denials, Retry(ctx, func() error {

@@ -25,6 +25,8 @@ type Reader struct {
 	mutex    sync.Mutex
 	overview *Overview
 	user     *wireUser
+	// clustered is nil until [Reader.isClustered] has found out.
+	clustered *bool
 }
 
 // NewReader checks the settings and reads their files. It does not connect.
@@ -55,6 +57,8 @@ type Overview struct {
 	DefaultQueueType topology.QueueType
 	// OperatorPoliciesLocked is true if the broker refuses to change them over HTTP.
 	OperatorPoliciesLocked bool
+	// countsMessages is false where rates_mode is none.
+	countsMessages bool
 	// ports are by protocol. Only monitoring users and administrators are told them.
 	ports map[string]int
 }
@@ -79,6 +83,7 @@ func (r *Reader) Overview(ctx context.Context) (*Overview, error) {
 		return nil, fmt.Errorf("reading the broker's version: %w", err)
 	}
 	overview.OperatorPoliciesLocked = reply.OperatorPolicyUpdates != nil && !*reply.OperatorPolicyUpdates
+	overview.countsMessages = reply.RatesMode != "none"
 	for _, exchangeType := range reply.ExchangeTypes {
 		overview.ExchangeTypes = append(overview.ExchangeTypes, exchangeType.Name)
 	}
@@ -118,6 +123,12 @@ func (r *Reader) UserTags(ctx context.Context) ([]string, error) {
 		r.user = &reply
 	}
 	return r.user.Tags, nil
+}
+
+// seesAllVhosts reports whether the account is told of vhosts that it has no permissions in.
+func (r *Reader) seesAllVhosts(ctx context.Context) (bool, error) {
+	tags, err := r.UserTags(ctx)
+	return slices.Contains(tags, tagAdministrator) || slices.Contains(tags, tagMonitoring), err
 }
 
 // Vhosts lists the vhosts that the account can see, by name and without their objects.
@@ -182,57 +193,6 @@ func (r *Reader) listVhosts(ctx context.Context) ([]wireVhost, error) {
 	return listed, nil
 }
 
-// Counts are a queue's messages as the management API has them. They are live for a classic
-// queue and about five seconds old for the others, so no delete may rest on them alone.
-type Counts struct {
-	// Known is false when the broker gave no figures, as for a queue whose node is down.
-	Known bool
-	// Messages is the total: ready, unacknowledged, and dead letters that are held back.
-	Messages, Ready, Unacked int64
-}
-
-// QueueCounts returns the counts of every queue in the vhost.
-func (r *Reader) QueueCounts(ctx context.Context, vhost string) (map[string]Counts, error) {
-	listed, err := r.listQueues(ctx, vhost, withTotals())
-	if err != nil {
-		return nil, err
-	}
-	counts := make(map[string]Counts, len(listed))
-	for _, queue := range listed {
-		counts[*queue.Name] = queue.counts()
-	}
-	return counts, nil
-}
-
-// Consumers returns the number of consumers of each queue that has any. It lags by up to
-// five seconds; a passive declare does not.
-func (r *Reader) Consumers(ctx context.Context, vhost string) (map[string]int, error) {
-	listed, err := getList[wireConsumer](ctx, r.client, &request{
-		vhost: vhost,
-		send:  func(api *rabbithole.Client) error { return sent(api.ListConsumersIn(vhost)) },
-	})
-	if err != nil {
-		return nil, fmt.Errorf("listing the consumers of vhost %q: %w", vhost, err)
-	}
-	consumers := map[string]int{}
-	for _, consumer := range listed {
-		consumers[*consumer.Queue.Name]++
-	}
-	return consumers, nil
-}
-
-// Queue reads one queue, exclusive or not, and its counts. A missing one is [ErrNotFound].
-func (r *Reader) Queue(ctx context.Context, vhost, name string) (*topology.Queue, Counts, error) {
-	reply, err := getOne[wireQueue](ctx, r.client, &request{
-		vhost: vhost, query: withTotals(),
-		send: func(api *rabbithole.Client) error { return sent(api.GetQueue(vhost, name)) },
-	})
-	if err != nil {
-		return nil, Counts{}, fmt.Errorf("reading queue %q: %w", name, err)
-	}
-	return reply.model(), reply.counts(), nil
-}
-
 // Exchange reads one exchange. A missing one is [ErrNotFound].
 func (r *Reader) Exchange(ctx context.Context, vhost, name string) (*topology.Exchange, error) {
 	reply, err := getOne[wireExchange](ctx, r.client, &request{
@@ -290,30 +250,10 @@ func declarationsOnly() url.Values {
 	return url.Values{"disable_stats": {"true"}, "columns": {"name,type,durable,auto_delete,exclusive,internal,arguments"}}
 }
 
-func withTotals() url.Values {
-	return url.Values{"disable_stats": {"true"}, "enable_queue_totals": {"true"}}
-}
-
 func models[W, M any](listed []W, model func(W) M) []M {
 	converted := make([]M, len(listed))
 	for i := range listed {
 		converted[i] = model(listed[i])
 	}
 	return converted
-}
-
-// BacklogBytes returns the size of the bodies in a queue that holds that many messages now. The
-// figure is seconds old, so it is known only if the queue held at least as many then.
-func (r *Reader) BacklogBytes(ctx context.Context, vhost, name string, messages int64) (size int64, known bool, err error) {
-	reply, err := getOne[wireQueue](ctx, r.client, &request{
-		vhost: vhost,
-		send:  func(api *rabbithole.Client) error { return sent(api.GetQueue(vhost, name)) },
-	})
-	if err != nil {
-		return 0, false, fmt.Errorf("reading queue %q: %w", name, err)
-	}
-	if reply.Bytes == nil || reply.counts().Messages < messages {
-		return 0, false, nil
-	}
-	return *reply.Bytes, true, nil
 }

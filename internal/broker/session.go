@@ -3,9 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
-	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -22,13 +20,41 @@ func (w *Writer) WithAMQP(ctx context.Context, vhost, name string, work func(*am
 	if err != nil {
 		return err
 	}
-	address := connection.RemoteAddr().String()
 	defer func() { _ = connection.CloseDeadline(time.Now().Add(hangUpGrace)) }()
-	defer context.AfterFunc(ctx, func() {
-		time.AfterFunc(hangUpGrace, func() { _ = connection.CloseDeadline(time.Now()) })
-	})()
+	return runOn(ctx, connection, work)
+}
 
-	err = work(connection)
+// WithSharedAMQP is [Writer.WithAMQP] on the one connection that the writer keeps to the vhost,
+// so that any number of workers stay within a limit on connections. The work must close its
+// channels. It must not publish, since an alarm would then block the connection for all.
+func (w *Writer) WithSharedAMQP(ctx context.Context, vhost string, work func(*amqp.Connection) error) error {
+	connection, err := w.sharedConnection(ctx, vhost)
+	if err != nil {
+		return err
+	}
+	return runOn(ctx, connection, work)
+}
+
+// AfterGrace calls giveUp shortly after ctx ends, unless stop has been called by then.
+func AfterGrace(ctx context.Context, giveUp func()) (stop func()) {
+	stopped := make(chan struct{})
+	detach := context.AfterFunc(ctx, func() {
+		select {
+		case <-stopped:
+		case <-time.After(hangUpGrace):
+			giveUp()
+		}
+	})
+	return func() {
+		detach()
+		close(stopped)
+	}
+}
+
+func runOn(ctx context.Context, connection *amqp.Connection, work func(*amqp.Connection) error) error {
+	defer AfterGrace(ctx, func() { _ = connection.CloseDeadline(time.Now()) })()
+	address := connection.RemoteAddr().String()
+	err := work(connection)
 	switch {
 	case err == nil:
 		return nil
@@ -50,26 +76,6 @@ func brokenSocket(err error) bool {
 func IsAMQP(err error, code int) bool {
 	reply, ok := errors.AsType[*amqp.Error](err)
 	return ok && reply.Code == code
-}
-
-// Depth is a queue as a passive declare sees it: up to date, but blind to messages
-// that are unacknowledged or held back for dead-lettering.
-type Depth struct{ Ready, Consumers int64 }
-
-// QueueDepth asks on a channel of its own, as a refusal closes the channel.
-// A missing queue is [ErrNotFound].
-func QueueDepth(connection *amqp.Connection, name string) (Depth, error) {
-	channel, err := connection.Channel()
-	if err != nil {
-		return Depth{}, err
-	}
-	defer channel.Close()
-	queue, err := channel.QueueDeclarePassive(name, false, false, false, false, nil)
-	// A queue whose node is down gives the same code, in other words.
-	if IsAMQP(err, amqp.NotFound) && strings.Contains(err.Error(), "NOT_FOUND - no queue") {
-		return Depth{}, fmt.Errorf("queue %q: %w", name, ErrNotFound)
-	}
-	return Depth{int64(queue.Messages), int64(queue.Consumers)}, err
 }
 
 // Pause waits for that long, or until ctx ends.

@@ -45,24 +45,53 @@ type lists struct {
 	policies, operatorPolicies []wirePolicy
 }
 
-// ReadVhost reads a vhost whole, or fails. A missing one is [ErrNotFound].
+// ReadVhost reads a vhost whole, or fails. One that is known to be missing is [ErrNotFound].
 func (r *Reader) ReadVhost(ctx context.Context, name string) (*State, error) {
 	// The lists disagree on whether the vhost exists if it is created just as they are read.
-	for range 2 {
+	for try := 1; ; try++ {
 		l, err := r.readLists(ctx, name)
 		missing := errors.Is(err, ErrNotFound)
-		if err != nil && !missing {
-			return nil, err
-		}
 		switch {
+		case err != nil && !missing:
+			return nil, err
 		case !missing && l.vhost != nil:
 			return l.state(), nil
 		case missing && l.vhost == nil && l.overview != nil && l.vhostSought:
-			return nil, fmt.Errorf("vhost %q: %w", name, ErrNotFound)
+			return nil, r.explainUnlistedVhost(ctx, name)
+		case try == 1:
+		case missing && l.vhost != nil:
+			return nil, r.hiddenVhost(name, "exists, but its objects are not shown")
+		default:
+			return nil, fmt.Errorf("the broker's replies disagree on whether vhost %q exists; if it is being created or deleted, try again", name)
 		}
 	}
-	return nil, fmt.Errorf("the broker's replies disagree on whether vhost %q exists; if it is being created or deleted, try again", name)
 }
+
+// explainUnlistedVhost allows for 4.2.9 and 4.3.3, which answer 404 for a vhost that the account may not see.
+func (r *Reader) explainUnlistedVhost(ctx context.Context, name string) error {
+	certain, err := r.seesAllVhosts(ctx)
+	if err != nil {
+		return err
+	}
+	if !certain {
+		// A refusal for the default vhost shows that this broker tells hidden from missing.
+		_, err := r.listExchanges(ctx, "/")
+		certain = IsDenied(err)
+	}
+	if certain {
+		return fmt.Errorf("vhost %q: %w", name, ErrNotFound)
+	}
+	return fmt.Errorf("%w, or the monitoring tag to learn that it is missing", r.hiddenVhost(name, "is missing, or hidden from the account"))
+}
+
+// hiddenVhost is the denial that other versions give.
+func (r *Reader) hiddenVhost(name, finding string) error {
+	return &hiddenVhostError{fmt.Sprintf("vhost %q %s: user %q needs permissions in it (to read it, even ^$ will do)", name, finding, r.Username())}
+}
+
+type hiddenVhostError struct{ text string }
+
+func (e *hiddenVhostError) Error() string { return e.text }
 
 func (r *Reader) readLists(ctx context.Context, name string) (*lists, error) {
 	var l lists

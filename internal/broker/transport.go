@@ -65,7 +65,7 @@ func (c *client) once(ctx context.Context, r *request) ([]byte, error) {
 	limited, cancel := context.WithTimeout(parent, c.timeout)
 	defer cancel()
 	if parent != ctx {
-		defer context.AfterFunc(ctx, func() { time.AfterFunc(hangUpGrace, cancel) })()
+		defer AfterGrace(ctx, cancel)()
 	}
 	var reply []byte
 	var failure error

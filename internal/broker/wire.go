@@ -2,6 +2,7 @@ package broker
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -108,6 +109,7 @@ type wireQueue struct {
 	Ready      int64     `json:"messages_ready"`
 	Unacked    int64     `json:"messages_unacknowledged"`
 	Bytes      *int64    `json:"message_bytes"`
+	State      string    `json:"state"`
 }
 
 func (w wireQueue) complete() bool {
@@ -127,7 +129,8 @@ func (w wireQueue) owned() bool {
 }
 
 func (w wireQueue) counts() Counts {
-	if w.Messages == nil {
+	// A quorum queue that cannot answer is given a total of 0.
+	if w.Messages == nil || slices.Contains([]string{"down", "minority", "crashed", "stopped", "timeout", "noproc"}, w.State) {
 		return Counts{}
 	}
 	return Counts{Known: true, Messages: *w.Messages, Ready: w.Ready, Unacked: w.Unacked}
@@ -201,6 +204,7 @@ type wireOverview struct {
 	Version     string `json:"rabbitmq_version"`
 	ClusterName string `json:"cluster_name"`
 	Node        string `json:"node"`
+	RatesMode   string `json:"rates_mode"`
 	Listeners   []struct {
 		Node     string `json:"node"`
 		Protocol string `json:"protocol"`

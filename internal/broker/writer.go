@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
 
@@ -17,6 +18,8 @@ import (
 type Writer struct {
 	*Reader
 	binder *binder
+	// probing lets one [Writer.CheckQueueAnswers] run at a time, as each takes a connection.
+	probing sync.Mutex
 }
 
 // NewWriter checks the settings and reads their files. It does not connect.
@@ -26,12 +29,13 @@ func NewWriter(config Config) (*Writer, error) {
 		return nil, err
 	}
 	reader.dials = reader.client.amqp == nil
-	return &Writer{reader, newBinder()}, nil
+	return &Writer{Reader: reader, binder: newBinder()}, nil
 }
 
 const (
 	tagAdministrator = "administrator"
 	tagPolicymaker   = "policymaker"
+	tagMonitoring    = "monitoring"
 )
 
 type fields = map[string]any

@@ -6,6 +6,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/rmqtopo/rmqtopo/internal/capacity"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -35,7 +36,7 @@ func findDeliveryLimit(live *topology.Resolved, q *topology.QueueSettings) (lowe
 			return &deliveryLimit{q.Name, 0, topology.FormatValue(value) + " (argument)", replaceQueueFix}
 		}
 	}
-	possible := possibleSettings(live, q)
+	possible := capacity.Possible(q, live.Version)
 	for _, settings := range possible {
 		limit := settings.DeliveryLimit
 		if !limit.Set || lowest != nil && lowest.requeues <= limit.Value {

@@ -3,11 +3,10 @@ package dlq
 import (
 	"context"
 	"fmt"
-	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/capacity"
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/internal/mover"
-	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 // priorityRun is how many urgent messages a quorum queue delivers before an ordinary one.
@@ -25,8 +24,7 @@ func (s *Source) CrashWarning() string {
 
 // checkCopySize refuses a queue that a copy, with its added headers, could take over its limit.
 func (s *Source) checkCopySize() error {
-	if s.limit == nil || !s.countsHeaders() ||
-		!slices.ContainsFunc(possibleSettings(s.live, s.queue), func(q *topology.QueueSettings) bool { return q.MaxLengthBytes.Set }) {
+	if s.limit == nil || !capacity.CountsHeaders(s.live.Version) || !s.limitsOf(s.queue.Name).MaxBytes.Set {
 		return nil
 	}
 	return s.limit.refuse("A message that must stay is swapped for a copy with two more headers, for which max_length_bytes may leave no room.")
@@ -47,6 +45,10 @@ func (r *replay) nextExactBatch(ctx context.Context) (int64, error) {
 	if ctx.Err() != nil {
 		return 0, context.Cause(ctx)
 	}
+	// A message that 4.x cannot convert breaks the connection. In a larger batch it would go back twice.
+	if r.source.limit.requeues < 2 && r.source.live.Version.AtLeast(4, 0) {
+		size = min(size, 1)
+	}
 	return min(size, left), err
 }
 
@@ -54,10 +56,11 @@ func (r *replay) nextExactBatch(ctx context.Context) (int64, error) {
 // and copies do not. Under drop-head a queue is never over it.
 func (r *replay) checkTailRoom(ctx context.Context) error {
 	s := r.source
-	if !slices.ContainsFunc(possibleSettings(s.live, s.queue), func(q *topology.QueueSettings) bool { return q.Overflow.Value == topology.RejectPublish }) {
+	tail := r.rooms.room(s.queue.Name)
+	if !tail.RefusesWhenFull {
 		return nil
 	}
-	over, err := r.rooms.overLimit(ctx, s.queue.Name)
+	over, err := tail.Over(ctx)
 	if over {
 		return fmt.Errorf("quorum queue %q is over its length limit, or its size is unknown, and would refuse the copy of a message that must stay\n"+
 			"Putting one back counts against its delivery limit of %s. Raise the length limit, or lift that one.\n%s", s.queue.Name, s.limit.text, s.limit.advice())

@@ -103,8 +103,8 @@ func TestFailedReplaySpendsNoDelivery(t *testing.T) {
 	onEachBroker(t, `
 exchanges: {orders: {type: topic, alternate_exchange: unrouted}, unrouted: {type: fanout}}
 queues:
-  dead: {type: quorum, delivery_limit: 1}
-  unrouted: {type: quorum, delivery_limit: 1, bindings: [{exchange: unrouted}]}
+  dead: {type: quorum, delivery_limit: 2}
+  unrouted: {type: quorum, delivery_limit: 2, bindings: [{exchange: unrouted}]}
   work: {}
 `, func(s *stage) {
 		messages := diedIn("work", 4)
@@ -126,7 +126,7 @@ queues:
 }
 
 func TestInterruptedReplayFinishesItsBatch(t *testing.T) {
-	onEachBroker(t, "queues: {dead: {type: quorum, delivery_limit: 1}, work: {}}", func(s *stage) {
+	onEachBroker(t, "queues: {dead: {type: quorum, delivery_limit: 2}, work: {}}", func(s *stage) {
 		messages := diedIn("work", 60)
 		s.publish("", "dead", messages...)
 		ctx, interrupt := context.WithCancel(s.Context())

@@ -46,7 +46,7 @@ func (s *Source) look(ctx context.Context, limit int64, see func(*amqp.Delivery)
 		if err := channel.Close(); err != nil {
 			return err
 		}
-		s.awaitReady(ctx, connection, s.depth.Ready)
+		s.awaitReady(ctx, s.depth.Ready)
 		return nil
 	})
 }

@@ -11,6 +11,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/verbatim"
 )
 
 const (
@@ -70,6 +71,7 @@ func Peek(ctx context.Context, s *Source, options PeekOptions) (*PeekResult, err
 	historian, now := s.historian(), time.Now()
 	err := s.look(ctx, options.Limit, func(d *amqp.Delivery) {
 		result.Read++
+		d.Headers = verbatim.ShownHeaders(d.Headers)
 		h := historian.read(d.Exchange, d.RoutingKey, d.Headers)
 		if !options.matches(h.Origin) {
 			return

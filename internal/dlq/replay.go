@@ -9,9 +9,8 @@ import (
 	"slices"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/capacity"
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/internal/lock"
 	"github.com/rmqtopo/rmqtopo/internal/mover"
@@ -61,6 +60,9 @@ func (s *Source) CheckReplay(options ReplayOptions) (int64, error) {
 func Replay(ctx context.Context, opened *Source, options ReplayOptions) (*ReplayResult, error) {
 	s := opened
 	if !options.DryRun && opened.depth.Ready > 0 {
+		if err := s.writer.CheckAlarms(ctx); err != nil {
+			return nil, fmt.Errorf("no message was touched: %w", err)
+		}
 		// An apply could otherwise replace a target under the messages that are entering it.
 		held, err := lock.Acquire(ctx, s.writer, []string{s.vhost()}, options.Lock)
 		if err != nil {
@@ -86,7 +88,7 @@ func Replay(ctx context.Context, opened *Source, options ReplayOptions) (*Replay
 		// A stop waits for the end of the batch, whose messages would otherwise be requeued.
 		inHand = context.WithoutCancel(ctx)
 	}
-	err := s.withAMQP(inHand, func(connection *amqp.Connection) error { return r.run(ctx, inHand, connection) })
+	err := r.run(ctx, inHand)
 	r.result.finish(err)
 	return r.result, err
 }
@@ -109,11 +111,11 @@ type replay struct {
 }
 
 // run takes no new batch once ctx ends, and gives up the current one once inHand does.
-func (r *replay) run(ctx, inHand context.Context, connection *amqp.Connection) error {
+func (r *replay) run(ctx, inHand context.Context) error {
 	s := r.source
-	r.rooms = newRooms(s, connection)
+	r.rooms = newRooms(s)
 	job := mover.Job{
-		From: s.queue.Name, Limit: r.result.Ready, InletPrefix: inletPrefix,
+		From: s.queue.Name, Limit: r.result.Ready, InletPrefix: inletPrefix, MayLook: s.limit == nil,
 		NextBatch: func() (int64, error) { return r.nextBatch(ctx) },
 		Route:     func(m *mover.Message) (bool, error) { return r.route(inHand, m) },
 		Settled:   r.settled,
@@ -129,7 +131,7 @@ func (r *replay) run(ctx, inHand context.Context, connection *amqp.Connection) e
 	}
 	moved, err := mover.Move(inHand, s.writer, s.vhost(), job)
 	if err == nil {
-		s.awaitReady(ctx, connection, r.result.Ready-moved)
+		s.awaitReady(ctx, r.result.Ready-moved)
 	}
 	return err
 }
@@ -172,7 +174,7 @@ func (r *replay) route(ctx context.Context, m *mover.Message) (send bool, err er
 	if blocked.cause != "" {
 		return r.pass(blocked)
 	}
-	full, err := r.rooms.reserve(ctx, way.queues, r.source.size(m))
+	full, err := r.rooms.reserve(ctx, way.queues, capacity.MessageSize(&m.Publishing, r.source.live.Version))
 	if err != nil {
 		return false, err
 	}
@@ -250,7 +252,7 @@ func (r *replay) pace(ctx context.Context) error {
 func (r *replay) noteForeignUser(m *mover.Message) {
 	if m.ForeignUser {
 		r.result.note(fmt.Sprintf("user %s lacks the impersonator tag, so another user's user_id moves to the header %s",
-			display.Name(r.source.writer.Username()), mover.UserIDHeader))
+			display.Name(r.source.writer.AMQPUsername()), mover.UserIDHeader))
 	}
 }
 
@@ -263,7 +265,12 @@ func (r *replay) settled(m *mover.Message, verdict error) {
 	case verdict == nil:
 		r.result.replayed(to)
 		r.noteForeignUser(m)
+		if m.Trimmed {
+			r.result.note("some messages went without their history, as their headers would not have fitted in the broker's frame_max")
+		}
 		return
+	case errors.Is(verdict, mover.ErrTooLarge):
+		r.result.stay(obstacle{cause: causeTooLarge})
 	case errors.Is(verdict, mover.ErrRejected):
 		r.result.stay(obstacle{causeFull, to})
 	case m.Queue != "":

@@ -26,6 +26,7 @@ const (
 	causeUnroutable Cause = "still_unroutable"
 	causeMayRepeat  Cause = "may_repeat"
 	causePlugin     Cause = "unknown_routing"
+	causeTooLarge   Cause = "headers_too_large"
 )
 
 // Target is a queue or an exchange.
@@ -64,6 +65,8 @@ func (o obstacle) explain() string {
 			"change that, or accept it with --allow-data-loss " + display.Name(o.at.Name)
 	case causeMayRepeat:
 		return "nothing shows that " + at + " routed them nowhere, so queues that had them could get them again: name a queue with --to"
+	case causeTooLarge:
+		return "their headers are larger than the broker's frame_max, so no client can publish them: consume them, or raise frame_max"
 	case causeUnroutable:
 		return at + " still cannot route them: add a binding, or name a queue with --to"
 	}

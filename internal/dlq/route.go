@@ -6,8 +6,10 @@ import (
 	"sync"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/capacity"
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/internal/mover"
+	"github.com/rmqtopo/rmqtopo/internal/verbatim"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -30,12 +32,12 @@ type obstacle struct {
 	at    Target
 }
 
-// targetFacts hold whichever policy the broker has chosen for a queue.
 type targetFacts struct {
+	capacity.Limits
 	inlet string
 	// vanishes is true if the queue itself may be deleted with its messages.
-	vanishes, hasTTL, lacksDeadLetterExchange bool
-	notes                                     []string
+	vanishes bool
+	notes    []string
 }
 
 func newRouter(s *Source, allowLoss []string) *router {
@@ -186,7 +188,7 @@ func (s *Source) upstreamExchanges() map[string]bool {
 }
 
 func (r *router) follow(exchange string, m *mover.Message) (*simulate.Trace, error) {
-	headers := broker.FromAMQP(m.Headers)
+	headers := broker.FromAMQP(verbatim.ShownHeaders(m.Headers))
 	delete(headers, deathHeader)
 	return r.simulator().Run(topology.Scenario{Message: topology.Message{
 		Exchange: exchange, Key: m.Key, Headers: headers, ExpirationMillis: expirationMillis(m.Expiration),
@@ -199,9 +201,9 @@ func (r *router) keeps(queue string, m *mover.Message) bool {
 	switch {
 	case facts.vanishes:
 		return false
-	case !facts.hasTTL && m.Expiration == "", r.live.Queue(queue).Type == topology.Stream:
+	case !facts.MessageTTL.Set && m.Expiration == "", r.live.Queue(queue).Type == topology.Stream:
 		return true
-	case facts.lacksDeadLetterExchange:
+	case facts.LacksDeadLetterExchange:
 		return false
 	}
 	trace, err := r.follow(facts.inlet, m)
@@ -215,12 +217,8 @@ func (r *router) facts(name string) *targetFacts {
 		return facts
 	}
 	q := r.live.Queue(name)
-	facts := &targetFacts{inlet: mover.InletName(inletPrefix, name), vanishes: q.AutoDelete || r.owned[name]}
-	for _, settings := range possibleSettings(r.live, q) {
-		facts.vanishes = facts.vanishes || settings.Expires.Set
-		facts.hasTTL = facts.hasTTL || settings.MessageTTL.Set
-		facts.lacksDeadLetterExchange = facts.lacksDeadLetterExchange || !settings.DeadLetterExchange.Set
-	}
+	facts := &targetFacts{Limits: r.limitsOf(name), inlet: mover.InletName(inletPrefix, name)}
+	facts.vanishes = q.AutoDelete || r.owned[name] || facts.Expires.Set
 	facts.notes = targetNotes(q, facts)
 	r.targets[name] = facts
 	return facts
@@ -231,13 +229,13 @@ func targetNotes(q *topology.QueueSettings, facts *targetFacts) (notes []string)
 	if q.Type == topology.Stream {
 		return []string{name + " is a stream: it keeps messages for its retention only, and drops headers that are tables or arrays"}
 	}
-	if facts.lacksDeadLetterExchange {
+	if facts.LacksDeadLetterExchange {
 		notes = append(notes, name+" has no dead-letter exchange, so a message that fails there is discarded")
 	}
 	if !q.Durable {
 		notes = append(notes, name+" is not durable, so its messages go when the broker restarts")
 	}
-	if (q.MaxLength.Set || q.MaxLengthBytes.Set) && q.Overflow.Value == topology.DropHead {
+	if facts.DropsOldest {
 		notes = append(notes, name+" drops its oldest message when it is full: a replay stays within its limit, but cannot hold other publishers to it")
 	}
 	return notes

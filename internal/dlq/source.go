@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/capacity"
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/internal/suggest"
 	"github.com/rmqtopo/rmqtopo/internal/units"
@@ -48,10 +48,12 @@ func Open(ctx context.Context, w *broker.Writer, vhost, name string) (*Source, e
 		return nil, s.noSuchQueue(name)
 	}
 	s.limit = findDeliveryLimit(s.live, s.queue)
-	err = s.withAMQP(ctx, func(connection *amqp.Connection) (err error) {
-		s.depth, err = broker.QueueDepth(connection, name)
-		return err
-	})
+	if s.depth, err = w.Depth(ctx, vhost, name); err != nil {
+		return nil, err
+	}
+	if s.depth.Ready == 0 && s.queue.Type == topology.Quorum { // which is also what one without a leader says
+		err = w.CheckQueueAnswers(ctx, vhost, name)
+	}
 	return s, err
 }
 
@@ -75,13 +77,13 @@ func (s *Source) noSuchQueue(name string) error {
 
 // Notes say what removes messages from the queue, whether or not anyone looks.
 func (s *Source) Notes() []string {
-	q, name := s.queue, display.Name(s.queue.Name)
+	q, name := s.limitsOf(s.queue.Name), display.Name(s.queue.Name)
 	var notes []string
 	if q.MessageTTL.Set {
 		notes = append(notes, fmt.Sprintf("messages expire from %s after %s (%s), and one that is put back keeps its deadline",
 			name, units.FormatDuration(q.MessageTTL.Value), q.MessageTTL.From))
 	}
-	if q.Type != topology.Stream && (q.MaxLength.Set || q.MaxLengthBytes.Set) && q.Overflow.Value == topology.DropHead {
+	if q.DropsOldest {
 		notes = append(notes, name+" drops its oldest messages when it is full, and those that are put back count towards that")
 	}
 	if q.Expires.Set {
@@ -96,43 +98,15 @@ func (s *Source) Notes() []string {
 
 // awaitReady waits for the broker to put messages back, which it does after their channel has
 // closed. A command that follows at once would otherwise find only some of them.
-func (s *Source) awaitReady(ctx context.Context, connection *amqp.Connection, ready int64) {
+func (s *Source) awaitReady(ctx context.Context, ready int64) {
 	for deadline := time.Now().Add(putBackTimeout); time.Now().Before(deadline); {
-		depth, err := broker.QueueDepth(connection, s.queue.Name)
+		depth, err := s.writer.Depth(ctx, s.vhost(), s.queue.Name)
 		if err != nil || depth.Ready >= ready || broker.Pause(ctx, pollInterval) != nil {
 			return
 		}
 	}
 }
 
-// possibleSettings gives the queue under each pair of policies that the broker may have chosen.
-func possibleSettings(live *topology.Resolved, q *topology.QueueSettings) []*topology.QueueSettings {
-	policies, operatorPolicies := candidates(q.Policy), candidates(q.OperatorPolicy)
-	if len(policies) == 1 && len(operatorPolicies) == 1 {
-		return []*topology.QueueSettings{q}
-	}
-	var possible []*topology.QueueSettings
-	for _, policy := range policies {
-		for _, operatorPolicy := range operatorPolicies {
-			alone := &topology.Vhost{Version: live.Version, Queues: []*topology.Queue{q.Queue}, Policies: policy, OperatorPolicies: operatorPolicy}
-			possible = append(possible, topology.Resolve(alone).Queues[0])
-		}
-	}
-	return possible
-}
-
-// candidates gives each possible winner as a list of at most one policy, which matches any name.
-func candidates(choice topology.PolicyChoice) [][]*topology.Policy {
-	var lists [][]*topology.Policy
-	for _, policy := range slices.Concat([]*topology.Policy{choice.Winner}, choice.Tied, choice.Undecided) {
-		switch {
-		case policy == nil:
-			lists = append(lists, nil)
-		case choice.Winner == nil || policy.Priority >= choice.Winner.Priority:
-			matching := *policy
-			matching.Pattern = ""
-			lists = append(lists, []*topology.Policy{&matching})
-		}
-	}
-	return lists
+func (s *Source) limitsOf(queue string) capacity.Limits {
+	return capacity.Of(s.live.Queue(queue), s.live.Version)
 }

@@ -7,6 +7,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/rmqtopo/rmqtopo/internal/capacity"
 	"github.com/rmqtopo/rmqtopo/internal/mover"
 	"github.com/rmqtopo/rmqtopo/internal/testbroker"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -186,6 +187,6 @@ func TestHeadersCountTowardsTheSizeFrom43(t *testing.T) {
 		live := topology.Resolve(parse("rabbitmq: '" + version + "'\nqueues: {dead: {type: quorum, max_length_bytes: 9000}}"))
 		s := &Source{live: live, queue: live.Queue("dead"), limit: findDeliveryLimit(live, live.Queue("dead"))}
 		_, err := s.CheckReplay(ReplayOptions{})
-		equal(t, version+": headers counted, and replay refused", []bool{s.size(message) > 5010, err != nil}, []bool{counted, counted})
+		equal(t, version+": headers counted, and replay refused", []bool{capacity.MessageSize(&message.Publishing, live.Version) > 5010, err != nil}, []bool{counted, counted})
 	}
 }

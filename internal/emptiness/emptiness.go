@@ -1,8 +1,9 @@
-// Package emptiness decides whether a queue can be deleted without losing a message.
+// Package emptiness deletes a queue only if that loses no message.
 //
 // No one count is enough. A passive declare misses messages that are unacknowledged or held
 // back for dead-lettering, and the management API's total is seconds old for a quorum queue.
-// So both must say 0, and for a quorum queue throughout a statistics interval.
+// So both must say 0, and for a quorum queue throughout a statistics interval. Both also say 0
+// for a quorum queue that has no leader, so it must answer before and after.
 package emptiness
 
 import (
@@ -14,15 +15,23 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/capacity"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-const pollInterval = 250 * time.Millisecond
+const (
+	pollInterval = 250 * time.Millisecond
+	// longestGap is the most time between two looks that count as one watch. A longer one means that
+	// this process was stopped, or the broker stalled.
+	longestGap = 5 * time.Second
+)
 
 // Options adjust the check.
 type Options struct {
 	// IgnoreConsumers accepts consumers that hold no message. Deleting the queue cancels them.
 	IgnoreConsumers bool
+	// Quiet is the least time for which the queue must stay empty.
+	Quiet time.Duration
 	// Veto, if not nil, is asked once the queue has been empty for long enough, and may
 	// object with an error. The queue is looked at once more afterwards.
 	Veto func() error
@@ -44,49 +53,16 @@ func (e *OccupiedError) Error() string {
 	return fmt.Sprintf("queue %q is in use (ready: %d, unacknowledged or held back: %d, consumers: %d)", e.Queue, e.Ready, e.Outstanding, e.Consumers)
 }
 
-// Check returns nil if the queue is empty or missing, and else an [OccupiedError].
-func Check(ctx context.Context, w *broker.Writer, vhost, name string, options Options) error {
-	return ifEmpty(ctx, w, vhost, name, options, func(*amqp.Connection, topology.QueueType) error { return nil })
+// Occupied describes a queue that has that load.
+func Occupied(queue string, load capacity.Load) *OccupiedError {
+	return &OccupiedError{Queue: queue, Ready: load.Ready, Outstanding: load.Outstanding, Consumers: load.Consumers, Uncounted: !load.Counted}
 }
 
-// DeleteQueue deletes the queue straight after it passes [Check]. It is safe for concurrent use.
+// DeleteQueue deletes a queue that is shown to be empty, and otherwise returns an [OccupiedError] or
+// a [broker.SilentQueueError]. A missing queue is no error. It is safe for concurrent use.
 func DeleteQueue(ctx context.Context, w *broker.Writer, vhost, name string, options Options) error {
-	return ifEmpty(ctx, w, vhost, name, options, func(connection *amqp.Connection, queueType topology.QueueType) error {
-		channel, err := connection.Channel()
-		if err != nil {
-			return err
-		}
-		// Only a classic queue can refuse at the last moment; a quorum queue takes the flags as an error.
-		classic := queueType == topology.Classic
-		_, err = channel.QueueDelete(name, classic && !options.IgnoreConsumers, classic, false)
-		switch {
-		case broker.IsAMQP(err, amqp.PreconditionFailed):
-			depth, _ := broker.QueueDepth(connection, name) // only for the message
-			return &OccupiedError{Queue: name, Ready: depth.Ready, Consumers: depth.Consumers}
-		case broker.IsAMQP(err, amqp.AccessRefused):
-			return fmt.Errorf("user %q needs configure permission on %q: %w", w.Username(), name, err)
-		}
-		return err
-	})
-}
-
-func ifEmpty(ctx context.Context, w *broker.Writer, vhost, name string, options Options, then func(*amqp.Connection, topology.QueueType) error) error {
-	err := broker.Retry(ctx, func() error {
-		return w.WithAMQP(ctx, vhost, "rmqtopo emptiness check", func(connection *amqp.Connection) error {
-			lookNow := func() (sample, error) { return look(ctx, w, connection, vhost, name, options) }
-			queueType, err := watch(ctx, lookNow)
-			if err == nil && options.Veto != nil {
-				err = askVeto(options.Veto, lookNow)
-			}
-			if err != nil {
-				return err
-			}
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			return then(connection, queueType)
-		})
-	})
+	d := &deletion{Options: options, w: w, vhost: vhost, name: name}
+	err := broker.Retry(ctx, func() error { return d.try(ctx) })
 	if veto, ok := errors.AsType[vetoError](err); ok {
 		return veto.error
 	}
@@ -96,73 +72,119 @@ func ifEmpty(ctx context.Context, w *broker.Writer, vhost, name string, options 
 	return err
 }
 
-func askVeto(veto func() error, look func() (sample, error)) error {
-	if err := veto(); err != nil {
-		return vetoError{err}
-	}
-	s, err := look()
-	if err == nil && (s.live || s.reported) {
-		return &s.OccupiedError
-	}
-	return err
-}
-
 // vetoError keeps something else that is missing from reading as a missing queue.
 type vetoError struct{ error }
 
-// sample is one look at a queue from both sides.
-type sample struct {
-	OccupiedError
-	queueType topology.QueueType
-	// live is true if the passive declare objects, and reported if the management API does.
-	live, reported bool
+type deletion struct {
+	Options
+	w           *broker.Writer
+	vhost, name string
+	queueType   topology.QueueType
 }
 
-func look(ctx context.Context, w *broker.Writer, connection *amqp.Connection, vhost, name string, options Options) (sample, error) {
-	queue, counts, err := w.Queue(ctx, vhost, name)
+func (d *deletion) try(ctx context.Context) error {
+	queue, _, err := d.w.Queue(ctx, d.vhost, d.name)
 	if err != nil {
-		return sample{}, err
+		return err
 	}
-	depth, err := broker.QueueDepth(connection, name)
+	d.queueType = queue.Type
+	if d.queueType == topology.Stream {
+		return &OccupiedError{Queue: d.name, Uncounted: true}
+	}
+	if err := d.checkAnswers(ctx); err != nil {
+		return err
+	}
+	if err := d.watch(ctx); err != nil {
+		return err
+	}
+	if err := d.checkAnswers(ctx); err != nil {
+		return err
+	}
+	if d.Veto != nil {
+		if err := d.Veto(); err != nil {
+			return vetoError{err}
+		}
+	}
+	load, err := capacity.Count(ctx, d.w, d.vhost, d.name)
 	if err != nil {
-		return sample{}, err
+		return err
 	}
-	stream := queue.Type == topology.Stream
-	return sample{
-		OccupiedError: OccupiedError{
-			Queue: name, Ready: depth.Ready, Consumers: depth.Consumers,
-			Outstanding: max(0, counts.Messages-max(counts.Ready, depth.Ready)), Uncounted: stream || !counts.Known,
-		},
-		queueType: queue.Type,
-		live:      stream || depth.Ready > 0 || depth.Consumers > 0 && !options.IgnoreConsumers,
-		reported:  !counts.Known || counts.Messages > 0,
-	}, nil
+	if d.inUse(load) || reportedInUse(load) {
+		return Occupied(d.name, load)
+	}
+	return d.w.WithSharedAMQP(ctx, d.vhost, func(connection *amqp.Connection) error { return d.delete(ctx, connection) })
 }
+
+func (d *deletion) checkAnswers(ctx context.Context) error {
+	if d.queueType != topology.Quorum {
+		return nil
+	}
+	return d.w.CheckQueueAnswers(ctx, d.vhost, d.name)
+}
+
+// inUse is what the passive declare says, and reportedInUse what the management API does.
+func (d *deletion) inUse(load capacity.Load) bool {
+	return load.Ready > 0 || load.Consumers > 0 && !d.IgnoreConsumers
+}
+
+func reportedInUse(load capacity.Load) bool { return !load.Counted || load.Reported > 0 }
 
 // watch looks until the queue has been empty for long enough, or is seen not to be.
-func watch(ctx context.Context, look func() (sample, error)) (topology.QueueType, error) {
+func (d *deletion) watch(ctx context.Context) error {
+	var reportDelay time.Duration
+	if d.queueType != topology.Classic {
+		reportDelay = broker.StatisticsInterval
+	}
 	start := time.Now()
-	quietSince := start
+	quietSince, lastLook := start, start
 	for {
 		now := time.Now()
-		s, err := look()
-		if err != nil {
-			return "", err
+		if now.Sub(lastLook) > longestGap {
+			quietSince = now
 		}
-		window := broker.StatisticsInterval
-		if s.queueType == topology.Classic {
-			window = 0
-		}
+		load, err := capacity.Count(ctx, d.w, d.vhost, d.name)
+		lastLook = time.Now()
 		switch {
-		case s.live, s.reported && now.Sub(start) >= window:
-			return "", &s.OccupiedError
-		case s.reported: // perhaps a total from before the queue was emptied
-			quietSince = time.Now()
-		case now.Sub(quietSince) >= window:
-			return s.queueType, nil
+		case err != nil:
+			return err
+		case d.inUse(load), reportedInUse(load) && now.Sub(start) >= reportDelay:
+			return Occupied(d.name, load)
+		case reportedInUse(load): // perhaps a total from before the queue was emptied
+			quietSince = lastLook
+		case now.Sub(quietSince) >= max(reportDelay, d.Quiet):
+			return nil
 		}
 		if err := broker.Pause(ctx, pollInterval); err != nil {
-			return "", err
+			return err
 		}
 	}
+}
+
+func (d *deletion) delete(ctx context.Context, connection *amqp.Connection) error {
+	channel, err := connection.Channel()
+	if err != nil {
+		return err
+	}
+	defer channel.Close()
+	// Only a classic queue can refuse at the last moment; a quorum queue takes the flags as an error.
+	// So for that, the last look comes as late as it can.
+	classic := d.queueType == topology.Classic
+	depth, err := broker.QueueDepth(connection, d.name)
+	switch {
+	case err != nil:
+		return err
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case depth.Ready > 0:
+		return &OccupiedError{Queue: d.name, Ready: depth.Ready, Consumers: depth.Consumers}
+	}
+	_, err = channel.QueueDelete(d.name, classic && !d.IgnoreConsumers, classic, false)
+	switch {
+	case broker.IsAMQP(err, amqp.PreconditionFailed):
+		depth, _ := broker.QueueDepth(connection, d.name) // only for the message
+		return &OccupiedError{Queue: d.name, Ready: depth.Ready, Consumers: depth.Consumers}
+	case broker.IsAMQP(err, amqp.AccessRefused):
+		return fmt.Errorf("user %q needs configure permission on %q: %w", d.w.AMQPUsername(), d.name, err)
+	}
+	return err
 }

@@ -123,7 +123,9 @@ func (c *contender) declare(name string) error {
 	})
 	switch {
 	case broker.IsAMQP(err, amqp.AccessRefused):
-		return fmt.Errorf("user %q needs configure, write and read permission on names that start with \"rmqtopo.\": %w", c.w.Username(), err)
+		return fmt.Errorf("user %q needs configure, write and read permission on names that start with \"rmqtopo.\": %w", c.w.AMQPUsername(), err)
+	case broker.IsAMQP(err, amqp.PreconditionFailed) && strings.Contains(err.Error(), "queue limit"):
+		return fmt.Errorf("%w: raise max-queues by one, or delete a queue", ErrNoRoom)
 	case broker.IsAMQP(err, amqp.ResourceLocked):
 		if _, err := broker.QueueDepth(c.connection, name); err == nil {
 			return fmt.Errorf("an ordinary queue has the lock's name %q: delete it", name)

@@ -29,6 +29,9 @@ const (
 // ErrLost is the cause of [Held.Context] ending when the lock's connection breaks.
 var ErrLost = errors.New("lost the lock")
 
+// ErrNoRoom says that the vhost has as many queues as it may have.
+var ErrNoRoom = errors.New("the lock is a queue, and the vhost is at its limit of queues")
+
 // HeldError says that someone else has the lock.
 type HeldError struct{ Vhost, Holder, Since string }
 

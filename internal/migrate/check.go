@@ -1,12 +1,15 @@
 package migrate
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/allow"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/capacity"
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -47,11 +50,16 @@ type Facts struct {
 	Live       *broker.State
 	Unfinished []Unfinished
 	// After is the vhost once the changes are made, with the file's publishers.
-	After     *topology.Resolved
-	Counts    map[string]broker.Counts
+	After  *topology.Resolved
+	Counts map[string]broker.Counts
+	// Consumers has no entry for a queue whose consumers cannot be counted.
 	Consumers map[string]int
 	// Bytes are the sizes of backlogs, where known. They matter only under a new limit in bytes.
 	Bytes map[string]int64
+	// Protocols are those besides AMQP 0-9-1 that the vhost's clients are seen to speak.
+	Protocols []string
+	// Alarm is the broker's, or nil.
+	Alarm *broker.AlarmError
 	// Tags are those of the account that will migrate, or nil if it is not known.
 	Tags []string
 }
@@ -67,6 +75,17 @@ type Checker struct {
 	deadLetterers map[string][]*topology.QueueSettings // by dead-letter exchange
 	alternateOf   map[string][]string                  // by alternate exchange
 	bound         map[string]bool                      // exchanges that a binding leads to
+}
+
+// ReadSurroundings fills in the facts that are not about one queue.
+func (f *Facts) ReadSurroundings(ctx context.Context, r *broker.Reader) (err error) {
+	if f.Protocols, err = r.OtherProtocols(ctx, f.Live.Vhost.Name); err != nil {
+		return err
+	}
+	if err := r.CheckAlarms(ctx); err != nil && !errors.As(err, &f.Alarm) {
+		return err
+	}
+	return nil
 }
 
 // NewChecker indexes the facts once for any number of replacements.
@@ -94,14 +113,18 @@ func NewChecker(facts Facts) *Checker {
 
 func (c *Checker) index(vhost *topology.Resolved) {
 	for _, queue := range vhost.Queues {
-		if to := queue.DeadLetterExchange; to.Set {
-			c.deadLetterers[to.Value] = append(c.deadLetterers[to.Value], queue)
+		for _, possible := range capacity.Possible(queue, vhost.Version) {
+			if to := possible.DeadLetterExchange; to.Set {
+				c.deadLetterers[to.Value] = append(c.deadLetterers[to.Value], possible)
+			}
 		}
 	}
 	for _, exchange := range vhost.Exchanges {
 		// The default exchange ignores an alternate exchange, and one that is its own has none.
-		if to := exchange.AlternateExchange; to.Set && exchange.Name != "" && exchange.Name != to.Value {
-			c.alternateOf[to.Value] = append(c.alternateOf[to.Value], exchange.Name)
+		for _, to := range capacity.PossibleAlternates(exchange) {
+			if exchange.Name != "" && exchange.Name != to {
+				c.alternateOf[to] = append(c.alternateOf[to], exchange.Name)
+			}
 		}
 		for _, b := range exchange.Bindings {
 			if b.DestinationKind == topology.KindExchange {
@@ -124,10 +147,25 @@ func namesOf(queues []*topology.QueueSettings, test func(*topology.QueueSettings
 
 func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 
+// mayWritePolicies gives an account that is not known the benefit of the doubt.
+func (c *Checker) mayWritePolicies() bool {
+	return c.Tags == nil || slices.Contains(c.Tags, "policymaker") || slices.Contains(c.Tags, "administrator")
+}
+
 func (c *Checker) requirePolicymaker(hs *hazards, why string) {
-	if c.Tags != nil && !slices.Contains(c.Tags, "policymaker") && !slices.Contains(c.Tags, "administrator") {
+	if !c.mayWritePolicies() {
 		hs.refuse("needs-policymaker", "the account needs the policymaker tag, for a temporary policy that %s", why)
 	}
+}
+
+func refuseTie(hs *hazards, choice topology.PolicyChoice) {
+	var names []string
+	for _, policy := range capacity.Candidates(choice) {
+		if policy != nil {
+			names = append(names, policy.Name)
+		}
+	}
+	hs.refuse("policy-tie", "the migration must repeat the policy that is in force, and the broker is free to choose among %s; give one a higher priority", display.Names(names))
 }
 
 // checkBindings finds the bindings that could not be moved aside and put back as they are.

@@ -1,10 +1,13 @@
 package migrate
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/allow"
+	"github.com/rmqtopo/rmqtopo/internal/capacity"
 	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/links"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -32,6 +35,9 @@ func (c *Checker) Exchange(name string) []Hazard {
 				"messages that are published during the swap would go to alternate exchange %s instead of their queues; that is avoided only if it is a fanout that nothing else feeds, or is set by a policy", display.Name(alternate))
 		}
 	}
+	if exchangePoliciesDisagree(before.Policy) {
+		refuseTie(&hs, before.Policy)
+	}
 	c.requirePolicymaker(&hs, "routes messages while the exchange has no bindings")
 	if !before.Internal {
 		hs.note("publishers-interrupted", "a publisher that sends while it is missing has its channel closed, and must resend what was not confirmed")
@@ -41,6 +47,20 @@ func (c *Checker) Exchange(name string) []Hazard {
 
 func sameExchange(a, b *topology.Exchange) bool {
 	return a.Type == b.Type && a.Durable == b.Durable && a.AutoDelete == b.AutoDelete && a.Internal == b.Internal && a.Arguments.Equal(b.Arguments)
+}
+
+// exchangePoliciesDisagree leaves out the keys that only queues read.
+func exchangePoliciesDisagree(choice topology.PolicyChoice) bool {
+	var outcomes []string
+	for _, policy := range capacity.Candidates(choice) {
+		read := topology.Table{}
+		if policy != nil {
+			maps.Copy(read, policy.Definition)
+		}
+		maps.DeleteFunc(read, func(key string, _ any) bool { return key != alternateExchange && !links.IsFederationKey(key) })
+		outcomes = append(outcomes, read.String())
+	}
+	return len(distinct(outcomes)) > 1
 }
 
 // checkFeeders finds what the broker itself sends to the exchange by name, and drops while it is missing.

@@ -1,9 +1,12 @@
 package migrate
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/allow"
+	"github.com/rmqtopo/rmqtopo/internal/capacity"
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/internal/units"
 	"github.com/rmqtopo/rmqtopo/simulate"
@@ -25,17 +28,55 @@ func (c *Checker) Queue(name string) []Hazard {
 		hs.refuse("auto-delete", "an auto-delete queue cannot be migrated, as it goes with its messages when a consumer leaves; let it go, then apply")
 		return hs
 	}
+	c.checkAlarm(&hs, name)
 	c.checkConsumers(&hs, name)
 	c.checkBacklog(&hs, before, after)
 	c.checkDefaultExchange(&hs, name)
 	c.checkBindings(&hs, before.Bindings)
 	c.checkHoldingQueues(&hs, before, after)
-	if needsNet(before) {
-		c.requirePolicymaker(&hs, "catches messages at the queue's delivery limit")
+	c.checkNet(&hs, before)
+	if len(before.Bindings) == 0 {
+		hs.note("undeclared-publishers", "it has no bindings, so only the default exchange can feed it, which cannot be diverted; "+
+			"the migration is called off if a message comes within %s, and a later one can be lost", unboundQuietTime)
+	} else {
+		hs.note("undeclared-publishers", "whatever is sent to it through the default exchange by a publisher that the file does not declare can be lost")
 	}
-	hs.note("undeclared-publishers", "whatever is sent to it through the default exchange by a publisher that the file does not declare can be lost")
 	return hs
 }
+
+func (c *Checker) isResumed(queue string) bool {
+	_, resumed := c.resumed[object{topology.KindQueue, queue}]
+	return resumed
+}
+
+// checkAlarm lets an unfinished migration go on, which can at least put the routing back.
+func (c *Checker) checkAlarm(hs *hazards, name string) {
+	if c.Alarm != nil && !c.isResumed(name) {
+		hs.refuse("alarm", "%v, so the backlog could not be moved; clear the alarm first", c.Alarm)
+	}
+}
+
+func (c *Checker) checkNet(hs *hazards, before *topology.QueueSettings) {
+	net := queueNetFor(before, c.live.Version)
+	if net.catches && net.undecided {
+		refuseTie(hs, before.Policy)
+	}
+	if net.catches {
+		c.requirePolicymaker(hs, "catches messages at the queue's delivery limit")
+	}
+	mayLook := !capacity.Of(before, c.live.Version).DeliveryLimit.Set || net.lifts && c.mayWritePolicies()
+	for _, protocol := range c.Protocols {
+		switch {
+		case !isAMQP10(protocol):
+			hs.note("messages-converted", "%s clients are connected; their messages move as AMQP 0-9-1, which drops the properties that it has no place for", display.Text(protocol))
+		case c.live.Version.AtLeast(4, 0) && !mayLook:
+			hs.note("messages-converted", "AMQP 1.0 clients are connected, and the queue's delivery limit cannot be lifted to look for their messages; "+
+				"those in the backlog move as AMQP 0-9-1, without subject, group-sequence, typed ids and the like")
+		}
+	}
+}
+
+func isAMQP10(protocol string) bool { return strings.Contains(protocol, "AMQP 1") }
 
 func sameQueue(a, b *topology.Queue, version topology.Version) bool {
 	const limit = "x-delivery-limit"
@@ -47,52 +88,58 @@ func sameQueue(a, b *topology.Queue, version topology.Version) bool {
 	return a.Durable == b.Durable && a.AutoDelete == b.AutoDelete && first.Equal(second)
 }
 
-// needsNet reports whether the queue would drop messages that an interrupted move puts back.
-// The broker's default of 20 deliveries is left alone, or most quorum queues would need a policy.
-func needsNet(q *topology.QueueSettings) bool {
-	return hasOwnDeliveryLimit(q) && !q.DeadLetterExchange.Set
-}
-
-func hasOwnDeliveryLimit(q *topology.QueueSettings) bool {
-	return q.DeliveryLimit.Set && q.DeliveryLimit.From.Kind != topology.FromDefault
-}
-
 func (c *Checker) checkConsumers(hs *hazards, name string) {
 	// After a kill the statistics still show our own consumer. The migration looks for itself.
-	if _, resumed := c.resumed[object{topology.KindQueue, name}]; resumed {
+	if c.isResumed(name) {
 		return
 	}
-	if consumers := c.Consumers[name]; consumers > 0 {
+	consumers, counted := c.Consumers[name]
+	switch unacked := c.Counts[name].Unacked; {
+	case consumers > 0:
 		hs.refuseWithout(allow.CancelConsumers, "", "consumers", "its %s will be cancelled, and must subscribe again", display.Count(consumers, "consumer"))
-	} else if unacked := c.Counts[name].Unacked; unacked > 0 {
+	case unacked > 0:
 		hs.refuseWithout(allow.CancelConsumers, "", "consumers", "a client holds %s unacknowledged, which the migration would have to wait for", display.Count(unacked, "message"))
+	case !counted:
+		hs.note("consumers", "the broker lists no consumers without its metrics collector; apply counts them, and needs %s if there are any", allow.CancelConsumers)
 	}
 }
 
 func (c *Checker) checkBacklog(hs *hazards, before, after *topology.QueueSettings) {
-	backlog := c.Counts[before.Name].Messages
-	if backlog == 0 {
+	counts, asked := c.Counts[before.Name]
+	if asked && !counts.Known && !c.isResumed(before.Name) {
+		hs.refuse("uncounted", "the broker gives no message count for it, as when its node is down; bring that back, or try again")
+	}
+	if counts.Messages == 0 {
 		return
 	}
-	messages := display.Count(backlog, "message")
-	if limit := after.MaxLength; limit.Set && backlog > limit.Value {
-		hs.refuse("backlog-over-limit", "its backlog of %s is over the new limit of %s; let consumers drain it, or raise the limit", messages, display.Number(limit.Value))
+	messages, limits := display.Count(counts.Messages, "message"), capacity.Of(after, c.live.Version)
+	if err := overLimit(limits, counts.Messages, c.Bytes[before.Name]); err != nil {
+		hs.refuse("backlog-over-limit", "%v; let consumers drain it, or raise the limit", err)
+	} else if limits.MaxBytes.Set {
+		hs.note("backlog-bytes", "the backlog is weighed before it moves, and the migration is called off if it is over %s", units.FormatSize(limits.MaxBytes.Value))
 	}
-	if limit, size := after.MaxLengthBytes, c.Bytes[before.Name]; limit.Set && size > limit.Value {
-		hs.refuse("backlog-over-limit", "its backlog of %s is over the new limit of %s; let consumers drain it, or raise the limit", display.Count(size, "byte"), units.FormatSize(limit.Value))
-	} else if limit.Set {
-		hs.note("backlog-bytes", "the backlog is weighed before it moves, and the migration is called off if it is over %s", units.FormatSize(limit.Value))
-	}
-	if was, is := before.Expires, after.Expires; is.Set && (!was.Set || is.Value < was.Value) {
+	if slices.ContainsFunc(capacity.Possible(before, c.live.Version), func(was *topology.QueueSettings) bool { return capacity.Tightened(was.Expires, limits.Expires) }) {
 		hs.refuseWithout(allow.DataLoss, before.Name, "backlog-expires",
-			"the new queue is deleted with its %s once it has been unused for %s", messages, units.FormatDuration(is.Value))
+			"the new queue is deleted with its %s once it has been unused for %s%s", messages, units.FormatDuration(limits.Expires.Value), limits.Caveat(limits.Expires))
 	}
-	switch ttl := after.MessageTTL; {
-	case ttl.Set && ttl.Value == 0 && !after.DeadLetterExchange.Set:
-		hs.refuseWithout(allow.DataLoss, before.Name, "backlog-expires", "the new TTL of 0 would discard its %s", messages)
+	switch ttl := limits.MessageTTL; {
+	case ttl.Set && ttl.Value == 0 && limits.LacksDeadLetterExchange:
+		hs.refuseWithout(allow.DataLoss, before.Name, "backlog-expires", "the new TTL of 0%s would discard its %s", limits.Caveat(ttl), messages)
 	case ttl.Set:
 		hs.note("ttl-restarts", "the TTL of %s starts anew for its %s", units.FormatDuration(ttl.Value), messages)
 	}
+}
+
+// overLimit says how a backlog of that many messages and bytes is too much for the new queue, if it is.
+func overLimit(limits capacity.Limits, messages, bytes int64) error {
+	const text = "its backlog of %s is over the new limit of %s%s"
+	if limit := limits.MaxLength; limit.Set && messages > limit.Value {
+		return fmt.Errorf(text, display.Count(messages, "message"), display.Number(limit.Value), limits.Caveat(limit))
+	}
+	if limit := limits.MaxBytes; limit.Set && bytes > limit.Value {
+		return fmt.Errorf(text, display.Count(bytes, "byte"), units.FormatSize(limit.Value), limits.Caveat(limit))
+	}
+	return nil
 }
 
 // checkDefaultExchange finds routes that cannot be diverted, since they go by the queue's name.
@@ -157,19 +204,15 @@ func (c *Checker) checkHoldingQueues(hs *hazards, before, after *topology.QueueS
 	}
 	for _, operator := range [][]*topology.Policy{c.live.Vhost.OperatorPolicies, c.After.Vhost.OperatorPolicies} {
 		for _, q := range topology.Resolve(&topology.Vhost{Version: c.live.Version, Queues: holding, OperatorPolicies: operator}).Queues {
-			if CouldDiscard(q) {
-				hs.refuse("operator-policy", "operator policy %s could discard messages from the holding queues; have its pattern pass over names that start with %q",
-					display.Name(q.OperatorPolicy.Winner.Name), reservedPrefix)
-				return
+			for _, possible := range capacity.Possible(q, c.live.Version) {
+				if capacity.Of(possible, c.live.Version).CouldDiscard() {
+					hs.refuse("operator-policy", "operator policy %s could discard messages from the holding queues; have its pattern pass over names that start with %q",
+						display.Name(possible.OperatorPolicy.Winner.Name), reservedPrefix)
+					return
+				}
 			}
 		}
 	}
-}
-
-// CouldDiscard reports whether a holding queue with these settings might drop a message.
-func CouldDiscard(q *topology.QueueSettings) bool {
-	limited := q.MaxLength.Set || q.MaxLengthBytes.Set
-	return q.MessageTTL.Set || q.Expires.Set || q.DeliveryLimit.Set || limited && q.Overflow.Value != topology.RejectPublish
 }
 
 func anyPolicyMatches(queues []*topology.Queue, policies []*topology.Policy, version topology.Version) bool {

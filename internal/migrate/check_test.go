@@ -46,7 +46,7 @@ func TestQueueHazards(t *testing.T) {
 		"stream":                    {"{type: stream}", plain, "", Facts{}, "stream!"},
 		"auto-delete":               {"{auto_delete: true}", plain, "", Facts{}, "auto-delete!"},
 		"consumer":                  {plain, ttl, "", consumed, "consumers!--cancel-consumers"},
-		"unacknowledged":            {plain, ttl, "", Facts{Counts: map[string]broker.Counts{"work": {Messages: 1, Unacked: 1}}}, "consumers!--cancel-consumers"},
+		"unacknowledged":            {plain, ttl, "", Facts{Counts: map[string]broker.Counts{"work": {Known: true, Messages: 1, Unacked: 1}}}, "consumers!--cancel-consumers"},
 		"our own killed consumer":   {plain, ttl, "", Facts{Consumers: consumed.Consumers, Unfinished: []Unfinished{{Kind: topology.KindQueue, Name: "work"}}}, ""},
 		"at the limit":              {plain, "{max_length: 10}", "", backlog, ""},
 		"over the limit":            {plain, "{max_length: 9}", "", backlog, "backlog-over-limit!"},

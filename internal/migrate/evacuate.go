@@ -4,47 +4,51 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/rmqtopo/rmqtopo/internal/allow"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/capacity"
 	"github.com/rmqtopo/rmqtopo/internal/emptiness"
 	"github.com/rmqtopo/rmqtopo/internal/mover"
-	"github.com/rmqtopo/rmqtopo/internal/units"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 const (
-	// growthRounds is how often new messages may turn up in a diverted queue before it counts as growing.
+	// growthRounds is how often a diverted queue may be seen to have grown before it counts as fed.
 	growthRounds = 3
-	// quietTime is how long a queue must then go without them.
+	// quietTime is how long nothing may reach the queue before it is deleted.
 	quietTime = 3 * time.Second
+	// unboundQuietTime is longer, as only the default exchange can feed a queue that has no bindings.
+	unboundQuietTime = 10 * time.Second
 )
 
-var (
-	errGrowing = errors.New("the queue keeps growing although its bindings are diverted, so something reaches it through the default exchange")
-	errRebound = errors.New("an application has bound the queue again")
-)
+// errDisturbed calls for another try at deleting the queue.
+var errDisturbed = errors.New("applications keep binding the queue again, or putting messages back")
 
 // evacuation empties the old queue into the backlog queue, and deletes it.
 type evacuation struct {
 	*queueMigration
-	target *topology.QueueSettings
-	// expected counts what the queue held when it was diverted.
-	expected, moved int64
+	source, target capacity.Limits
+	divertedAt     time.Time
+	// expected counts what the queue held when it was diverted. movedByName counts those of
+	// the moved messages that had come through the default exchange.
+	expected, moved, movedByName int64
+	// objection is why a message was left in the queue.
+	objection error
 }
 
 func (q *queueMigration) evacuate(ctx context.Context) error {
-	e := &evacuation{queueMigration: q, target: q.settings(q.want)}
+	e := &evacuation{queueMigration: q, source: q.limits(q.before), target: q.limits(q.want), divertedAt: time.Now()}
 	err := inOrder(ctx, e.checkBytes, e.checkLength, e.checkGrowth, e.emptyAndDelete)
 	switch {
-	case !errors.Is(err, errGrowing):
+	case !errors.Is(err, errGap):
 		return err
 	case !q.lossAllowed():
-		return fmt.Errorf("%w (accept losing what arrives during the swap with %s)", err, allow.Spell(allow.DataLoss, q.name))
+		return fmt.Errorf("%w (or accept that with %s)", err, allow.Spell(allow.DataLoss, q.name))
 	}
-	q.report(Progress{Step: "messages keep arriving through the default exchange: those of the next moments will be lost", Notice: true})
+	q.report(Progress{Step: "what arrives through the default exchange in the next moments will be lost", Notice: true})
 	return e.deleteDespiteGrowth(ctx)
 }
 
@@ -52,47 +56,39 @@ func (e *evacuation) checkLength(ctx context.Context) error {
 	if !e.target.MaxLength.Set {
 		return nil
 	}
-	depth, err := e.depth(ctx, e.name, e.backlog(), e.arrivals())
-	if limit := e.target.MaxLength.Value; err == nil && depth.Ready > limit {
-		return fmt.Errorf("the backlog of %s is over the new limit of %s", display.Count(depth.Ready, "message"), display.Number(limit))
+	ready, err := e.ready(ctx, e.name, e.backlog(), e.arrivals())
+	if err != nil {
+		return err
 	}
-	return err
+	return overLimit(e.target, ready, 0)
 }
 
 func (e *evacuation) checkBytes(ctx context.Context) error {
-	if !e.target.MaxLengthBytes.Set {
+	if !e.target.MaxBytes.Set {
 		return nil
 	}
 	e.report(Progress{Step: "weighing the backlog"})
-	size, err := e.weigh(ctx, e.name, e.backlog(), e.arrivals())
-	if limit := e.target.MaxLengthBytes.Value; err == nil && size > limit {
-		return fmt.Errorf("the backlog of %s is over the new limit of %s", display.Count(size, "byte"), units.FormatSize(limit))
+	queues := []string{e.name, e.backlog(), e.arrivals()}
+	if ready, err := e.ready(ctx, queues...); err != nil || ready == 0 {
+		return err
 	}
-	return err
-}
-
-// weigh returns the bytes in the queues. Only the statistics have them, and are up to two
-// intervals behind: one until the queue reports, and one until the report is collected.
-func (q *queueMigration) weigh(ctx context.Context, queues ...string) (total int64, err error) {
-	if depth, err := q.depth(ctx, queues...); err != nil || depth.Ready == 0 {
-		return 0, err
+	if err := broker.Pause(ctx, capacity.SizeDelay); err != nil {
+		return err
 	}
-	if err := broker.Pause(ctx, 2*broker.StatisticsInterval); err != nil {
-		return 0, err
-	}
+	var total int64
 	for _, queue := range queues {
-		size, err := q.awaitSize(ctx, queue)
+		size, err := e.awaitSize(ctx, queue)
 		if err != nil {
-			return 0, err
+			return err
 		}
 		total += size
 	}
-	return total, nil
+	return overLimit(e.target, 0, total)
 }
 
-func (q *queueMigration) awaitSize(ctx context.Context, queue string) (int64, error) {
-	for deadline := time.Now().Add(q.Patience); time.Now().Before(deadline); {
-		size, known, err := q.w.BacklogBytes(ctx, q.vhost, queue, 0)
+func (e *evacuation) awaitSize(ctx context.Context, queue string) (int64, error) {
+	for deadline := time.Now().Add(e.Patience); time.Now().Before(deadline); {
+		size, known, err := e.w.BacklogBytes(ctx, e.vhost, queue, 0)
 		if err != nil || known {
 			return size, err
 		}
@@ -103,99 +99,219 @@ func (q *queueMigration) awaitSize(ctx context.Context, queue string) (int64, er
 	return 0, fmt.Errorf("the broker does not report the size of queue %q, so the limit in bytes cannot be checked", queue)
 }
 
-// checkGrowth catches a steady stream before anything has moved, so that a refusal keeps the order.
+// checkGrowth catches a fast stream before anything has moved, so that a refusal keeps the order.
 func (e *evacuation) checkGrowth(ctx context.Context) error {
-	_, counts, err := e.w.Queue(ctx, e.vhost, e.name)
+	last, err := capacity.Count(ctx, e.w, e.vhost, e.name)
 	if err != nil {
 		return err
 	}
-	last, err := e.depth(ctx, e.name)
-	if err != nil {
-		return err
-	}
-	e.expected = last.Ready + counts.Messages - counts.Ready
+	e.expected = last.Messages()
 	for range growthRounds - 1 {
 		if err := settle(ctx); err != nil {
 			return err
 		}
-		depth, err := e.depth(ctx, e.name)
-		if err != nil || depth.Ready <= last.Ready || depth.Consumers > 0 { // consumers may be requeueing
+		depth, err := e.w.Depth(ctx, e.vhost, e.name)
+		if err != nil || depth.Ready <= last.Ready || depth.Consumers+last.Consumers > 0 { // consumers may be requeueing
 			return err
 		}
-		last = depth
+		last.Ready = depth.Ready
 	}
-	return errGrowing
+	return errFedByName
 }
 
+// emptyAndDelete waits for consumers for as long as the queue holds ever fewer messages.
 func (e *evacuation) emptyAndDelete(ctx context.Context) error {
 	deadline := time.Now().Add(e.Patience)
-	lowest := e.expected + 1
+	fewest := int64(math.MaxInt64)
 	for grown := 0; ; {
-		left, moved, err := e.moveOut(ctx)
+		byNameBefore := e.movedByName
+		moved, err := e.moveOut(ctx)
 		if err != nil && !errors.Is(err, mover.ErrBusy) { // then its own consumer has to drain it
 			return err
 		}
-		if left < lowest || moved > 0 && e.moved <= e.expected {
-			lowest, deadline = min(lowest, left), time.Now().Add(e.Patience)
+		if moved > 0 && e.moved <= e.expected {
+			deadline = time.Now().Add(e.Patience)
 		}
-		quiet := settleTime
-		if moved > 0 && e.moved > e.expected {
-			if grown, quiet = grown+1, quietTime; grown == growthRounds {
-				return errGrowing
-			}
+		if e.moved > e.expected && e.movedByName > byNameBefore {
+			grown++
 		}
-		if err := broker.Pause(ctx, quiet); err != nil {
-			return err
+		if grown == growthRounds {
+			return errFedByName
 		}
+
 		e.report(Progress{Step: "deleting the old queue once it is empty"})
-		err = emptiness.DeleteQueue(ctx, e.w, e.vhost, e.name, emptiness.Options{
-			IgnoreConsumers: e.CancelConsumers, Veto: func() error { return e.lastChecks(ctx) },
-		})
+		err = broker.Retry(ctx, func() error { return e.deleteIfQuiet(ctx) })
 		occupied, isOccupied := errors.AsType[*emptiness.OccupiedError](err)
 		switch {
-		case !isOccupied && !errors.Is(err, errRebound):
+		case !isOccupied && !errors.Is(err, errDisturbed):
 			return err
+		case isOccupied && occupied.Ready+occupied.Outstanding < fewest:
+			fewest, deadline = occupied.Ready+occupied.Outstanding, time.Now().Add(e.Patience)
 		case time.Now().Before(deadline):
 		case isOccupied && occupied.Consumers > 0 && !e.CancelConsumers:
 			return fmt.Errorf("%w (allow cancelling consumers with %s)", err, allow.CancelConsumers)
 		default:
-			return fmt.Errorf("after a wait of %s, %w", e.Patience, err)
+			return fmt.Errorf("after %s without progress, %w", e.Patience, err)
+		}
+		if err := settle(ctx); err != nil {
+			return err
 		}
 	}
 }
 
-// lastChecks come just before the delete, since waiting for a quorum queue takes seconds.
+// deleteIfQuiet deletes the queue if it stays empty, and nothing passes through it meanwhile.
+func (e *evacuation) deleteIfQuiet(ctx context.Context) error {
+	load, err := capacity.Count(ctx, e.w, e.vhost, e.name)
+	if err != nil {
+		return err
+	}
+	if load.Ready > 0 || load.Outstanding > 0 && e.before.Type == topology.Classic {
+		return emptiness.Occupied(e.name, load)
+	}
+	options := emptiness.Options{IgnoreConsumers: true, Quiet: quietTime}
+	if len(e.bindings) == 0 {
+		options.Quiet = unboundQuietTime
+	}
+	watch := &quietWatch{evacuation: e, unwatchable: load.Consumers > 0 && e.before.Arguments["x-single-active-consumer"] == true}
+	watch.start(ctx)
+	options.Veto = func() error { return inOrder(ctx, watch.conclude, e.lastChecks) }
+	err = emptiness.DeleteQueue(ctx, e.w, e.vhost, e.name, options)
+	if arrival := watch.end(); err != nil && arrival != nil {
+		return arrival
+	}
+	return err
+}
+
+// quietWatch finds out whether anything reaches the empty queue.
+type quietWatch struct {
+	*evacuation
+	interception *interception
+	unwatchable  bool
+	// finding is set by the first message.
+	finding error
+}
+
+func (w *quietWatch) start(ctx context.Context) {
+	if !w.unwatchable {
+		w.interception = w.intercept(ctx, w.route)
+	}
+}
+
+func (w *quietWatch) route(i *interception, m *mover.Message) (send bool) {
+	i.stop()
+	if m.Exchange == "" && !m.Redelivered {
+		w.finding = errFedByName
+	} else if w.finding == nil {
+		w.finding = errDisturbed
+	}
+	switch {
+	case w.natives.Load() && w.mayLook(): // the next round looks at it, and moves it whole
+		return false
+	case m.Exchange != "" && !m.Redelivered:
+		w.toArrivals(m)
+		return true
+	}
+	send, err := w.setAside(m)
+	return send && err == nil
+}
+
+func (w *quietWatch) end() error {
+	if w.unwatchable {
+		return nil
+	}
+	err := w.interception.end()
+	w.unwatchable = errors.Is(err, mover.ErrBusy)
+	if w.finding != nil || w.unwatchable {
+		return w.finding
+	}
+	return err
+}
+
+func (w *quietWatch) conclude(ctx context.Context) error {
+	if err := w.end(); err != nil || !w.unwatchable {
+		return err
+	}
+	return w.checkPublishCount(ctx)
+}
+
+// lastChecks come just before the delete, since the watch takes seconds.
 func (e *evacuation) lastChecks(ctx context.Context) error {
 	direct, err := e.direct()(ctx)
 	if err != nil {
 		return err
 	}
-	if len(direct) == 0 {
-		return e.checkLength(ctx)
+	if len(direct) > 0 {
+		return errors.Join(errDisturbed, inOrder(ctx, e.divertBindings, settle))
 	}
-	if err := inOrder(ctx, e.divertBindings, settle); err != nil {
+	if err := e.checkLength(ctx); err != nil {
 		return err
 	}
-	return errRebound
+	depth, err := e.w.Depth(ctx, e.vhost, e.name)
+	if err == nil && depth.Consumers > 0 && !e.CancelConsumers {
+		return &emptiness.OccupiedError{Queue: e.name, Ready: depth.Ready, Consumers: depth.Consumers}
+	}
+	e.hadConsumers = e.hadConsumers || depth.Consumers > 0
+	return err
 }
 
-// moveOut moves as many messages as are ready now. Left is that number less those moved.
-func (e *evacuation) moveOut(ctx context.Context) (left, moved int64, err error) {
-	depth, err := e.depth(ctx, e.name)
-	if err != nil || depth.Ready == 0 {
-		return 0, 0, err
+func (e *evacuation) mayLook() bool { return !e.source.DeliveryLimit.Set || e.limitLifted }
+
+// moveOut moves as many messages as are ready now.
+func (e *evacuation) moveOut(ctx context.Context) (moved int64, err error) {
+	ready, err := e.ready(ctx, e.name)
+	if err != nil || e.objection != nil {
+		return 0, errors.Join(err, e.objection)
 	}
-	moved, err = e.move(ctx, "moving the backlog aside", e.name, depth.Ready, func(m *mover.Message) error {
-		if m.ForeignUser && !e.lossAllowed() {
-			return fmt.Errorf("a message has the user_id %q, which user %q can keep only with the impersonator tag (accept it moving to the header %s with %s)",
-				m.UserId, e.w.Username(), mover.UserIDHeader, allow.Spell(allow.DataLoss, e.name))
-		}
-		m.Exchange = e.hold()
-		suspendExpiration(m)
-		return nil
+	moved, err = e.move(ctx, "moving the backlog aside", ready, mover.Job{
+		From: e.name, FewDeliveries: hasOwnDeliveryLimit(e.source), MayLook: e.mayLook(), Route: e.setAside,
+		NextBatch: func() (int64, error) { return mover.MaxBatch, e.objection },
 	})
 	e.moved += moved
-	return depth.Ready - moved, moved, err
+	if err == nil {
+		err = e.objection
+	}
+	return moved, err
+}
+
+// setAside sends a message to the backlog queue, unless that would change it.
+func (e *evacuation) setAside(m *mover.Message) (send bool, err error) {
+	if objection := e.objectionTo(m); objection != nil && e.mayPutBack(m) {
+		e.objection = fmt.Errorf("%w (accept that with %s)", objection, allow.Spell(allow.DataLoss, e.name))
+		if e.source.DeliveryLimit.Set { // the rest of the batch goes on, rather than lose a delivery too
+			return false, nil
+		}
+		return false, e.objection
+	}
+	if m.Exchange == "" {
+		e.movedByName++
+	}
+	m.Exchange = e.hold()
+	suspendExpiration(m)
+	if !m.Fits() && m.Headers[expirationHeader] != nil {
+		// The arrivals keep what expires, without a header for it.
+		resumeExpiration(m, e.arrivals())
+		m.Queue = e.arrivals()
+	}
+	e.noteAlterations(m)
+	return true, nil
+}
+
+func (e *evacuation) objectionTo(m *mover.Message) error {
+	switch {
+	case e.lossAllowed():
+	case m.ForeignUser:
+		return fmt.Errorf("a message has the user_id %q, which user %q can keep only with the impersonator tag, and would otherwise move to the header %s",
+			m.UserId, e.w.AMQPUsername(), mover.UserIDHeader)
+	case !m.Fits():
+		return errors.New("a message has headers that are larger than the broker's frame_max, and would have to move without x-death and the like: consume it, or raise frame_max")
+	}
+	return nil
+}
+
+// mayPutBack is false once half of a message's deliveries are gone, so that no number of runs can use them up.
+func (e *evacuation) mayPutBack(m *mover.Message) bool {
+	limit := e.source.DeliveryLimit
+	return !limit.Set || m.Returns < limit.Value/2
 }
 
 // deleteDespiteGrowth gives up only what arrives from now on: never the backlog, nor what a consumer holds.
@@ -214,7 +330,7 @@ func (e *evacuation) deleteDespiteGrowth(ctx context.Context) error {
 // catchUp moves messages in rounds for as long as the rounds get shorter.
 func (e *evacuation) catchUp(ctx context.Context) error {
 	for last := int64(-1); ; {
-		_, moved, err := e.moveOut(ctx)
+		moved, err := e.moveOut(ctx)
 		if err != nil || moved == 0 || last >= 0 && moved >= last {
 			return err
 		}
@@ -223,26 +339,23 @@ func (e *evacuation) catchUp(ctx context.Context) error {
 }
 
 func (e *evacuation) awaitAcknowledgements(ctx context.Context) error {
-	pause := settleTime
+	pause := SettleTime
 	if e.before.Type == topology.Quorum {
 		pause = broker.StatisticsInterval
 	}
-	for deadline := time.Now().Add(e.Patience); ; pause = settleTime {
+	fewest := int64(math.MaxInt64)
+	for deadline := time.Now().Add(e.Patience); ; pause = SettleTime {
 		if err := broker.Pause(ctx, pause); err != nil {
 			return err
 		}
-		_, counts, err := e.w.Queue(ctx, e.vhost, e.name)
-		if err != nil {
+		load, err := capacity.Count(ctx, e.w, e.vhost, e.name)
+		switch {
+		case err != nil, load.Counted && load.Outstanding == 0 && (load.Consumers == 0 || e.CancelConsumers):
 			return err
-		}
-		depth, err := e.depth(ctx, e.name)
-		if err != nil || counts.Known && counts.Messages == counts.Ready && (depth.Consumers == 0 || e.CancelConsumers) {
-			return err
-		}
-		if time.Now().After(deadline) {
-			return fmt.Errorf("after a wait of %s, %w", e.Patience, &emptiness.OccupiedError{
-				Queue: e.name, Ready: depth.Ready, Outstanding: counts.Messages - counts.Ready, Consumers: depth.Consumers, Uncounted: !counts.Known,
-			})
+		case load.Outstanding < fewest:
+			fewest, deadline = load.Outstanding, time.Now().Add(e.Patience)
+		case time.Now().After(deadline):
+			return fmt.Errorf("after %s without progress, %w", e.Patience, emptiness.Occupied(e.name, load))
 		}
 	}
 }

@@ -69,7 +69,10 @@ func (x *exchangeMigration) spreadNet(ctx context.Context) error {
 			nets = append(nets, &topology.Binding{Source: alternate, Destination: x.twin(), DestinationKind: topology.KindExchange, Key: netKey})
 		}
 	}
-	if err := x.putNet(ctx, x.checker.live.Exchange(x.name).Policy.Winner, alternateExchange, x.twin()); err != nil {
+	// Under a tie, the check has made sure that the policies agree on all that an exchange reads.
+	definition, _ := currentDefinition(x.checker.live.Exchange(x.name).Policy)
+	definition[alternateExchange] = x.twin()
+	if err := x.putNet(ctx, definition); err != nil {
 		return err
 	}
 	return inOrder(ctx, x.bind(fixed(nets...)), settle)

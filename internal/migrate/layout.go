@@ -28,6 +28,8 @@ const (
 
 	// expirationHeader holds a message's expiration while it waits in the backlog queue.
 	expirationHeader = "x-rmqtopo-expiration"
+	// echoHeader marks one of the arrivals that may be there twice. Only the run that set it acts on it.
+	echoHeader = "x-rmqtopo-echo"
 	// netKey marks the binding from an alternate exchange to a twin as ours.
 	netKey = reservedPrefix + "net"
 )
@@ -35,8 +37,34 @@ const (
 // SampleName stands for the temporary objects in a check of permissions. Nothing has it.
 const SampleName = layoutPrefix + "sample"
 
-// Temporary reports whether a name is reserved for rmqtopo's own objects.
-func Temporary(name string) bool { return strings.HasPrefix(name, reservedPrefix) }
+// Temporary reports whether an object is one of rmqtopo's own that users are not shown.
+func Temporary(name string) bool {
+	return strings.HasPrefix(name, reservedPrefix) && !IsRingStandIn(name)
+}
+
+// ringPrefix starts the name of an exchange that stands in for a destination on a consistent-hash ring.
+const ringPrefix = reservedPrefix + "ring.v1."
+
+// sourceArgument names the ring's exchange, beside the destination's kind and name.
+const sourceArgument = "x-rmqtopo-source"
+
+// IsRingStandIn reports whether an exchange is one that [RingStandIn] gives.
+func IsRingStandIn(name string) bool { return strings.HasPrefix(name, ringPrefix) }
+
+// RingStandIn is the exchange that takes a destination's place on a ring while its weight changes.
+func RingStandIn(source string, kind topology.Kind, name string) *topology.Exchange {
+	hash := sha256.Sum256(fmt.Appendf(nil, "%q %s %q", source, kind, name))
+	return internalFanout(fmt.Sprintf("%s%.8x", ringPrefix, hash), topology.Table{sourceArgument: source, kindArgument: string(kind), nameArgument: name})
+}
+
+// RingSeat gives back what [RingStandIn] was called with.
+func RingSeat(standIn *topology.Exchange) (source string, kind topology.Kind, name string) {
+	text := func(argument string) string {
+		value, _ := standIn.Arguments[argument].(string)
+		return value
+	}
+	return text(sourceArgument), topology.Kind(text(kindArgument)), text(nameArgument)
+}
 
 // parts names the temporary objects of one migration. It is their common prefix.
 type parts string

@@ -5,10 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/rmqtopo/rmqtopo/internal/allow"
@@ -17,9 +16,9 @@ import (
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-// settleTime lets messages that were routed under the old bindings arrive. It is a margin:
+// SettleTime lets messages that were routed under the old bindings arrive. It is a margin:
 // the broker has no way to ask whether any are left.
-const settleTime = 400 * time.Millisecond
+const SettleTime = 400 * time.Millisecond
 
 // DefaultPatience is [Options.Patience] when that is zero.
 const DefaultPatience = 30 * time.Second
@@ -65,11 +64,15 @@ type migration struct {
 	resumed        bool
 	// policies are those of ours that exist.
 	policies map[string]bool
+
+	// reporting guards Progress and noticed.
+	reporting sync.Mutex
+	noticed   map[string]bool
 }
 
 func begin(ctx context.Context, w *broker.Writer, vhost string, o object, options Options) (m *migration, err error) {
 	options.Patience = cmp.Or(options.Patience, DefaultPatience)
-	m = &migration{Options: options, parts: partsOf(o.kind, o.name), w: w, vhost: vhost, object: o, policies: map[string]bool{}}
+	m = &migration{Options: options, parts: partsOf(o.kind, o.name), w: w, vhost: vhost, object: o, policies: map[string]bool{}, noticed: map[string]bool{}}
 	if m.found, err = w.ReadVhost(ctx, vhost); err != nil {
 		return nil, err
 	}
@@ -197,8 +200,20 @@ func (m *migration) refusal(hazards []Hazard) error {
 }
 
 func (m *migration) report(p Progress) {
+	m.reporting.Lock()
+	defer m.reporting.Unlock()
 	if m.Progress != nil {
 		m.Progress(p)
+	}
+}
+
+func (m *migration) noticeOnce(text string) {
+	m.reporting.Lock()
+	repeated := m.noticed[text]
+	m.noticed[text] = true
+	m.reporting.Unlock()
+	if !repeated {
+		m.report(Progress{Step: text, Notice: true})
 	}
 }
 
@@ -219,7 +234,7 @@ func inOrder(ctx context.Context, work ...func(context.Context) error) error {
 	return nil
 }
 
-func settle(ctx context.Context) error { return broker.Pause(ctx, settleTime) }
+func settle(ctx context.Context) error { return broker.Pause(ctx, SettleTime) }
 
 func (m *migration) writeRecord(ctx context.Context, before Unfinished) error {
 	record, err := recordOf(before)
@@ -249,20 +264,6 @@ func (m *migration) deleteExchanges(ctx context.Context, names ...string) error 
 		}
 	}
 	return nil
-}
-
-// putNet gives the object a policy that is the one it has now, with one key more.
-func (m *migration) putNet(ctx context.Context, current *topology.Policy, key, value string) error {
-	definition := topology.Table{}
-	if current != nil {
-		maps.Copy(definition, current.Definition)
-	}
-	delete(definition, "dead-letter-routing-key")
-	definition[key] = value
-	return m.putPolicy(ctx, &topology.Policy{
-		Name: m.net(), Pattern: "^" + regexp.QuoteMeta(m.name) + "$", ApplyTo: string(m.kind) + "s",
-		Priority: priorityAbove(m.logical.Vhost.Policies), Definition: definition,
-	})
 }
 
 func (m *migration) putPolicy(ctx context.Context, policy *topology.Policy) error {

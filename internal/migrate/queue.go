@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/capacity"
 	"github.com/rmqtopo/rmqtopo/internal/emptiness"
 	"github.com/rmqtopo/rmqtopo/internal/mover"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -23,6 +26,21 @@ type queueMigration struct {
 	before, want *topology.Queue
 	// current is the queue that has the name once the old one has been retired, or kept.
 	current *topology.Queue
+	// bindings are those that the queue had at the start.
+	bindings []*topology.Binding
+
+	// holdingDeclared is when the holding queues were last known to be young, and lastFed
+	// the last time that the queue with the name may have taken a message.
+	holdingDeclared, lastFed time.Time
+	// retired is true once this run has deleted the old queue.
+	retired      bool
+	hadConsumers bool
+	limitLifted  bool
+	// natives is set once AMQP 1.0 clients or messages have been seen.
+	natives   atomic.Bool
+	alarms    alarmWatch
+	echoes    echoes
+	stopGuard func()
 }
 
 // ReplaceQueue gives an existing queue a new form, with its messages and bindings, or finishes
@@ -37,50 +55,78 @@ func ReplaceQueue(ctx context.Context, w *broker.Writer, vhost string, want *top
 	if q.before = find(m.logical.Vhost.Queues, func(q *topology.Queue) bool { return q.Name == want.Name }); q.before == nil {
 		return fmt.Errorf("queue %q: %w", want.Name, broker.ErrNotFound)
 	}
-	var refusal error
 	stale := m.foundQueue(want.Name) != nil && !sameQueue(q.before, want, m.found.Vhost.Version)
-	if stale {
-		hazards, err := q.check(ctx)
-		if err != nil {
-			return err
-		}
-		refusal = m.refusal(hazards)
+	hazards, err := q.check(ctx)
+	if err != nil && m.resumed {
+		return m.leftUnfinished(ctx, err)
 	}
-	return m.run(ctx, q, Unfinished{Kind: m.kind, Name: m.name, Queue: q.before}, stale, refusal)
+	if err != nil {
+		return err
+	}
+
+	watching, stopWatching := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() { q.watchAlarms(watching) })
+	defer watcher.Wait()
+	defer stopWatching()
+	defer q.endGuard()
+	return m.run(ctx, q, Unfinished{Kind: m.kind, Name: m.name, Queue: q.before}, stale, m.refusal(hazards))
 }
 
-// check repeats the plan's checks on counts that are up to date.
+// check repeats the plan's checks on counts that are up to date, and notes what the migration must allow for.
 func (q *queueMigration) check(ctx context.Context) ([]Hazard, error) {
-	depth, err := q.depth(ctx, q.name)
-	if err != nil {
-		return nil, err
-	}
 	after := q.logical.Whole()
 	after.Queues[slices.Index(after.Queues, q.before)] = q.want
-	return NewChecker(Facts{
-		Live: q.logical, Unfinished: q.unfinished, After: topology.Resolve(after),
-		Counts:    map[string]broker.Counts{q.name: {Known: true, Messages: depth.Ready, Ready: depth.Ready}},
-		Consumers: map[string]int{q.name: int(depth.Consumers)},
-	}).Queue(q.name), nil
+	facts := Facts{Live: q.logical, Unfinished: q.unfinished, After: topology.Resolve(after)}
+	if err := facts.ReadSurroundings(ctx, q.w.Reader); err != nil {
+		return nil, err
+	}
+	var total broker.Depth
+	for _, name := range []string{q.name, q.backlog(), q.arrivals()} {
+		queue := q.foundQueue(name)
+		if queue == nil {
+			continue
+		}
+		if err := q.checkAnswers(ctx, queue); err != nil {
+			return nil, err
+		}
+		depth, err := q.w.Depth(ctx, q.vhost, name)
+		if err != nil {
+			return nil, err
+		}
+		total.Ready += depth.Ready
+		total.Consumers += depth.Consumers
+	}
+	facts.Counts = map[string]broker.Counts{q.name: {Known: true, Messages: total.Ready, Ready: total.Ready}}
+	facts.Consumers = map[string]int{q.name: int(total.Consumers)}
+
+	checker := NewChecker(facts)
+	q.bindings = checker.live.Queue(q.name).Bindings
+	q.hadConsumers = total.Consumers > 0
+	q.natives.Store(q.found.Vhost.Version.AtLeast(4, 0) && slices.ContainsFunc(facts.Protocols, isAMQP10))
+	if slices.ContainsFunc(q.bindings, func(b *topology.Binding) bool { return checker.live.Exchange(b.Source).Type == topology.ConsistentHash }) {
+		q.echoes.distrust()
+	}
+	return checker.Queue(q.name), nil
 }
 
-// depth adds up what passive declares say of the queues.
-func (q *queueMigration) depth(ctx context.Context, queues ...string) (total broker.Depth, err error) {
-	err = broker.Retry(ctx, func() error {
-		total = broker.Depth{}
-		return q.w.WithAMQP(ctx, q.vhost, "rmqtopo migration", func(connection *amqp.Connection) error {
-			for _, queue := range queues {
-				depth, err := broker.QueueDepth(connection, queue)
-				if err != nil {
-					return err
-				}
-				total.Ready += depth.Ready
-				total.Consumers += depth.Consumers
-			}
-			return nil
-		})
-	})
-	return total, err
+func (q *queueMigration) checkAnswers(ctx context.Context, queue *topology.Queue) error {
+	if queue.Type != topology.Quorum {
+		return nil
+	}
+	return q.w.CheckQueueAnswers(ctx, q.vhost, queue.Name)
+}
+
+// ready adds up what passive declares say of the queues.
+func (q *queueMigration) ready(ctx context.Context, queues ...string) (total int64, err error) {
+	for _, queue := range queues {
+		depth, err := q.w.Depth(ctx, q.vhost, queue)
+		if err != nil {
+			return 0, err
+		}
+		total += depth.Ready
+	}
+	return total, nil
 }
 
 // settings resolves a form of the queue under the user's policies.
@@ -89,6 +135,10 @@ func (q *queueMigration) settings(queue *topology.Queue) *topology.QueueSettings
 	return topology.Resolve(&topology.Vhost{
 		Version: v.Version, Queues: []*topology.Queue{queue}, Policies: v.Policies, OperatorPolicies: v.OperatorPolicies,
 	}).Queues[0]
+}
+
+func (q *queueMigration) limits(queue *topology.Queue) capacity.Limits {
+	return capacity.Of(q.settings(queue), q.found.Vhost.Version)
 }
 
 func (q *queueMigration) lossAllowed() bool { return slices.Contains(q.AllowDataLoss, q.name) }
@@ -112,6 +162,9 @@ func (q *queueMigration) prepare(ctx context.Context) error {
 		if err := q.w.DeclareQueue(ctx, q.vhost, queue); err != nil {
 			return fmt.Errorf("declaring queue %q: %w", queue.Name, err)
 		}
+	}
+	if holding[0].Type == topology.Quorum {
+		q.holdingDeclared = time.Now()
 	}
 	return inOrder(ctx, q.bind(fanoutBinding(q.hold(), q.backlog())), q.bind(fanoutBinding(q.catch(), q.arrivals())))
 }
@@ -138,15 +191,47 @@ func (q *queueMigration) retire(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := q.step(ctx, "diverting new messages", q.unbind(through), settle); err != nil {
+	if err := q.step(ctx, "diverting new messages", q.spreadNet, q.awaitHoldingQueues, q.unbind(through), settle); err != nil {
 		return err
 	}
-	if before := q.settings(q.before); needsNet(before) {
-		if err := q.putNet(ctx, before.Policy.Winner, "dead-letter-exchange", q.hold()); err != nil {
-			return err
-		}
+	q.guardDiversion(ctx)
+	err = q.evacuate(ctx)
+	q.retired = err == nil
+	return err
+}
+
+// awaitHoldingQueues returns once they would survive a crash of the broker.
+func (q *queueMigration) awaitHoldingQueues(ctx context.Context) error {
+	return broker.Pause(ctx, time.Until(q.holdingDeclared.Add(broker.YoungQueueTime)))
+}
+
+// awaitQueue returns once the queue with the name works, and would survive a crash of the broker.
+// Meanwhile it takes what cancelled consumers bring in by binding it again.
+func (q *queueMigration) awaitQueue(ctx context.Context) error {
+	q.lastFed = time.Now()
+	if !q.retired && !q.resumed { // it is the old one
+		return nil
 	}
-	return q.evacuate(ctx)
+	intercepts := q.retired && q.hadConsumers && !q.natives.Load()
+	if q.retired && !q.hadConsumers { // a new queue, into which nothing is routed
+		q.lastFed = time.Time{}
+	}
+	if !intercepts && q.current.Type != topology.Quorum {
+		return nil
+	}
+	q.report(Progress{Step: "waiting for the new queue to settle in"})
+	if intercepts {
+		i := q.intercept(ctx, func(_ *interception, m *mover.Message) bool {
+			q.toArrivals(m)
+			return true
+		})
+		// If it fails, what it had taken is back in the queue.
+		defer func() { _ = i.end() }()
+	}
+	if err := broker.Pause(ctx, broker.YoungQueueTime); err != nil {
+		return err
+	}
+	return q.checkAnswers(ctx, q.current)
 }
 
 func (q *queueMigration) declare(ctx context.Context, old bool) error {
@@ -169,9 +254,16 @@ func (q *queueMigration) restore(ctx context.Context) error {
 	if err := q.deletePolicy(ctx, q.net()); err != nil {
 		return err
 	}
+	if q.resumed && q.isDiverted() {
+		q.guardDiversion(ctx)
+	}
+	if err := q.awaitQueue(ctx); err != nil {
+		return err
+	}
 	// Routing goes back even if the messages cannot, so that consumers are not left idle.
-	r := &refill{queueMigration: q, target: q.settings(q.current)}
+	r := q.newRefill()
 	stuck := r.catchUp(ctx)
+	q.endGuard()
 	if err := q.step(ctx, "switching new messages back", q.bind(fanoutBinding(q.relay(), q.name)), settle); err != nil {
 		return err
 	}
@@ -202,6 +294,13 @@ func (q *queueMigration) restore(ctx context.Context) error {
 	})
 }
 
+// isDiverted reports whether an earlier run left the relay with bindings, and off the queue.
+func (q *queueMigration) isDiverted() bool {
+	bindings := q.found.Vhost.Bindings
+	return slices.ContainsFunc(bindings, func(b *topology.Binding) bool { return b.Destination == q.relay() }) &&
+		!slices.ContainsFunc(bindings, func(b *topology.Binding) bool { return b.Source == q.relay() })
+}
+
 // discardParts deletes the temporary objects, but no queue that holds a message.
 func (q *queueMigration) discardParts(ctx context.Context) error {
 	if err := q.deleteExchanges(ctx, q.relay(), q.catch()); err != nil {
@@ -217,5 +316,6 @@ func (q *queueMigration) discardParts(ctx context.Context) error {
 	if err := q.deletePolicy(ctx, q.shield()); err != nil {
 		return err
 	}
-	return q.deleteExchanges(ctx, q.hold(), mover.InletName(string(q.parts), q.name), q.record())
+	prefix := string(q.parts)
+	return q.deleteExchanges(ctx, q.hold(), mover.InletName(prefix, q.name), mover.InletName(prefix, q.arrivals()), mover.ProbeName(prefix), q.record())
 }

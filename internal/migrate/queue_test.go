@@ -260,7 +260,7 @@ func TestMigrationIsCalledOffWithEverythingRouting(t *testing.T) {
 				options.CancelConsumers, options.Patience = true, time.Second
 				options.Progress = at("removing temporary objects", func() { s.ok(channel.Close()) })
 			}},
-			"queue keeps growing": {"{message_ttl: 1h}", "keeps growing", func(s *stage, options *Options) {
+			"queue keeps growing": {"{message_ttl: 1h}", "keep arriving", func(s *stage, options *Options) {
 				// Refilled at every step, so that the test does not depend on a publisher's pace.
 				s.publish("", "work")
 				options.Progress = func(p Progress) {

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -34,6 +35,10 @@ type batch struct {
 	// With Keep, originals are the messages by delivery tag, and failure is why the rest is not sent.
 	originals map[uint64]*Message
 	failure   error
+	// onlyRedelivered is set for the messages that a look has put back. If another consumer has
+	// taken those, the ones behind them are unseen, and go back to be looked at.
+	onlyRedelivered bool
+	unseen          []uint64
 }
 
 // flight is a message that has been sent and not yet acknowledged.
@@ -43,6 +48,8 @@ type flight struct {
 	receipt     *amqp.DeferredConfirmation // nil if it had no destination
 	exchange    string
 	returned    bool
+	// refusal is why it was not published.
+	refusal error
 }
 
 func (b *batch) move(ctx context.Context, size int64) error {
@@ -50,7 +57,11 @@ func (b *batch) move(ctx context.Context, size int64) error {
 		return err
 	}
 	consumer := "rmqtopo-" + rand.Text()
-	deliveries, err := b.in.Consume(b.From, consumer, false, false, false, false, nil)
+	var arguments amqp.Table
+	if b.Until != nil {
+		arguments = amqp.Table{"x-priority": int64(math.MaxInt32)}
+	}
+	deliveries, err := b.in.Consume(b.From, consumer, false, false, false, false, arguments)
 	if broker.IsAMQP(err, amqp.AccessRefused) && strings.Contains(err.Error(), "exclusive use") {
 		return ErrBusy
 	}
@@ -58,6 +69,9 @@ func (b *batch) move(ctx context.Context, size int64) error {
 		return fmt.Errorf("consuming from %q: %w", b.From, err)
 	}
 
+	if b.Listening != nil {
+		b.Listening()
+	}
 	stopped := b.receive(ctx, deliveries, size)
 	// If our node dies, a quorum queue takes back a live consumer's messages at once, but
 	// a cancelled one's only when the node returns. So the cancel comes as late as it can.
@@ -68,6 +82,11 @@ func (b *batch) move(ctx context.Context, size int64) error {
 	for delivery := range deliveries { // those that were already on their way
 		if stopped == nil || errors.Is(stopped, ErrBusy) {
 			stopped = b.send(ctx, &delivery)
+		}
+	}
+	for _, tag := range b.unseen {
+		if err := b.in.Nack(tag, false, true); err != nil {
+			return cmp.Or(stopped, err)
 		}
 	}
 	// What was sent before a stop is still settled, or it would be repeated.
@@ -99,8 +118,13 @@ func (b *batch) receive(ctx context.Context, deliveries <-chan amqp.Delivery, si
 			received, last = received+1, time.Now()
 		case <-ctx.Done():
 			return context.Cause(ctx)
+		case <-b.Until:
+			return nil
 		case <-idle.C:
-			if time.Since(last) < idleInterval {
+			if b.Until != nil {
+				b.watchdog.Reset(stallTimeout)
+			}
+			if b.Until != nil || time.Since(last) < idleInterval {
 				continue
 			}
 			depth, err := broker.QueueDepth(b.connection, b.From)
@@ -122,6 +146,9 @@ func (b *batch) send(ctx context.Context, delivery *amqp.Delivery) error {
 		return nil
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
+	case b.onlyRedelivered && !delivery.Redelivered:
+		b.unseen = append(b.unseen, delivery.DeliveryTag)
+		return nil
 	}
 	return b.forward(ctx, b.take(delivery))
 }
@@ -134,10 +161,12 @@ func (b *batch) take(delivery *amqp.Delivery) flight {
 }
 
 func (b *batch) forward(ctx context.Context, f flight) error {
-	send, err := b.Route(f.Message)
-	b.watchdog.Reset(stallTimeout)
-	if err == nil && send {
-		f.disown()
+	send, refusal, err := b.route(ctx, f.Message)
+	f.refusal = refusal
+	if original := b.originals[f.deliveryTag]; original != nil {
+		original.ForeignUser = f.ForeignUser
+	}
+	if err == nil && send && refusal == nil && !f.Duplicate {
 		f.exchange, f.receipt, err = b.out.publish(ctx, f.Message)
 	}
 	if err != nil || !send {
@@ -174,22 +203,11 @@ func (b *batch) settle() error {
 	}
 	var stayed error
 	for _, f := range b.sent {
-		verdict := f.verdict()
-		switch {
-		case verdict == nil:
-			b.moved++
-		case broken != nil:
-			continue
-		case b.Settled == nil:
-			stayed = fmt.Errorf("a message stays in %q: %w", b.From, verdict)
-		}
-		if b.Settled != nil {
-			b.Settled(f.Message, verdict)
+		if verdict := f.verdict(); verdict == nil || broken == nil {
+			stayed = cmp.Or(stayed, b.conclude(f.Message, verdict))
 		}
 	}
-	if b.Progress != nil {
-		b.Progress(b.moved)
-	}
+	b.reportProgress()
 	return cmp.Or(broken, stayed)
 }
 
@@ -216,6 +234,8 @@ func (b *batch) acknowledge() error {
 
 func (f *flight) verdict() error {
 	switch {
+	case f.refusal != nil, f.Duplicate:
+		return f.refusal
 	case f.receipt == nil, f.returned:
 		return ErrUnroutable
 	case !f.receipt.Acked():

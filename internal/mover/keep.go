@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -24,13 +23,6 @@ func (r *run) openTail() error {
 	return nil
 }
 
-// remember keeps the message as it was delivered, since Route may change it.
-func (b *batch) remember(f flight) {
-	original := *f.Message
-	original.Headers = maps.Clone(original.Headers)
-	b.originals[f.deliveryTag] = &original
-}
-
 // keepStaying swaps each message that stays for a copy at the tail. The originals have left
 // the count of ready messages, so the copies bring the queue no nearer to its length limit.
 func (b *batch) keepStaying() error {
@@ -43,8 +35,10 @@ func (b *batch) keepStaying() error {
 		m := b.originals[tag]
 		b.Keep(m)
 		m.Queue = b.From
-		m.disown()
 		copies[i] = flight{Message: m, deliveryTag: tag}
+		if !m.makeSendable() {
+			copies[i].refusal = ErrTooLarge
+		}
 	}
 	b.staying = nil
 	refused, _ := b.copyToTail(copies)
@@ -73,6 +67,9 @@ func (b *batch) copyToTail(copies []flight) (refused []flight, err error) {
 	tail := &batch{run: b.run, sent: copies}
 	for i := range copies {
 		f := &copies[i]
+		if f.refusal != nil {
+			continue
+		}
 		if f.exchange, f.receipt, err = out.publish(context.Background(), f.Message); err != nil {
 			f.receipt = nil
 		}
@@ -94,8 +91,9 @@ func (b *batch) copyToTail(copies []flight) (refused []flight, err error) {
 // broker requeues whatever is on its way to a consumer that is cancelled.
 func (b *batch) takeAll(ctx context.Context, delivery *amqp.Delivery) {
 	f := b.take(delivery)
-	b.remember(f)
+	b.originals[f.deliveryTag] = f.clone() // Route may change it
 	if b.failure != nil {
+		b.originals[f.deliveryTag].ForeignUser, _ = b.isForeign(ctx, f.UserId) // if this fails, so does the copy
 		b.staying = append(b.staying, f.deliveryTag)
 		return
 	}

@@ -2,13 +2,15 @@
 //
 // It works in batches. A message is acknowledged only after the broker has confirmed its copy
 // and not returned it, so an interruption can repeat one batch, and nothing worse.
+//
+// Messages travel over AMQP 0-9-1, except those that only AMQP 1.0 can carry whole; see native.go.
 package mover
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -19,13 +21,12 @@ import (
 // MaxBatch is the most messages that are in flight, and so the most that an interruption repeats.
 const MaxBatch = 1000
 
-// UserIDHeader takes the user_id of a message that the account may not publish with it.
-const UserIDHeader = "x-rmqtopo-user-id"
-
 const (
+	// firstBatch is small, to learn how large the messages are.
+	firstBatch = 4
 	// batchBytes shrinks the batches once large messages are seen.
 	batchBytes = 16 << 20
-	// stallTimeout ends the wait on a broker that blocks publishers for a memory or disk alarm.
+	// stallTimeout ends the wait on a broker that takes nothing.
 	stallTimeout = 2 * time.Minute
 	// settlementTimeout runs out only if other consumers have joined meanwhile.
 	settlementTimeout = 10 * time.Second
@@ -35,21 +36,11 @@ const (
 var (
 	ErrUnroutable = errors.New("its destination is missing or routes it nowhere")
 	ErrRejected   = errors.New("its destination is full or unavailable")
+	ErrTooLarge   = errors.New("its headers are larger than the broker's frame_max, so no client can publish it: consume it, or raise frame_max")
 	ErrBusy       = errors.New("the queue delivers only to its exclusive or single active consumer")
+	ErrStalled    = fmt.Errorf("the broker took no message for %s, as under a memory or disk alarm", stallTimeout)
+	ErrUnreadable = errors.New("the broker fails when it delivers the message at the head of the queue: its log says why")
 )
-
-// Message is one message on its way.
-type Message struct {
-	amqp.Publishing
-	// Exchange and Key are those that it was delivered with, and that it is published with.
-	Exchange, Key string
-	// Queue, once set, replaces Exchange: the message goes to that queue alone, through a
-	// private fanout exchange, which keeps its key and makes a CC header inert.
-	Queue string
-	// ForeignUser is true if its user_id is another user's, and this account lacks the
-	// impersonator tag. Sending it then moves the user_id to [UserIDHeader].
-	ForeignUser bool
-}
 
 // Job describes one run over a queue.
 type Job struct {
@@ -60,6 +51,13 @@ type Job struct {
 	Limit int64
 	// FewDeliveries says that From has a delivery limit with no deliveries to spare.
 	FewDeliveries bool
+	// MayLook says that From has no delivery limit, so that a message can be looked at and put back.
+	// Only so can one from AMQP 1.0 be told from the others. ExpectNative has all looked at, not just the first.
+	MayLook, ExpectNative bool
+	// Until, if not nil, has the job wait for messages, ahead of all other consumers, until it is closed.
+	// Listening is then called each time that it has subscribed.
+	Until     <-chan struct{}
+	Listening func()
 	// InletPrefix starts the names of the private exchanges; see [InletName].
 	InletPrefix string
 	// NextBatch, if not nil, gives the most messages that the next batch may take; 0 ends the job.
@@ -69,7 +67,7 @@ type Job struct {
 	// over: held until the job ends, and then back in the queue. An error ends the job.
 	Route func(*Message) (send bool, err error)
 	// Settled, if not nil, hears of each message that was sent: with nil once it has moved, or with
-	// [ErrUnroutable] or [ErrRejected] if it stays. Without Settled, one that stays ends the job.
+	// [ErrUnroutable], [ErrRejected] or [ErrTooLarge] if it stays. Without Settled, one that stays ends the job.
 	Settled func(*Message, error)
 	// Keep, if not nil, spares a quorum queue's delivery limit: a message that stays is not requeued,
 	// but swapped for a copy at the tail, which Keep may mark first. That holds after an error
@@ -77,50 +75,82 @@ type Job struct {
 	Keep func(*Message)
 	// Progress, if not nil, is told after each batch how many messages have moved.
 	Progress func(moved int64)
+	// SawNative, if not nil, is called for each message that travels over AMQP 1.0.
+	SawNative func()
 }
 
 // Move runs the job until its limit, or until the queue has no ready message. It returns how
-// many messages moved, also with an error. It does not reconnect.
+// many messages moved, also with an error. It reconnects only where a message broke the connection.
 func Move(ctx context.Context, w *broker.Writer, vhost string, job Job) (moved int64, err error) {
-	tags, err := w.UserTags(ctx)
+	overview, err := w.Overview(ctx)
 	if err != nil {
 		return 0, err
 	}
-	r := &run{Job: job, account: w.Username(), impersonator: slices.Contains(tags, "impersonator")}
-	err = w.WithAMQP(ctx, vhost, "rmqtopo mover", func(connection *amqp.Connection) error {
-		r.watchdog = time.AfterFunc(stallTimeout, func() { _ = connection.CloseDeadline(time.Now()) })
-		err := r.moveAll(ctx, connection)
-		if !r.watchdog.Stop() && err != nil {
-			return fmt.Errorf("the broker took no message for %s, as under a memory or disk alarm: %w", stallTimeout, err)
+	r := &run{Job: job, w: w, vhost: vhost, size: firstBatch}
+	r.natives.available = overview.Version.AtLeast(4, 0)
+	defer r.natives.close()
+	for {
+		crashed, err := r.connectAndMove(ctx)
+		if !crashed || !r.natives.available {
+			return r.moved, err
 		}
-		return err
-	})
-	return r.moved, err
+		if err := r.recoverFromCrash(); err != nil {
+			return r.moved, fmt.Errorf("%q: %w", r.From, err)
+		}
+	}
 }
 
 // run is a job in progress.
 type run struct {
 	Job
-	account      string
-	impersonator bool
+	w     *broker.Writer
+	vhost string
+	// impersonator is nil until a message has another user's user_id.
+	impersonator *bool
 
 	connection *amqp.Connection
 	in         *amqp.Channel
 	out        *publisher
 	watchdog   *time.Timer
+	natives    natives
 
+	// size is that of the next batch, and inHand that of the one being taken over AMQP 0-9-1.
+	size, inHand   int64
 	taken, moved   int64
 	otherConsumers int64
 	held           []heldRun
 }
 
-func (r *run) moveAll(ctx context.Context, connection *amqp.Connection) (err error) {
-	r.connection = connection
-	if r.in, err = connection.Channel(); err != nil {
+// connectAndMove reports a crash if the broker failed, and hung up, with a batch under way.
+func (r *run) connectAndMove(ctx context.Context) (crashed bool, err error) {
+	var stalled atomic.Bool
+	err = r.w.WithAMQP(ctx, r.vhost, "rmqtopo mover", func(connection *amqp.Connection) error {
+		closed := connection.NotifyClose(make(chan *amqp.Error, 1))
+		r.watchdog = time.AfterFunc(stallTimeout, func() {
+			stalled.Store(true)
+			_ = connection.CloseDeadline(time.Now())
+		})
+		defer r.watchdog.Stop()
+		r.connection, r.held, r.inHand = connection, nil, 0
+		err := r.moveAll(ctx)
+		if err != nil && connection.IsClosed() {
+			reason := <-closed
+			crashed = r.inHand > 0 && reason != nil && reason.Code == amqp.InternalError
+		}
+		return err
+	})
+	if err != nil && stalled.Load() {
+		return false, ErrStalled
+	}
+	return crashed, err
+}
+
+func (r *run) moveAll(ctx context.Context) (err error) {
+	if r.in, err = r.connection.Channel(); err != nil {
 		return err
 	}
 	defer r.putBack()
-	if r.out, err = newPublisher(connection, r.InletPrefix); err != nil {
+	if r.out, err = newPublisher(r.connection, r.InletPrefix); err != nil {
 		return err
 	}
 	defer r.out.close()
@@ -129,67 +159,116 @@ func (r *run) moveAll(ctx context.Context, connection *amqp.Connection) (err err
 			return err
 		}
 	}
-
-	// Batches start small, to learn how large the messages are.
-	for size := int64(4); r.taken < r.Limit; {
-		allowed, err := r.allowance()
-		if err != nil || allowed == 0 {
+	for r.taken < r.Limit {
+		size, err := r.nextSize()
+		if err != nil || size == 0 {
 			return err
 		}
-		depth, err := broker.QueueDepth(connection, r.From)
-		if err != nil || depth.Ready == 0 {
+		if err := r.moveBatch(ctx, size); err != nil {
 			return err
 		}
-		if r.taken == 0 {
-			r.otherConsumers = depth.Consumers
-		}
-		b := &batch{run: r, originals: map[uint64]*Message{}}
-		err = b.move(ctx, min(size, depth.Ready, allowed))
-		r.hold(b.staying)
-		if err != nil {
-			return err
-		}
-		size = max(1, min(size*4, MaxBatch, batchBytes/max(1, b.largest)))
 	}
 	return nil
+}
+
+// nextSize is 0 when the job is over.
+func (r *run) nextSize() (int64, error) {
+	allowed, err := r.allowance()
+	if err != nil || allowed == 0 {
+		return 0, err
+	}
+	depth, err := broker.QueueDepth(r.connection, r.From)
+	if err != nil {
+		return 0, err
+	}
+	if r.taken == 0 {
+		r.otherConsumers = depth.Consumers
+	}
+	select {
+	case <-r.Until:
+		return 0, nil
+	default:
+	}
+	size := min(r.size, depth.Ready)
+	if r.Until != nil {
+		size = MaxBatch
+	}
+	if r.natives.singly > 0 {
+		size = min(size, 1)
+	}
+	return min(size, allowed), nil
 }
 
 func (r *run) allowance() (int64, error) {
 	if r.NextBatch == nil {
 		return r.Limit - r.taken, nil
 	}
+	r.watchdog.Stop()
+	defer r.watchdog.Reset(stallTimeout)
 	allowed, err := r.NextBatch()
-	r.watchdog.Reset(stallTimeout)
 	return min(allowed, r.Limit-r.taken), err
 }
 
-func (r *run) newMessage(d *amqp.Delivery) *Message {
-	// A quorum queue adds these on delivery; they are not the publisher's.
-	delete(d.Headers, "x-delivery-count")
-	delete(d.Headers, "x-acquired-count")
-	return &Message{
-		Exchange: d.Exchange, Key: d.RoutingKey,
-		ForeignUser: d.UserId != "" && d.UserId != r.account && !r.impersonator,
-		Publishing: amqp.Publishing{
-			Headers: d.Headers, ContentType: d.ContentType, ContentEncoding: d.ContentEncoding,
-			DeliveryMode: d.DeliveryMode, Priority: d.Priority, CorrelationId: d.CorrelationId,
-			ReplyTo: d.ReplyTo, Expiration: d.Expiration, MessageId: d.MessageId, Timestamp: d.Timestamp,
-			Type: d.Type, UserId: d.UserId, AppId: d.AppId, Body: d.Body,
-		},
+// moveBatch moves up to size messages, all over one protocol.
+func (r *run) moveBatch(ctx context.Context, size int64) error {
+	if r.mustLook() {
+		movedOn, err := r.look(ctx, size)
+		if err != nil || movedOn {
+			return err
+		}
 	}
+	b := &batch{run: r, originals: map[uint64]*Message{}}
+	if r.natives.plainAhead > 0 {
+		size = min(size, r.natives.plainAhead)
+		b.onlyRedelivered = r.ExpectNative
+	}
+	r.inHand = size
+	err := b.move(ctx, size)
+	r.hold(b.staying)
+	if err != nil {
+		return err
+	}
+	r.inHand = 0
+	r.natives.passPlain(size)
+	r.resize(size, b.largest)
+	return nil
 }
 
-func (m *Message) disown() {
-	if m.ForeignUser && m.UserId != "" {
-		m.SetHeader(UserIDHeader, m.UserId)
-		m.UserId = ""
-	}
+// resize lets batches grow, as far as the size of the last one's messages allows.
+func (r *run) resize(last, largest int64) {
+	r.size = max(1, min(max(last*4, firstBatch), MaxBatch, batchBytes/max(1, largest)))
 }
 
-// SetHeader sets a header, also on a message that has none.
-func (m *Message) SetHeader(name string, value any) {
-	if m.Headers == nil {
-		m.Headers = amqp.Table{}
+// route asks the job where a message goes, and makes it one that the broker takes.
+// With send and a refusal, the message stays for that reason.
+func (r *run) route(ctx context.Context, m *Message) (send bool, refusal, err error) {
+	r.watchdog.Reset(stallTimeout)
+	if m.ForeignUser, err = r.isForeign(ctx, m.UserId); err != nil {
+		return false, nil, err
 	}
-	m.Headers[name] = value
+	send, err = r.Route(m)
+	r.watchdog.Reset(stallTimeout)
+	if err == nil && send && !m.makeSendable() {
+		refusal = ErrTooLarge
+	}
+	return send, refusal, err
+}
+
+// conclude tells the job what became of a message that it sent. An error ends the job.
+func (r *run) conclude(m *Message, verdict error) error {
+	if verdict == nil {
+		r.moved++
+	}
+	if r.Settled != nil {
+		r.Settled(m, verdict)
+	} else if verdict != nil {
+		return fmt.Errorf("a message stays in %q: %w", r.From, verdict)
+	}
+	return nil
+}
+
+func (r *run) reportProgress() {
+	if r.Progress != nil {
+		r.Progress(r.moved)
+	}
 }

@@ -16,6 +16,14 @@ func InletName(prefix, queue string) string {
 	return fmt.Sprintf("%sinlet.%.8x", prefix, sha256.Sum256([]byte(queue)))
 }
 
+// ProbeName is a private exchange that a job may declare for a moment, and leaves only if it is killed.
+func ProbeName(prefix string) string { return prefix + "probe" }
+
+// declareInlet makes the exchange its own alternate. That overrides any policy's, which would turn a return into a confirm.
+func declareInlet(channel *amqp.Channel, name string) error {
+	return channel.ExchangeDeclare(name, amqp.ExchangeFanout, true, false, false, false, amqp.Table{"alternate-exchange": name})
+}
+
 // publisher publishes as mandatory and with confirms.
 type publisher struct {
 	connection  *amqp.Connection
@@ -28,6 +36,13 @@ type publisher struct {
 }
 
 type destination struct{ queue, exchange string }
+
+func destinationOf(m *Message) destination {
+	if m.Queue != "" {
+		return destination{queue: m.Queue}
+	}
+	return destination{exchange: m.Exchange}
+}
 
 type entrance struct {
 	exchange string
@@ -49,11 +64,7 @@ func newPublisher(connection *amqp.Connection, inletPrefix string) (*publisher, 
 
 // publish gives no receipt if the destination is missing.
 func (p *publisher) publish(ctx context.Context, m *Message) (exchange string, receipt *amqp.DeferredConfirmation, err error) {
-	to := destination{exchange: m.Exchange}
-	if m.Queue != "" {
-		to = destination{queue: m.Queue}
-	}
-	way, err := p.entrance(to)
+	way, err := p.entrance(destinationOf(m))
 	if err != nil || !way.open {
 		return way.exchange, nil, err
 	}
@@ -85,8 +96,7 @@ func (p *publisher) findEntrance(to destination) (entrance, error) {
 		err = spare.ExchangeDeclarePassive(exchange, amqp.ExchangeFanout, false, false, false, false, nil)
 	} else {
 		exchange = InletName(p.inletPrefix, to.queue)
-		// As its own alternate exchange it overrides any policy's, which would turn a return into a confirm.
-		err = spare.ExchangeDeclare(exchange, amqp.ExchangeFanout, true, false, false, false, amqp.Table{"alternate-exchange": exchange})
+		err = declareInlet(spare, exchange)
 		if err == nil {
 			err = spare.QueueBind(to.queue, "", exchange, false, nil)
 		}
@@ -111,15 +121,24 @@ func (p *publisher) takeReturns() (returns []amqp.Return, broken error) {
 	return returns, amqp.ErrClosed
 }
 
-// close deletes the inlets if it can. One that stays behind routes nothing, as nobody publishes to it.
 func (p *publisher) close() {
-	spare, err := p.connection.Channel()
+	var inlets []string
+	for to, way := range p.destinations {
+		if to.queue != "" && way.exchange != "" {
+			inlets = append(inlets, way.exchange)
+		}
+	}
+	deleteExchanges(p.connection, inlets...)
+}
+
+// deleteExchanges does what it can. A private exchange that stays behind routes nothing, as nobody publishes to it.
+func deleteExchanges(connection *amqp.Connection, names ...string) {
+	spare, err := connection.Channel()
 	if err != nil {
 		return
 	}
-	for to, way := range p.destinations {
-		if to.queue != "" && way.exchange != "" {
-			_ = spare.ExchangeDelete(way.exchange, false, false)
-		}
+	defer spare.Close()
+	for _, name := range names {
+		_ = spare.ExchangeDelete(name, false, false)
 	}
 }

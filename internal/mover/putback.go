@@ -62,7 +62,11 @@ func (r *run) awaitReady(ready int64) bool {
 // are pending the broker's channel holds them back, and forgets them if it closes. The queue counts
 // a cancelled consumer for as long as that has messages.
 func (r *run) awaitSettlement() {
-	for deadline := time.Now().Add(settlementTimeout); r.taken > 0 && time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+	timeout := settlementTimeout
+	if r.Until != nil { // others are expected to join, and little is pending
+		timeout = idleInterval
+	}
+	for deadline := time.Now().Add(timeout); r.taken > 0 && time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		if depth, err := broker.QueueDepth(r.connection, r.From); err != nil || depth.Consumers <= r.otherConsumers {
 			return
 		}

@@ -11,9 +11,15 @@ import (
 	"testing"
 )
 
+// EnvBinary names another build of rmqtopo, to show that a test fails on an earlier release.
+const EnvBinary = "RMQTOPO_TEST_BINARY"
+
 // Binary returns the path of rmqtopo built from this checkout, for tests that signal or kill it.
 func Binary(t testing.TB) string {
 	t.Helper()
+	if other := os.Getenv(EnvBinary); other != "" {
+		return other
+	}
 	path, err := builtBinary()
 	if err != nil {
 		t.Fatal(err)

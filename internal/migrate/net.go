@@ -1,0 +1,92 @@
+package migrate
+
+import (
+	"context"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/capacity"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// The net is a policy that wins over all others on the object being replaced. So it repeats the
+// one that the object has now, and adds to that.
+
+func (m *migration) putNet(ctx context.Context, definition topology.Table) error {
+	return m.putPolicy(ctx, &topology.Policy{
+		Name: m.net(), Pattern: "^" + regexp.QuoteMeta(m.name) + "$", ApplyTo: string(m.kind) + "s",
+		Priority: priorityAbove(m.logical.Vhost.Policies), Definition: definition,
+	})
+}
+
+// currentDefinition returns a copy of that of the policy in force. It is unknown if policies that
+// differ may apply, since the net would then impose a guess.
+func currentDefinition(choice topology.PolicyChoice) (definition topology.Table, known bool) {
+	definitionOf := func(policy *topology.Policy) topology.Table {
+		if policy == nil {
+			return nil
+		}
+		return policy.Definition
+	}
+	definition = topology.Table{}
+	maps.Copy(definition, definitionOf(choice.Winner))
+	differs := func(policy *topology.Policy) bool { return !definition.Equal(definitionOf(policy)) }
+	return definition, !slices.ContainsFunc(capacity.Candidates(choice), differs)
+}
+
+// ampleDeliveries is the lowest limit that is lifted for looks. Were the broker late to lift
+// it, they would still not use up a message's deliveries.
+const ampleDeliveries = 10
+
+// queueNet is what protects a queue's messages from its delivery limit while they move.
+type queueNet struct {
+	definition topology.Table
+	// catches is true if the queue would drop a message that an interrupted move puts back.
+	// The net then dead-letters it into the backlog queue, and the migration cannot do without.
+	catches bool
+	// lifts is true if the net takes the limit away.
+	lifts bool
+	// undecided is true if a tie between policies keeps the net from being written.
+	undecided bool
+}
+
+func queueNetFor(q *topology.QueueSettings, version topology.Version) queueNet {
+	limits := capacity.Of(q, version)
+	if !limits.DeliveryLimit.Set {
+		return queueNet{}
+	}
+	definition, known := currentDefinition(q.Policy)
+	net := queueNet{definition: definition, undecided: !known, catches: hasOwnDeliveryLimit(limits) && limits.LacksDeadLetterExchange}
+	if net.catches {
+		delete(definition, "dead-letter-routing-key")
+		definition["dead-letter-exchange"] = partsOf(topology.KindQueue, q.Name).hold()
+	}
+	// No policy can raise an argument or an operator's limit.
+	fixed := slices.ContainsFunc(capacity.Candidates(q.OperatorPolicy), func(p *topology.Policy) bool { return p != nil && p.Definition["delivery-limit"] != nil })
+	fixed = fixed || q.Arguments["x-delivery-limit"] != nil
+	net.lifts = known && !fixed && version.AtLeast(4, 0) && limits.DeliveryLimit.Value >= ampleDeliveries
+	if net.lifts {
+		definition["delivery-limit"] = int64(-1)
+	}
+	return net
+}
+
+func hasOwnDeliveryLimit(limits capacity.Limits) bool {
+	return limits.DeliveryLimit.Set && limits.DeliveryLimit.From.Kind != topology.FromDefault
+}
+
+// spreadNet goes without a net that only lifts the limit, if the account may not write policies.
+func (q *queueMigration) spreadNet(ctx context.Context) error {
+	net := queueNetFor(q.settings(q.before), q.found.Vhost.Version)
+	if !net.catches && !net.lifts {
+		return nil
+	}
+	err := q.putNet(ctx, net.definition)
+	if broker.IsDenied(err) && !net.catches {
+		return nil
+	}
+	q.limitLifted = net.lifts && err == nil
+	return err
+}
