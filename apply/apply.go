@@ -2,14 +2,12 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/lock"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -78,6 +76,8 @@ type session struct {
 	stop context.CancelCauseFunc
 	// releases hold the locks, by vhost.
 	releases map[string]func()
+	// marked is true while the vhost has our [policyMarker].
+	marked bool
 
 	mutex       sync.Mutex
 	outcomes    map[changeKey]error
@@ -98,6 +98,9 @@ func run(ctx context.Context, connection Connection, options Options, vhostNames
 		releases: map[string]func(){}, outcomes: map[changeKey]error{},
 	}
 	defer s.close()
+	if !options.NoLock {
+		writer.PreferAMQP()
+	}
 
 	cluster, err := s.identify(ctx, madeFor)
 	if err != nil {
@@ -106,18 +109,13 @@ func run(ctx context.Context, connection Connection, options Options, vhostNames
 	if s.tags, err = s.reader.UserTags(ctx); err != nil {
 		return nil, err
 	}
-	// A vhost that has no room for the lock can still be found to need no change.
-	unlocked := s.lockExisting(ctx, vhostNames)
-	if unlocked != nil && !errors.Is(unlocked, lock.ErrNoRoom) {
-		return nil, unlocked
-	}
-	vhosts, err := makePlan(ctx, s.planner)
+	vhosts, noLock, err := s.planUnderLock(ctx, vhostNames, makePlan)
 	if err != nil {
 		return nil, err
 	}
 	plan := newPlan(cluster, vhosts)
-	if unlocked != nil && len(plan.Changes) > 0 {
-		return newResult(plan, nil), unlocked
+	if noLock != nil && len(plan.Changes) > 0 {
+		return newResult(plan, nil), noLock
 	}
 	if s.total = len(plan.Changes); s.total > 0 {
 		err = s.carryOut(ctx, plan, filter(vhosts, func(v *vhostPlan) bool { return len(v.changes) > 0 }))

@@ -107,6 +107,11 @@ func (v *vhostPlan) diffLive(prune bool) {
 		doomed[r] = v.desired.manages(destination) || doomed[destination] || !v.before.has(destination)
 		spared[r] = "it stands in for " + destination.String() + " while its weight changes; apply the file that declares that"
 	}
+	if v.before.has(policyMarker) {
+		// An account that has no policies to write may lack the tag for this one.
+		doomed[policyMarker] = doomed[policyMarker] || len(v.migrations) > 0 || len(v.desired.policies) > 0 || prune
+		spared[policyMarker] = "an apply that was writing policies did not finish; run it again"
+	}
 	for r := range unfinished {
 		if !v.desired.manages(r) {
 			spared[r] = "its migration is unfinished; apply the file that declares it, with --migrate"

@@ -54,14 +54,15 @@ func (v *vhostPlan) stages() []stage {
 		}
 	}
 	early, late := v.splitPolicyWrites()
+	marker := filter(v.policyDeletions(), func(c *Change) bool { return c.ref() == policyMarker })
 	exchanges := v.selected(Delete, topology.KindExchange)
 	standIns := filter(exchanges, func(c *Change) bool { return isRingStandIn(c.ref()) })
 	return []stage{
 		together(v.selected(Create, topology.KindExchange, topology.KindQueue)),
-		inOrder(early), together(fromNew), together(fromExisting), inOrder(late),
+		inOrder(marker), inOrder(early), together(fromNew), together(fromExisting), inOrder(late),
 		inOrder(v.selected(Replace, topology.KindExchange)), together(fromReplaced),
 		inOrder(v.selected(Replace, topology.KindQueue)), together(onResumed),
-		inOrder(v.policyDeletions()), // one may still send dead letters down a route that is about to go
+		inOrder(filter(v.policyDeletions(), func(c *Change) bool { return c.ref() != policyMarker })), // one may still send dead letters down a route that is about to go
 		inOrder(standIns), inOrder(reseats), together(unbinds),
 		together(v.selected(Delete, topology.KindQueue)),
 		together(filter(exchanges, func(c *Change) bool { return !isRingStandIn(c.ref()) })),
@@ -92,7 +93,7 @@ func (s *session) applyVhost(ctx context.Context, v *vhostPlan) error {
 		return err
 	}
 	for _, stage := range stages[1:] {
-		if err := s.runStage(ctx, v, stage); err != nil {
+		if err := cmp.Or(s.runStage(ctx, v, stage), s.removePolicyMarker(ctx, v)); err != nil {
 			return err
 		}
 	}
@@ -192,16 +193,6 @@ func (s *session) unbind(ctx context.Context, v *vhostPlan, binding *topology.Bi
 		return s.writer.Unbind(ctx, v.name, binding)
 	}
 	return s.writer.Unbind(ctx, v.name, binding, v.state.PropertiesKeys[binding.ID()]...)
-}
-
-func (s *session) writePolicy(ctx context.Context, v *vhostPlan, c *Change) error {
-	if err := s.recount(ctx, v, c); err != nil {
-		return err
-	}
-	if c.Action == Delete {
-		return s.writer.DeletePolicy(ctx, v.name, c.Kind, c.Name)
-	}
-	return s.writer.PutPolicy(ctx, v.name, c.Kind, c.After.policy(c.Name))
 }
 
 // deleteExchange looks once more, as the stages before it can take minutes, and applications take no lock.

@@ -14,6 +14,26 @@ import (
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
+// planUnderLock gives, in noLock, why it went without the lock: a vhost that has no room for one
+// can still be found to need no change.
+func (s *session) planUnderLock(ctx context.Context, names []string, makePlan func(context.Context, planner) ([]*vhostPlan, error)) (vhosts []*vhostPlan, noLock, err error) {
+	// A second round is for a vhost that another apply creates between the locking and the reading.
+	for range 2 {
+		err = s.lockExisting(ctx, filter(names, func(name string) bool { return s.releases[name] == nil }))
+		if errors.Is(err, lock.ErrNoRoom) {
+			noLock = err
+		} else if err != nil {
+			return nil, nil, err
+		}
+		vhosts, err = makePlan(ctx, s.planner)
+		isUnlocked := func(v *vhostPlan) bool { return v.before.exists && s.releases[v.name] == nil }
+		if err != nil || s.NoLock || noLock != nil || !slices.ContainsFunc(vhosts, isUnlocked) {
+			break
+		}
+	}
+	return vhosts, noLock, err
+}
+
 // lockExisting locks those of the vhosts that exist, before anything is read from them.
 func (s *session) lockExisting(ctx context.Context, names []string) error {
 	if s.NoLock {

@@ -189,6 +189,7 @@ func (p planner) assess(ctx context.Context, v *vhostPlan) error {
 		return err
 	}
 	v.explainRings()
+	v.explainPolicyMarker()
 	v.explainDeletions(loads)
 	v.protectHoldingQueues()
 	for _, route := range cutRoutes {

@@ -72,6 +72,7 @@ func declarable(state *broker.State, notice func(string)) (*topology.Vhost, erro
 		notice(fmt.Sprintf("%s %s has an unfinished migration, which `rmqtopo apply --migrate` finishes", migration.Kind, display.Name(migration.Name)))
 	}
 	omitRingStandIns(vhost, notice)
+	vhost.Policies = slices.DeleteFunc(vhost.Policies, func(p *topology.Policy) bool { return p.Name == migrate.PolicyMarkerName })
 	if vhost.Name == "/" && vhost.Description == "Default virtual host" {
 		vhost.Description, vhost.HasDescription = "", false
 	}

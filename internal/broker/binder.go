@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"math"
+	"strconv"
 	"sync"
 	"time"
 
@@ -22,14 +23,63 @@ func newBinder() *binder {
 	return &binder{connections: map[string]*amqp.Connection{}, idle: map[string][]*amqp.Channel{}}
 }
 
+// PreferAMQP has the writer first try AMQP for the writes that an HTTP client must not leave half done:
+// the broker kills a request whose client goes away, while a channel finishes its work. It is for
+// callers who know that the port is open.
+func (w *Writer) PreferAMQP() { w.prefersAMQP.Store(true) }
+
+// tryOverAMQP leaves any failure for the management API to explain.
+func (w *Writer) tryOverAMQP(ctx context.Context, vhost string, write func(*amqp.Channel) error) {
+	if !w.prefersAMQP.Load() || ctx.Err() != nil {
+		return
+	}
+	_ = w.WithSharedAMQP(ctx, vhost, func(connection *amqp.Connection) error {
+		channel, err := connection.Channel()
+		if err != nil {
+			return err
+		}
+		defer channel.Close()
+		return write(channel)
+	})
+}
+
+// fitsAMQP is false where arguments could take other types than over HTTP, and so mean another binding.
+func fitsAMQP(b *topology.Binding) bool {
+	return len(b.Arguments) == 0 && max(len(b.Source), len(b.Destination), len(b.Key)) <= math.MaxUint8
+}
+
+// tryUnbindOverAMQP is for a binding whose key may be a weight. Cut short, its removal would leave
+// the destination on a consistent-hash ring, where it swallows its share once it is deleted.
+func (w *Writer) tryUnbindOverAMQP(ctx context.Context, vhost string, b *topology.Binding) {
+	if _, err := strconv.Atoi(b.Key); err != nil || !fitsAMQP(b) {
+		return
+	}
+	w.tryOverAMQP(ctx, vhost, func(channel *amqp.Channel) error {
+		if b.DestinationKind == topology.KindQueue {
+			return channel.QueueUnbind(b.Destination, b.Key, b.Source, nil)
+		}
+		return channel.ExchangeUnbind(b.Destination, b.Key, b.Source, false, nil)
+	})
+}
+
+// tryDeclareOverAMQP is for a replicated queue. Cut short, its declaration would leave it listed and dead.
+func (w *Writer) tryDeclareOverAMQP(ctx context.Context, vhost string, q *topology.Queue, arguments topology.Table) {
+	if q.Type == topology.Classic || len(q.Name) > math.MaxUint8 {
+		return
+	}
+	w.tryOverAMQP(ctx, vhost, func(channel *amqp.Channel) error {
+		_, err := channel.QueueDeclare(q.Name, q.Durable, q.AutoDelete, false, false, ToAMQP(arguments))
+		return err
+	})
+}
+
 // TryBindOverAMQP reports whether it made the binding. If not, [Writer.Bind] can, or say why not.
 //
 // A broker on Mnesia stores a binding first, and only then tells a topic or plugin exchange of
 // it. When an HTTP client goes away in between, the request is killed: the binding is listed
 // for good and routes nothing. An AMQP channel finishes its work whatever becomes of the client.
 func (w *Writer) TryBindOverAMQP(ctx context.Context, vhost string, b *topology.Binding) bool {
-	// Arguments could take other types than over HTTP, and so make a second binding.
-	if len(b.Arguments) > 0 || max(len(b.Source), len(b.Destination), len(b.Key)) > math.MaxUint8 || ctx.Err() != nil {
+	if !fitsAMQP(b) || ctx.Err() != nil {
 		return false
 	}
 	made := make(chan bool, 1)

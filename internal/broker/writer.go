@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
 
@@ -17,7 +18,8 @@ import (
 // deleting what is not both succeed. Errors do not name the object, which the caller knows.
 type Writer struct {
 	*Reader
-	binder *binder
+	binder      *binder
+	prefersAMQP atomic.Bool
 	// probing lets one [Writer.CheckQueueAnswers] run at a time, as each takes a connection.
 	probing sync.Mutex
 }
@@ -40,7 +42,11 @@ const (
 
 type fields = map[string]any
 
-func (w *Writer) write(ctx context.Context, r *request) error { return sent(w.client.do(ctx, r)) }
+// write lets a request that has begun run on for a moment when ctx ends. Cut short, the broker may leave it half done.
+func (w *Writer) write(ctx context.Context, r *request) error {
+	r.uninterrupted = true
+	return sent(w.client.do(ctx, r))
+}
 
 func unlessMissing(err error) error {
 	if errors.Is(err, ErrNotFound) {
@@ -126,9 +132,11 @@ func (w *Writer) DeclareQueue(ctx context.Context, vhost string, q *topology.Que
 	if err != nil {
 		return err
 	}
+	arguments := q.BrokerArguments(overview.Version)
+	w.tryDeclareOverAMQP(ctx, vhost, q, arguments)
 	return w.write(ctx, &request{
 		vhost: vhost, permission: declaring(q.Name, q.Arguments["x-dead-letter-exchange"]),
-		body: fields{"durable": q.Durable, "auto_delete": q.AutoDelete, "arguments": q.BrokerArguments(overview.Version)},
+		body: fields{"durable": q.Durable, "auto_delete": q.AutoDelete, "arguments": arguments},
 		send: func(api *rabbithole.Client) error {
 			return sent(api.DeclareQueue(vhost, q.Name, rabbithole.QueueSettings{}))
 		},
@@ -154,12 +162,12 @@ func (w *Writer) Bind(ctx context.Context, vhost string, b *topology.Binding) er
 	r, ends := bindingRequest(vhost, b)
 	r.body = fields{"routing_key": b.Key, "arguments": b.Arguments}
 	r.send = func(api *rabbithole.Client) error { return sent(api.DeclareBinding(vhost, ends)) }
-	r.uninterrupted = true // see TryBindOverAMQP
 	return w.write(ctx, r)
 }
 
 // Unbind deletes a binding. Without its [State.PropertiesKeys] it asks the broker for them.
 func (w *Writer) Unbind(ctx context.Context, vhost string, b *topology.Binding, propertiesKeys ...string) (err error) {
+	w.tryUnbindOverAMQP(ctx, vhost, b)
 	if len(propertiesKeys) == 0 {
 		if propertiesKeys, err = w.findPropertiesKeys(ctx, vhost, b); err != nil {
 			return unlessMissing(err)

@@ -39,7 +39,7 @@ const SampleName = layoutPrefix + "sample"
 
 // Temporary reports whether an object is one of rmqtopo's own that users are not shown.
 func Temporary(name string) bool {
-	return strings.HasPrefix(name, reservedPrefix) && !IsRingStandIn(name)
+	return strings.HasPrefix(name, reservedPrefix) && !IsRingStandIn(name) && name != PolicyMarkerName
 }
 
 // ringPrefix starts the name of an exchange that stands in for a destination on a consistent-hash ring.
@@ -64,6 +64,18 @@ func RingSeat(standIn *topology.Exchange) (source string, kind topology.Kind, na
 		return value
 	}
 	return text(sourceArgument), topology.Kind(text(kindArgument)), text(nameArgument)
+}
+
+// PolicyMarkerName is that of [PolicyMarker].
+const PolicyMarkerName = reservedPrefix + "writing-policies"
+
+// PolicyMarker is a policy that matches nothing, and is there while others are being written.
+//
+// The broker stores a policy first, and then applies the vhost's policies to every object. A request
+// that is cut in between leaves it listed and not in effect, and repeating it does nothing. Deleting
+// the marker has the broker apply them all again, and one that is left shows that this is still due.
+func PolicyMarker() *topology.Policy {
+	return &topology.Policy{Name: PolicyMarkerName, Pattern: `^rmqtopo\.nothing$`, ApplyTo: "queues", Definition: topology.Table{"max-length": int64(math.MaxInt32)}}
 }
 
 // parts names the temporary objects of one migration. It is their common prefix.

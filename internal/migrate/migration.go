@@ -71,6 +71,7 @@ type migration struct {
 }
 
 func begin(ctx context.Context, w *broker.Writer, vhost string, o object, options Options) (m *migration, err error) {
+	w.PreferAMQP()
 	options.Patience = cmp.Or(options.Patience, DefaultPatience)
 	m = &migration{Options: options, parts: partsOf(o.kind, o.name), w: w, vhost: vhost, object: o, policies: map[string]bool{}, noticed: map[string]bool{}}
 	if m.found, err = w.ReadVhost(ctx, vhost); err != nil {
@@ -266,8 +267,16 @@ func (m *migration) deleteExchanges(ctx context.Context, names ...string) error 
 	return nil
 }
 
+// writePolicy makes sure that the write is in effect, also where an earlier try was cut short; see [PolicyMarker].
+func (m *migration) writePolicy(ctx context.Context, write func() error) error {
+	if err := m.w.PutPolicy(ctx, m.vhost, topology.KindPolicy, PolicyMarker()); err != nil {
+		return err
+	}
+	return cmp.Or(write(), m.w.DeletePolicy(ctx, m.vhost, topology.KindPolicy, PolicyMarkerName))
+}
+
 func (m *migration) putPolicy(ctx context.Context, policy *topology.Policy) error {
-	err := m.w.PutPolicy(ctx, m.vhost, topology.KindPolicy, policy)
+	err := m.writePolicy(ctx, func() error { return m.w.PutPolicy(ctx, m.vhost, topology.KindPolicy, policy) })
 	if !broker.IsDenied(err) { // any other failure may have come after the write
 		m.policies[policy.Name] = true
 	}
@@ -281,7 +290,7 @@ func (m *migration) deletePolicy(ctx context.Context, name string) error {
 	if !m.policies[name] {
 		return nil
 	}
-	if err := m.w.DeletePolicy(ctx, m.vhost, topology.KindPolicy, name); err != nil {
+	if err := m.writePolicy(ctx, func() error { return m.w.DeletePolicy(ctx, m.vhost, topology.KindPolicy, name) }); err != nil {
 		return fmt.Errorf("deleting policy %q: %w", name, err)
 	}
 	delete(m.policies, name)

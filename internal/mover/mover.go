@@ -115,8 +115,10 @@ type run struct {
 	natives    natives
 
 	// size is that of the next batch, and inHand that of the one being taken over AMQP 0-9-1.
-	size, inHand   int64
-	taken, moved   int64
+	size, inHand int64
+	taken, moved int64
+	// ready is the depth of the queue before the last batch.
+	ready          int64
 	otherConsumers int64
 	held           []heldRun
 }
@@ -159,6 +161,9 @@ func (r *run) moveAll(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if r.natives.singly > 0 { // after a crash, the broker takes a moment to put the batch back
+		r.awaitReady(r.ready)
+	}
 	for r.taken < r.Limit {
 		size, err := r.nextSize()
 		if err != nil || size == 0 {
@@ -181,6 +186,7 @@ func (r *run) nextSize() (int64, error) {
 	if err != nil {
 		return 0, err
 	}
+	r.ready = depth.Ready
 	if r.taken == 0 {
 		r.otherConsumers = depth.Consumers
 	}

@@ -54,7 +54,7 @@ func FromEnvironment(ctx context.Context) ([]*Broker, error) {
 	var brokers []*Broker
 	amqpURLs := splitList(os.Getenv(EnvAMQPURL))
 	for i, address := range splitList(os.Getenv(EnvURL)) {
-		b, err := connect(ctx, address, os.Getenv(EnvCertificates))
+		b, err := connect(ctx, address, os.Getenv(EnvCertificates), map[string]string{})
 		if err != nil {
 			return nil, fmt.Errorf("broker %d of %s: %w", i+1, EnvURL, err)
 		}
@@ -70,8 +70,9 @@ func splitList(list string) []string {
 	return strings.Fields(strings.ReplaceAll(list, ",", " "))
 }
 
-// connect asks a node for its version and its listeners.
-func connect(ctx context.Context, address, certificates string) (*Broker, error) {
+// connect asks a node for its version and its listeners, which it adds to the hosts by protocol.
+// A node without its metrics collector lists none.
+func connect(ctx context.Context, address, certificates string, hosts map[string]string) (*Broker, error) {
 	base, err := url.Parse(address)
 	if err != nil || base.User == nil || base.Host == "" {
 		return nil, fmt.Errorf("want a URL of the form %s", "http://USER:PASSWORD@HOST:PORT")
@@ -90,7 +91,6 @@ func connect(ctx context.Context, address, certificates string) (*Broker, error)
 	if err := b.Request(ctx, http.MethodGet, "overview", nil, &overview); err != nil {
 		return nil, err
 	}
-	hosts := map[string]string{}
 	for _, listener := range overview.Listeners {
 		if listener.Node == overview.Node {
 			hosts[listener.Protocol] = net.JoinHostPort(base.Hostname(), strconv.Itoa(listener.Port))

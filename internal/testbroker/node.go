@@ -168,15 +168,16 @@ func (n *Node) environment() []string {
 
 func (n *Node) await(ctx context.Context) error {
 	return awaitReady(ctx, "RabbitMQ", n.process, n.file("output"), func() error {
-		if err := listening(n.ports.amqp); err != nil {
-			return err
+		hosts := map[string]string{}
+		for protocol, port := range map[string]int{"amqp": n.ports.amqp, "amqp/ssl": n.ports.amqps, "https": n.ports.https, "http/prometheus": n.ports.metrics} {
+			if err := listening(port); err != nil {
+				return err
+			}
+			hosts[protocol] = loopback(port)
 		}
-		b, err := connect(ctx, "http://guest:guest@"+loopback(n.ports.http), n.site.folder)
+		b, err := connect(ctx, "http://guest:guest@"+loopback(n.ports.http), n.site.folder, hosts)
 		if err != nil {
 			return err
-		}
-		if b.TLS == nil || b.MetricsURL == "" {
-			return fmt.Errorf("%s lists no TLS or metrics listener", n.Name)
 		}
 		n.Broker = b
 		return nil
