@@ -2,7 +2,7 @@
 WITH_BROKERS = go run ./internal/testbroker/withbrokers
 DEMO_FILE = examples/orders.yaml
 
-.PHONY: test demo lint test-cluster bench bench-offline bench-plan bench-messages differential generate fuzz
+.PHONY: test demo lint test-cluster bench bench-offline bench-plan bench-messages differential soak generate fuzz
 
 # Every test, with the race detector, on RabbitMQ 4.2 and 3.13.
 test:
@@ -40,6 +40,19 @@ CASES = 5000
 SEED = 7
 differential:
 	$(WITH_BROKERS) go test -count 1 -timeout 2h -v ./internal/differential -cases $(CASES) -seed $(SEED)
+
+# Applies random changes under traffic and faults, and accounts for every confirmed message.
+# NODE_FAULTS is how many rounds in a hundred kill a node or raise an alarm.
+ROUNDS = 300
+FIRST_SEED = 1
+VERSIONS = 4.2.5,3.13.7
+NODES = 1
+AT_ONCE = 24
+NODE_FAULTS = 3
+BINARY =
+soak:
+	go test -count 1 -timeout 0 -v -run TestSoak ./internal/soak -rounds $(ROUNDS) -seed $(FIRST_SEED) -versions $(VERSIONS) \
+		-nodes $(NODES) -at-once $(AT_ONCE) -node-faults $(NODE_FAULTS) -binary '$(abspath $(BINARY))'
 
 # Rewrites docs/rules.md and the reference part of docs/commands.md.
 generate:

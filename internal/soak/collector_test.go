@@ -1,0 +1,130 @@
+package soak
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	amqp10 "github.com/Azure/go-amqp"
+
+	"github.com/rmqtopo/rmqtopo/internal/testbroker"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// collector empties the queues into the ledger once the traffic has stopped. It never requeues,
+// which would use up deliveries. It reads through the management API, which shows any AMQP 0-9-1
+// message whole, or over AMQP 1.0 in a round that has such messages.
+type collector struct {
+	*play
+	connection *amqp10.Conn
+	session    *amqp10.Session
+	attached   map[string]bool
+	receivers  sync.WaitGroup
+}
+
+func (p *play) newCollector(ctx context.Context) (*collector, error) {
+	c := &collector{play: p, attached: map[string]bool{}}
+	if !p.hasAMQP10() {
+		return c, nil
+	}
+	var err error
+	c.connection, c.session, err = p.dialAMQP10(ctx)
+	return c, err
+}
+
+func (c *collector) close() {
+	if c.connection != nil {
+		_ = c.connection.Close()
+	}
+	c.receivers.Wait()
+}
+
+// listedQueue is a queue as the management API lists it. Its count can be seconds old.
+type listedQueue struct {
+	Name      string
+	Exclusive bool
+	Messages  int
+}
+
+// listQueues leaves out the queues that belong to a connection or a link.
+func (p *play) listQueues(ctx context.Context) ([]listedQueue, error) {
+	var all, listed []listedQueue
+	err := p.broker.Request(ctx, http.MethodGet, testbroker.Path("queues", p.vhost)+"?disable_stats=true&enable_queue_totals=true", nil, &all)
+	for _, queue := range all {
+		if !queue.Exclusive && !strings.HasPrefix(queue.Name, federationPrefix) {
+			listed = append(listed, queue)
+		}
+	}
+	return listed, err
+}
+
+const federationPrefix = "federation: "
+
+// collect makes one pass over the queues.
+func (c *collector) collect(ctx context.Context, queues []string) error {
+	var errs []error
+	for _, queue := range queues {
+		take := c.get
+		if c.session != nil {
+			take = c.attach
+		}
+		if err := take(ctx, c.vhost, queue); err != nil {
+			errs = append(errs, fmt.Errorf("queue %s cannot be read: %.300w", queue, err))
+		}
+	}
+	if c.link != nil && c.link.leadsOut() {
+		errs = append(errs, c.get(ctx, c.farVhost, farQueue))
+	}
+	return errors.Join(errs...)
+}
+
+func (c *collector) get(ctx context.Context, vhost, queue string) error {
+	const batch = 100
+	request := topology.Table{"count": batch, "ackmode": "ack_requeue_false", "encoding": "base64"}
+	for {
+		var messages []struct {
+			Key        string `json:"routing_key"`
+			Payload    []byte
+			Properties properties
+		}
+		bounded, cancel := context.WithTimeout(ctx, time.Minute)
+		err := c.broker.Request(bounded, http.MethodPost, testbroker.Path("queues", vhost, queue, "get"), request, &messages)
+		cancel()
+		for _, m := range messages {
+			c.ledger.see(queue, arrivalWith(m.Payload, m.Key, m.Properties))
+		}
+		if err != nil || len(messages) < batch {
+			return err
+		}
+	}
+}
+
+// attach starts a receiver that stays until the collector is closed.
+func (c *collector) attach(ctx context.Context, _, queue string) error {
+	if c.attached[queue] {
+		return nil
+	}
+	bounded, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	receiver, err := c.session.NewReceiver(bounded, "/queues/"+url.PathEscape(queue), &amqp10.ReceiverOptions{Credit: 500})
+	if err != nil {
+		return err
+	}
+	c.attached[queue] = true
+	c.receivers.Go(func() {
+		for {
+			m, err := receiver.Receive(ctx, nil)
+			if err != nil {
+				return
+			}
+			c.ledger.see(queue, arrivalOfAMQP10(m))
+			_ = receiver.AcceptMessage(ctx, m)
+		}
+	})
+	return nil
+}

@@ -1,0 +1,235 @@
+package soak
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rmqtopo/rmqtopo/internal/testbroker"
+)
+
+const (
+	// mostRuns ends a round that other rounds' faults keep disturbing.
+	mostRuns = 12
+	// queueInfancy is how long after its declaration a killed node can forget a quorum queue.
+	queueInfancy = 2 * time.Second
+	// afterglow is how long traffic goes on once the tool is done.
+	afterglow = time.Second
+)
+
+// stage is where one round after another is played.
+type stage struct {
+	cluster *cluster
+	// node is the one that the traffic and the tool connect to, the tool through the proxy.
+	node   int
+	broker *testbroker.Broker
+	proxy  *testbroker.Proxy
+	binary string
+	folder string
+}
+
+// play is a round under way.
+type play struct {
+	*stage
+	*round
+	vhost, farVhost string
+	// file holds the new topology.
+	file    string
+	model   *model
+	ledger  *ledger
+	history history
+	events  map[event]int
+	// firstWrite is closed when the tool first writes.
+	firstWrite chan struct{}
+}
+
+func (s *stage) play(ctx context.Context, r *round) *result {
+	started := time.Now()
+	vhost := fmt.Sprintf("soak-%d-%s", r.seed, strings.ToLower(rand.Text()[:6]))
+	p := &play{
+		stage: s, round: r, vhost: vhost, farVhost: vhost + "-far", file: filepath.Join(s.folder, "after.yaml"),
+		model: newModel(r, vhost), ledger: newLedger(), events: map[event]int{}, firstWrite: make(chan struct{}),
+	}
+	result := &result{round: r}
+	err := s.cluster.calmly(ctx, func() error { return p.setUp(ctx) })
+	if err == nil {
+		err = p.operate(ctx, result)
+	}
+	err = errors.Join(err, s.cluster.calmly(ctx, func() error { return p.tearDown(ctx) }))
+	if err != nil {
+		result.fail(brokenTrial, err.Error())
+	}
+	result.took = time.Since(started)
+	return result
+}
+
+func (p *play) vhosts() []string {
+	if p.link == nil {
+		return []string{p.vhost}
+	}
+	return []string{p.vhost, p.farVhost}
+}
+
+// setUp makes the old topology by the broker's own import, so that it does not rest on the tool.
+func (p *play) setUp(ctx context.Context) error {
+	if err := os.WriteFile(p.file, []byte(p.after.text()), 0o600); err != nil {
+		return err
+	}
+	for _, vhost := range p.vhosts() {
+		if err := p.broker.Request(ctx, http.MethodPut, testbroker.Path("vhosts", vhost), struct{}{}, nil); err != nil {
+			return err
+		}
+	}
+	definitions := json.RawMessage(must(must(p.before.load(p.vhost, p.version)).Definitions()))
+	if err := p.broker.Request(ctx, http.MethodPost, testbroker.Path("definitions", p.vhost), definitions, nil); err != nil {
+		return err
+	}
+	declared := time.Now()
+	if p.link != nil {
+		if err := p.startLink(ctx); err != nil {
+			return err
+		}
+	}
+	for _, s := range p.streams {
+		if err := p.publishBacklog(ctx, s); err != nil {
+			return err
+		}
+	}
+	sleep(ctx, queueInfancy-time.Since(declared))
+	return nil
+}
+
+func (p *play) tearDown(ctx context.Context) error {
+	var errs []error
+	for _, vhost := range p.vhosts() {
+		errs = append(errs, p.broker.Request(ctx, http.MethodDelete, testbroker.Path("vhosts", vhost), nil, nil))
+	}
+	return errors.Join(errs...)
+}
+
+// startTraffic returns once the consumers that come before the tool have subscribed.
+func (p *play) startTraffic(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var clients sync.WaitGroup
+	for _, s := range p.streams {
+		clients.Go(func() {
+			if s.every > 0 && p.awaitOnset(ctx, s.onset) {
+				p.publish(ctx, s)
+			}
+		})
+	}
+	for _, c := range p.consumers {
+		subscribing, subscribed := context.WithCancel(ctx)
+		clients.Go(func() {
+			defer subscribed()
+			if p.awaitOnset(ctx, c.onset) {
+				p.consume(ctx, c, subscribed)
+			}
+		})
+		if !c.onset.late {
+			sleep(subscribing, time.Minute)
+		}
+	}
+	return func() {
+		cancel()
+		clients.Wait()
+	}
+}
+
+func (p *play) awaitOnset(ctx context.Context, o onset) bool {
+	if !o.late {
+		return true
+	}
+	select {
+	case <-p.firstWrite:
+		return sleep(ctx, o.delay)
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// operate runs the tool under traffic, again after each fault as an operator would, and then audits.
+func (p *play) operate(ctx context.Context, result *result) error {
+	began := time.Now()
+	stopTraffic := p.startTraffic(ctx)
+	defer stopTraffic()
+	sleep(ctx, p.lead)
+	for audited := false; !audited; {
+		var harms map[faultKind]int
+		err := p.cluster.calmly(ctx, func() error {
+			harms = p.cluster.harmsSoFar()
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if len(result.runs) == 0 {
+			p.history.toolStarted = time.Now()
+		}
+		last, err := p.runTool(ctx, harms)
+		result.runs = append(result.runs, last)
+		if err != nil {
+			return err
+		}
+		err = p.cluster.calmly(ctx, func() error {
+			if len(result.runs) < mostRuns && needsRerun(last, harms, p.cluster.harmsSoFar()) {
+				return nil
+			}
+			audited = true
+			sleep(ctx, afterglow)
+			stopTraffic()
+			p.conclude(result, began)
+			return p.audit(ctx, result)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// needsRerun reports whether a fault may be why a run failed, or may have undone what it did.
+func needsRerun(last run, harmsBefore, harmsNow map[faultKind]int) bool {
+	if last.hung {
+		return false
+	}
+	if harmsNow[killBroker] > harmsBefore[killBroker] {
+		return true
+	}
+	return last.exitCode != 0 && (len(last.landed) > 0 || !maps.Equal(harmsBefore, harmsNow))
+}
+
+// conclude draws from the runs how the round ended.
+func (p *play) conclude(result *result, began time.Time) {
+	last := result.runs[len(result.runs)-1]
+	p.history.finished = last.exitCode == 0
+	p.history.outages = p.cluster.outagesSince(began)
+	p.history.clustered = len(p.cluster.nodes) > 1
+	for _, r := range result.runs {
+		if slices.ContainsFunc(r.landed, func(kind faultKind) bool { return kind != interruptTool }) {
+			p.history.cutShort = true
+		}
+		if r.hung {
+			result.fail(hung, fmt.Sprintf("a run had not ended after %s", runPatience))
+		}
+		if r.exitCode == goPanicCode {
+			result.fail(crashed, "a run ended in a panic")
+		}
+	}
+	if !p.history.finished {
+		result.refusal = causeOf(last)
+	}
+}
+
+// goPanicCode is the exit code of a Go program that panics.
+const goPanicCode = 2

@@ -1,0 +1,181 @@
+package soak
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// failure is a way for a round to fail.
+type failure string
+
+const (
+	lostMessages    failure = "lost"
+	alteredMessages failure = "altered"
+	misrouted       failure = "misrouted"
+	unreadable      failure = "unreadable"
+	hung            failure = "hung"
+	crashed         failure = "crashed"
+	brokenTrial     failure = "trial error"
+)
+
+// result is how a round went.
+type result struct {
+	*round
+	balance
+	runs []run
+	// refusal is why the tool did not finish, or "".
+	refusal  string
+	failures map[failure][]string
+	took     time.Duration
+}
+
+func (r *result) fail(kind failure, detail string) {
+	if r.failures == nil {
+		r.failures = map[failure][]string{}
+	}
+	r.failures[kind] = append(r.failures[kind], detail)
+}
+
+func (r *result) failed() bool { return len(r.failures) > 0 }
+
+func (r *result) landed() []faultKind {
+	var landed []faultKind
+	for _, run := range r.runs {
+		landed = append(landed, run.landed...)
+	}
+	return landed
+}
+
+func (r *result) headline() string {
+	outcome := "finished"
+	if r.refusal != "" {
+		outcome = "refused: " + r.refusal
+	}
+	if r.failed() {
+		outcome = fmt.Sprintf("FAILED %q, %s", slices.Sorted(maps.Keys(r.failures)), outcome)
+	}
+	return fmt.Sprintf("seed %d: %.0fs, %d confirmed, faults %q, %s", r.seed, r.took.Seconds(), r.confirmed, r.landed(), outcome)
+}
+
+// reproduction is all that is needed to understand the round and to play it again.
+func (r *result) reproduction(replay string) string {
+	var text strings.Builder
+	section := func(title string, lines ...string) {
+		fmt.Fprintf(&text, "--- %s\n", title)
+		for _, line := range lines {
+			fmt.Fprintf(&text, "    %s\n", line)
+		}
+	}
+	fmt.Fprintln(&text, r.headline())
+	for _, kind := range slices.Sorted(maps.Keys(r.failures)) {
+		section(string(kind), r.failures[kind]...)
+	}
+	section("before.yaml", strings.Split(strings.TrimSpace(r.before.text()), "\n")...)
+	section("after.yaml", strings.Split(strings.TrimSpace(r.after.text()), "\n")...)
+	section("traffic and faults", r.script()...)
+	for i, run := range r.runs {
+		section(fmt.Sprintf("run %d: exit code %d, met %q", i+1, run.exitCode, run.landed), run.output...)
+	}
+	section("replay", replay)
+	return text.String()
+}
+
+// script describes what the round draws besides its files.
+func (r *round) script() []string {
+	lines := []string{fmt.Sprintf("the tool starts after %s of traffic", r.lead)}
+	if r.link != nil {
+		lines = append(lines, "link: "+r.link.String())
+	}
+	for _, s := range r.streams {
+		lines = append(lines, s.String())
+	}
+	for _, c := range r.consumers {
+		lines = append(lines, c.String())
+	}
+	for _, f := range r.faults {
+		lines = append(lines, "fault: "+f.String())
+	}
+	return lines
+}
+
+func abridge(items []string) string {
+	const shown = 4
+	if len(items) <= 2*shown {
+		return strings.Join(items, ", ")
+	}
+	return strings.Join(items[:shown], ", ") + ", ..., " + strings.Join(items[len(items)-shown:], ", ")
+}
+
+var (
+	// particulars are the names and numbers that differ between refusals of one cause.
+	particulars = regexp.MustCompile(`"[^"]*"|\b(work|shard)\.\d|\b(queue|exchange|loss) (in|mid|ring|spill|spilled|dlx|dead|legacy|retired)\b|\bp?\d[\d,.]*`)
+	// preamble comes before the cause in an error.
+	preamble = regexp.MustCompile(`^error: (could not \w+ )?`)
+)
+
+// causeOf reduces the tool's error to words that other refusals of the same cause share.
+func causeOf(last run) string {
+	cause := strings.Join(strings.Fields(last.complaint), " ")
+	cause = particulars.ReplaceAllString(preamble.ReplaceAllString(cause, ""), "_")
+	return cmp.Or(fmt.Sprintf("%.130s", cause), fmt.Sprintf("exit code %d", last.exitCode))
+}
+
+// summarize counts the results. harms are the faults that the nodes had.
+func summarize(results []*result, harms map[faultKind]int, took time.Duration) string {
+	var finished, refused, failed, confirmed, lost, duplicates, held int
+	refusals, excused, landed := map[string]int{}, map[excuse]int{}, map[faultKind]int{}
+	failedSeeds := map[failure][]uint64{}
+	for _, r := range results {
+		switch {
+		case r.failed():
+			failed++
+		case r.refusal != "":
+			refused++
+			refusals[r.refusal]++
+		default:
+			finished++
+		}
+		confirmed += r.confirmed
+		lost += r.lost()
+		duplicates += r.duplicates
+		held += r.held
+		for why, count := range r.excused {
+			excused[why] += count
+		}
+		for _, kind := range r.landed() {
+			landed[kind]++
+		}
+		for kind := range r.failures {
+			failedSeeds[kind] = append(failedSeeds[kind], r.seed)
+		}
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "%d rounds in %s: %d finished, %d refused, %d failed; %d messages confirmed, %d lost, %d duplicates, %d in holding queues\n",
+		len(results), took.Round(time.Second), finished, refused, failed, confirmed, lost, duplicates, held)
+	for _, kind := range faultKinds {
+		fmt.Fprintf(&text, "%6d landed on a running tool: %s", landed[kind], kind)
+		if kind.harmsNode() {
+			fmt.Fprintf(&text, " (from %d on a node)", harms[kind])
+		}
+		fmt.Fprintln(&text)
+	}
+	writeCounts(&text, "refused", refusals)
+	writeCounts(&text, "excused", excused)
+	for _, kind := range slices.Sorted(maps.Keys(failedSeeds)) {
+		fmt.Fprintf(&text, "%6d failed: %s, seeds %d\n", len(failedSeeds[kind]), kind, failedSeeds[kind])
+	}
+	return text.String()
+}
+
+// writeCounts puts the largest first.
+func writeCounts[K ~string](text *strings.Builder, label string, counts map[K]int) {
+	byCount := func(a, b K) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }
+	for _, key := range slices.SortedFunc(maps.Keys(counts), byCount) {
+		fmt.Fprintf(text, "%6d %s: %s\n", counts[key], label, key)
+	}
+}

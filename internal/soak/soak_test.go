@@ -1,0 +1,108 @@
+package soak
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/rmqtopo/rmqtopo/internal/testbroker"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+var (
+	rounds     = flag.Int("rounds", 0, "how many rounds TestSoak plays on each version; 0 skips it")
+	firstSeed  = flag.Uint64("seed", 1, "the seed of the first round")
+	versions   = flag.String("versions", strings.Join(testbroker.Versions(), ","), "the RabbitMQ versions, separated by commas")
+	nodes      = flag.Int("nodes", 1, "the size of the cluster, 1 or 3")
+	atOnce     = flag.Int("at-once", 24, "how many rounds run side by side")
+	nodeFaults = flag.Int("node-faults", 3, "how many rounds in a hundred kill a node or raise an alarm")
+	binary     = flag.String("binary", "", "the rmqtopo to try, by its absolute path; the default is built from this checkout")
+)
+
+func TestMain(m *testing.M) { os.Exit(testbroker.RunWaitingTests(m)) }
+
+// TestSoak is the long trial, on nodes of its own.
+func TestSoak(t *testing.T) {
+	if *rounds == 0 {
+		t.Skip("run `make soak`")
+	}
+	seeds := make([]uint64, *rounds)
+	for i := range seeds {
+		seeds[i] = *firstSeed + uint64(i)
+	}
+	for version := range strings.SplitSeq(*versions, ",") {
+		t.Run(version, func(t *testing.T) {
+			c := startCluster(t, version, *nodes)
+			started := time.Now()
+			results := playSeeds(t, c, seeds, *nodeFaults)
+			t.Log("\n" + summarize(results, c.harmsSoFar(), time.Since(started)))
+		})
+	}
+}
+
+// fixedSeeds are rounds that a sound tool finishes.
+var fixedSeeds = []uint64{1}
+
+func TestFixedSeeds(t *testing.T) {
+	testbroker.EachParallel(t, func(t *testing.T, b *testbroker.Broker) {
+		results := playSeeds(t, newCluster(b), fixedSeeds, 0)
+		if !slices.ContainsFunc(results, func(r *result) bool { return r.refusal == "" && r.confirmed > 0 }) {
+			t.Error("no round finished with confirmed messages")
+		}
+		if !slices.ContainsFunc(results, func(r *result) bool { return len(r.landed()) > 0 }) {
+			t.Error("no fault landed")
+		}
+	})
+}
+
+// playSeeds plays the rounds side by side, and fails the test for each that fails.
+func playSeeds(t *testing.T, c *cluster, seeds []uint64, nodeFaults int) []*result {
+	t.Helper()
+	release := c.brokers[0].Version
+	version, err := topology.ParseVersion(release)
+	if err != nil {
+		t.Fatal(err)
+	}
+	program := *binary
+	if program == "" {
+		program = testbroker.Binary(t)
+	}
+	results := make([]*result, len(seeds))
+	waiting := make(chan int, len(seeds))
+	for i := range seeds {
+		waiting <- i
+	}
+	close(waiting)
+	var players sync.WaitGroup
+	for player := range min(*atOnce, len(seeds)) {
+		node := player % len(c.brokers)
+		s := &stage{cluster: c, node: node, broker: c.brokers[node], proxy: c.brokers[node].Proxy(t), binary: program, folder: t.TempDir()}
+		players.Go(func() {
+			// Rounds that all began at once would all be in the same phase at each fault.
+			sleep(t.Context(), time.Duration(player)*500*time.Millisecond)
+			for i := range waiting {
+				results[i] = s.play(t.Context(), drawRound(seeds[i], version, nodeFaults))
+				if results[i].failed() {
+					t.Error(results[i].reproduction(replayCommand(seeds[i], release, len(c.brokers), nodeFaults)))
+				} else {
+					t.Log(results[i].headline())
+				}
+			}
+		})
+	}
+	players.Wait()
+	return results
+}
+
+func replayCommand(seed uint64, release string, nodes, nodeFaults int) string {
+	command := fmt.Sprintf("make soak ROUNDS=1 FIRST_SEED=%d VERSIONS=%s NODES=%d NODE_FAULTS=%d", seed, release, nodes, nodeFaults)
+	if *binary != "" {
+		command += " BINARY=" + *binary
+	}
+	return command
+}
