@@ -134,7 +134,7 @@ func fitToType(queue *queueForm) {
 
 func (s shaper) length() int {
 	if s.harsh && s.percent(45) {
-		return s.between(tightestLength, 80)
+		return oneOf(s.dice, s.between(tightestLength, 80), s.between(80, 500))
 	}
 	return roomyLength + s.IntN(1000)
 }

@@ -25,7 +25,6 @@ const (
 const (
 	// farQueue is the other vhost's end of a link.
 	farQueue = "far"
-	linkName = "link"
 	// federationPriority lies between the priorities that other exchange policies can have.
 	federationPriority = 5
 )
@@ -69,7 +68,7 @@ func (d dice) drawLink(before, after *layout) *link {
 		l.end = legacyExchange
 	case l.kind == federationTo:
 		for _, side := range []*layout{before, after} {
-			side.Policies["federate"] = federationPolicy(l.end)
+			side.Policies["federate"] = federationPolicy(l.end, side.Vhost)
 		}
 		// The link must be running to begin with. A policy that is new may still displace it.
 		const rival = "alternate." + entryExchange
@@ -80,10 +79,10 @@ func (d dice) drawLink(before, after *layout) *link {
 	return l
 }
 
-func federationPolicy(exchange string) *policyForm {
+func federationPolicy(exchange, upstream string) *policyForm {
 	return &policyForm{
 		Pattern: "^" + exchange + "$", ApplyTo: "exchanges", Priority: federationPriority,
-		Definition: topology.Table{"federation-upstream": linkName},
+		Definition: topology.Table{"federation-upstream": upstream},
 	}
 }
 
@@ -115,12 +114,13 @@ type write struct {
 }
 
 // writes are the requests that make the link. Its URIs have no host, so they stay inside the node.
+// It is named after the vhost, as writing an upstream restarts those of that name in every vhost.
 func (l *link) writes(home, far string, endType topology.ExchangeType) []write {
 	homeURI, farURI := "amqp:///"+home, "amqp:///"+far
 	parameter := func(component, vhost string, value topology.Table) write {
 		value["ack-mode"] = l.ackMode
 		value["reconnect-delay"] = 1
-		return write{http.MethodPut, []string{"parameters", component, vhost, linkName}, topology.Table{"value": value}}
+		return write{http.MethodPut, []string{"parameters", component, vhost, home}, topology.Table{"value": value}}
 	}
 	queue := write{http.MethodPut, []string{"queues", far, farQueue}, topology.Table{"durable": true}}
 	exchange := write{http.MethodPut, []string{"exchanges", far, l.end}, topology.Table{"durable": true, "type": endType}}
@@ -136,7 +136,7 @@ func (l *link) writes(home, far string, endType topology.ExchangeType) []write {
 	case federationTo:
 		return []write{exchange, parameter("federation-upstream", home, topology.Table{"uri": farURI})}
 	default:
-		policy := federationPolicy(l.end)
+		policy := federationPolicy(l.end, home)
 		return []write{
 			queue,
 			// A fanout passes on all that the upstream sends, whatever type that has by then.

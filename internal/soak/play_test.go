@@ -182,7 +182,7 @@ func (p *play) operate(ctx context.Context, result *result) error {
 			return err
 		}
 		err = p.cluster.calmly(ctx, func() error {
-			if len(result.runs) < mostRuns && needsRerun(last, harms, p.cluster.harmsSoFar()) {
+			if len(result.runs) < mostRuns && needsRerun(result.runs, harms, p.cluster.harmsSoFar()) {
 				return nil
 			}
 			audited = true
@@ -198,15 +198,23 @@ func (p *play) operate(ctx context.Context, result *result) error {
 	return nil
 }
 
-// needsRerun reports whether a fault may be why a run failed, or may have undone what it did.
-func needsRerun(last run, harmsBefore, harmsNow map[faultKind]int) bool {
-	if last.hung {
+// needsRerun reports whether a fault may be why the last run failed, or may have undone what it
+// did. An operator also does as the tool asks, until that has twice come to the same.
+func needsRerun(runs []run, harmsBefore, harmsNow map[faultKind]int) bool {
+	last := runs[len(runs)-1]
+	switch {
+	case last.hung:
 		return false
-	}
-	if harmsNow[killBroker] > harmsBefore[killBroker] {
+	case harmsNow[killBroker] > harmsBefore[killBroker]:
 		return true
+	case last.exitCode == 0:
+		return false
+	case len(last.landed) > 0 || !maps.Equal(harmsBefore, harmsNow):
+		return true
+	default:
+		repeated := len(runs) > 1 && causeOf(runs[len(runs)-2]) == causeOf(last)
+		return last.asksForRerun() && !repeated
 	}
-	return last.exitCode != 0 && (len(last.landed) > 0 || !maps.Equal(harmsBefore, harmsNow))
 }
 
 // conclude draws from the runs how the round ended.

@@ -113,16 +113,24 @@ func abridge(items []string) string {
 
 var (
 	// particulars are the names and numbers that differ between refusals of one cause.
-	particulars = regexp.MustCompile(`"[^"]*"|\b(work|shard)\.\d|\b(queue|exchange|loss) (in|mid|ring|spill|spilled|dlx|dead|legacy|retired)\b|\bp?\d[\d,.]*`)
+	particulars = regexp.MustCompile(`"[^"]*"|'[^' ]*'|\b(work|shard)\.\d|\b(mid|ring|spill|spilled|dlx|legacy|retired)\b|\bp?\d[\d,.]*`)
+	plurals     = regexp.MustCompile(`(message|consumer|binding)s`)
 	// preamble comes before the cause in an error.
-	preamble = regexp.MustCompile(`^error: (could not \w+ )?`)
+	preamble = regexp.MustCompile(`^error: could not (\w+ \w+) \S+`)
 )
 
-// causeOf reduces the tool's error to words that other refusals of the same cause share.
+// causeOf reduces the tool's complaint to words that other refusals of the same cause share.
 func causeOf(last run) string {
-	cause := strings.Join(strings.Fields(last.complaint), " ")
-	cause = particulars.ReplaceAllString(preamble.ReplaceAllString(cause, ""), "_")
-	return cmp.Or(fmt.Sprintf("%.130s", cause), fmt.Sprintf("exit code %d", last.exitCode))
+	cause := preamble.ReplaceAllString(strings.Join(strings.Fields(last.complaint), " "), "$1")
+	if last.hazard != "" {
+		cause = "plan: " + last.hazard
+	}
+	cause = plurals.ReplaceAllString(particulars.ReplaceAllString(cause, "_"), "$1")
+	cause = cmp.Or(fmt.Sprintf("%.110s", cause), fmt.Sprintf("exit code %d", last.exitCode))
+	if last.asksForRerun() {
+		return "LEFT UNFINISHED: " + cause
+	}
+	return cause
 }
 
 // summarize counts the results. harms are the faults that the nodes had.

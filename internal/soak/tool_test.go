@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -21,17 +22,24 @@ const runPatience = 6 * time.Minute
 // The lock of a run that was killed can take a moment to be freed.
 var applyArguments = []string{"apply", "--yes", "--migrate", "--cancel-consumers", "--prune", "--lock-timeout", "1m"}
 
+var blockingHazard = regexp.MustCompile(`! (?:refused|needs [^:]*): (.*)`)
+
 // run is one run of the binary.
 type run struct {
 	// output has the time before each line, and the faults among them.
 	output []string
 	// complaint is what it printed from its error on.
 	complaint string
-	exitCode  int
-	hung      bool
+	// hazard is the first that blocked its plan.
+	hazard   string
+	exitCode int
+	hung     bool
 	// landed are the faults that struck while it ran, other rounds' faults of a node included.
 	landed []faultKind
 }
+
+// asksForRerun reports whether the run left a migration for another run to finish.
+func (r run) asksForRerun() bool { return strings.Contains(r.complaint, "unfinished") }
 
 // toolProcess watches a run, and strikes it with the faults whose moment comes.
 type toolProcess struct {
@@ -103,6 +111,9 @@ func (t *toolProcess) read(ctx context.Context, line string) {
 	t.note(line)
 	if t.run.complaint != "" || strings.HasPrefix(line, "error:") {
 		t.run.complaint += line + "\n"
+	}
+	if match := blockingHazard.FindStringSubmatch(line); match != nil && t.run.hazard == "" {
+		t.run.hazard = match[1]
 	}
 	t.mutex.Unlock()
 	if strings.HasPrefix(line, "[") {
