@@ -17,18 +17,12 @@ const (
 
 // audit empties the queues, strikes the balance and probes the routes.
 func (p *play) audit(ctx context.Context, result *result) error {
-	listed, err := p.listQueues(ctx)
-	if err != nil {
+	if err := p.cluster.calmly(ctx, func() error { return p.survey(ctx) }); err != nil {
 		return err
 	}
-	for _, queue := range listed {
-		p.history.queues = append(p.history.queues, queue.Name)
-	}
-	c, err := p.newCollector(ctx)
-	if err != nil {
-		return err
-	}
+	c := &collector{play: p, silent: map[string]error{}}
 	defer c.close()
+	var err error
 	result.balance, err = p.settle(ctx, c)
 	if err != nil {
 		result.fail(unreadable, err.Error())
@@ -49,27 +43,52 @@ func (p *play) audit(ctx context.Context, result *result) error {
 	return err
 }
 
+// survey notes which queues to read, and how they should be routed to: as the new topology
+// says or, after a refusal, as the broker's listing does.
+func (p *play) survey(ctx context.Context) error {
+	p.expected = p.model.after
+	if !p.history.finished {
+		vhost, err := p.listedVhost(ctx)
+		if err != nil {
+			return err
+		}
+		p.expected = newRoutes(vhost, p.link)
+	}
+	listed, err := p.listQueues(ctx)
+	for _, queue := range listed {
+		// A fault can leave a new queue half made. A run that refuses promises nothing of it.
+		unused := p.before.Queues[queue.Name] == nil && !isTemporary(queue.Name) && len(p.expected.waysTo(queue.Name)) == 0
+		if p.history.finished || !unused {
+			p.history.queues = append(p.history.queues, queue.Name)
+		}
+	}
+	return err
+}
+
 // settle collects until nothing is missing, or nothing more can come. Messages may still be on
 // a link, on their way to a dead-letter queue, or coming back from a consumer.
 func (p *play) settle(ctx context.Context, c *collector) (balance, error) {
-	books := accountant{p.round, p.model, p.ledger, p.history}
-	started, lastBusy := time.Now(), time.Now()
+	var quiet, waited time.Duration
 	previous := -1
 	for pause := 250 * time.Millisecond; ; pause = min(2*pause, 3*time.Second) {
-		err := c.collect(ctx, p.history.queues)
-		b := books.strike()
+		err := p.cluster.calmly(ctx, func() error { return c.collect(ctx) })
+		p.history.outages = p.cluster.outagesSince(p.began)
+		b := accountant{p.round, p.model, p.ledger, p.history}.strike()
 		// An excuse must not pass for a message that has only not been read yet.
 		open := b.lost() + b.excusedTotal()
 		if err == nil && b.lost() == 0 && (open == 0 || open == previous) {
 			return b, nil
 		}
 		if open != previous || p.holdsMessages(ctx) {
-			lastBusy = time.Now()
+			quiet = 0
 		}
 		previous = open
-		if time.Since(lastBusy) > quietPatience || time.Since(started) > fullPatience || !sleep(ctx, pause) {
+		if quiet > quietPatience || waited > fullPatience || !sleep(ctx, pause) {
 			return b, err
 		}
+		// Only the pauses count, so that time lost to a fault of the node uses up no patience.
+		quiet += pause
+		waited += pause
 	}
 }
 

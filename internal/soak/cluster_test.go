@@ -27,7 +27,7 @@ type cluster struct {
 	brokers []*testbroker.Broker
 	// nodes is empty for a broker that the trial did not start, and so may not harm.
 	nodes []*testbroker.Node
-	// gate keeps faults of a node away from rounds that are being set up or audited.
+	// gate keeps faults of a node away from rounds that are being set up or read.
 	gate *semaphore.Weighted
 
 	mutex   sync.Mutex
@@ -72,7 +72,7 @@ func (c *cluster) calmly(ctx context.Context, work func() error) error {
 
 // reserve shuts the gate for a fault, and reports whether it could in time. The caller must release it.
 func (c *cluster) reserve(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 45*time.Second)
 	defer cancel()
 	return c.gate.Acquire(ctx, everyone) == nil
 }

@@ -25,16 +25,30 @@ type collector struct {
 	session    *amqp10.Session
 	attached   map[string]bool
 	receivers  sync.WaitGroup
+	// silent has the queues that did not answer in time, which are not asked again.
+	silent map[string]error
 }
 
-func (p *play) newCollector(ctx context.Context) (*collector, error) {
-	c := &collector{play: p, attached: map[string]bool{}}
-	if !p.hasAMQP10() {
-		return c, nil
+// readPatience is how long a queue may take to answer.
+const readPatience = 30 * time.Second
+
+// connect opens the AMQP 1.0 session, anew if a node's death has ended it.
+func (c *collector) connect(ctx context.Context) (err error) {
+	if c.connection != nil && !isClosed(c.connection.Done()) {
+		return nil
 	}
-	var err error
-	c.connection, c.session, err = p.dialAMQP10(ctx)
-	return c, err
+	c.attached = map[string]bool{}
+	c.connection, c.session, err = c.dialAMQP10(ctx)
+	return err
+}
+
+func isClosed(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
 }
 
 func (c *collector) close() {
@@ -65,16 +79,27 @@ func (p *play) listQueues(ctx context.Context) ([]listedQueue, error) {
 
 const federationPrefix = "federation: "
 
-// collect makes one pass over the queues.
-func (c *collector) collect(ctx context.Context, queues []string) error {
-	var errs []error
-	for _, queue := range queues {
-		take := c.get
-		if c.session != nil {
-			take = c.attach
+// collect makes one pass over the queues. No node may be harmed meanwhile, as a message that
+// is taken through the management API is gone before the answer comes.
+func (c *collector) collect(ctx context.Context) error {
+	take := c.get
+	if c.hasAMQP10() {
+		take = c.attach
+		if err := c.connect(ctx); err != nil {
+			return err
 		}
-		if err := take(ctx, c.vhost, queue); err != nil {
-			errs = append(errs, fmt.Errorf("queue %s cannot be read: %.300w", queue, err))
+	}
+	var errs []error
+	for _, queue := range c.history.queues {
+		err := c.silent[queue]
+		if err == nil {
+			err = take(ctx, c.vhost, queue)
+		}
+		if errors.Is(err, context.DeadlineExceeded) {
+			c.silent[queue] = err
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("queue %s: %w", queue, err))
 		}
 	}
 	if c.link != nil && c.link.leadsOut() {
@@ -84,7 +109,7 @@ func (c *collector) collect(ctx context.Context, queues []string) error {
 }
 
 func (c *collector) get(ctx context.Context, vhost, queue string) error {
-	const batch = 100
+	const batch = 50
 	request := topology.Table{"count": batch, "ackmode": "ack_requeue_false", "encoding": "base64"}
 	for {
 		var messages []struct {
@@ -92,7 +117,7 @@ func (c *collector) get(ctx context.Context, vhost, queue string) error {
 			Payload    []byte
 			Properties properties
 		}
-		bounded, cancel := context.WithTimeout(ctx, time.Minute)
+		bounded, cancel := context.WithTimeout(ctx, readPatience)
 		err := c.broker.Request(bounded, http.MethodPost, testbroker.Path("queues", vhost, queue, "get"), request, &messages)
 		cancel()
 		for _, m := range messages {
@@ -109,7 +134,7 @@ func (c *collector) attach(ctx context.Context, _, queue string) error {
 	if c.attached[queue] {
 		return nil
 	}
-	bounded, cancel := context.WithTimeout(ctx, time.Minute)
+	bounded, cancel := context.WithTimeout(ctx, readPatience)
 	defer cancel()
 	receiver, err := c.session.NewReceiver(bounded, "/queues/"+url.PathEscape(queue), &amqp10.ReceiverOptions{Credit: 500})
 	if err != nil {

@@ -21,15 +21,14 @@ var faultKinds = []faultKind{killTool, interruptTool, freezeTool, cutConnections
 
 func (k faultKind) harmsNode() bool { return k == killBroker || k == memoryAlarm || k == diskAlarm }
 
-// event is something that the tool is seen to do. Those that name a kind of object leave out
-// the tool's own temporary objects.
+// event is something that the tool is seen to do, in its output or over HTTP. Those that name
+// a kind of object leave out the tool's own temporary objects.
 type event string
 
 const (
 	progressLine     event = "progress line"
 	anyWrite         event = "write"
 	queueDeclaration event = "queue declaration"
-	queueDeletion    event = "queue deletion"
 	exchangeDeletion event = "exchange deletion"
 )
 
@@ -76,9 +75,7 @@ func (d dice) drawFault(r *round, kind faultKind) fault {
 		delay = oneOf(d, delay, d.millis(0, 500), d.millis(0, 500), d.millis(0, 2500))
 	}
 	if replacesQueue {
-		moments = append(moments,
-			option[fault]{2, fault{after: queueDeletion, nth: 1}},
-			option[fault]{5, fault{after: queueDeclaration, nth: 1}})
+		moments = append(moments, option[fault]{8, fault{after: queueDeclaration, nth: 1}})
 	}
 	if r.replacesExchange() {
 		moments = append(moments, option[fault]{3, fault{after: exchangeDeletion, nth: 1}})

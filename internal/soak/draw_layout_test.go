@@ -134,7 +134,7 @@ func fitToType(queue *queueForm) {
 
 func (s shaper) length() int {
 	if s.harsh && s.percent(45) {
-		return oneOf(s.dice, s.between(tightestLength, 80), s.between(80, 500))
+		return oneOf(s.dice, s.between(tightestLength, 60), s.between(tightestLength, 60), s.between(60, 500))
 	}
 	return roomyLength + s.IntN(1000)
 }
@@ -220,22 +220,29 @@ func (s shaper) toggleAlternate(l *layout) {
 	}
 }
 
-// addPolicy adds a policy for work queues. There are few priorities, so that ties are common.
+// addPolicy adds a policy for work queues, often with another that ties with it.
 func (s shaper) addPolicy(l *layout) {
-	one := oneOf(s.dice, queuesNamed(l, workPrefix)...)
-	policy := &policyForm{Pattern: oneOf(s.dice, "^work", "^work", "^"+one+"$"), Priority: oneOf(s.dice, 0, 0, 0, 1)}
-	s.define(l, policy)
+	name := func() string { return fmt.Sprintf("p%03d", s.IntN(1000)) }
 	if s.percent(10) {
 		// This one also matches what a migration makes.
-		policy = &policyForm{Pattern: ".*", ApplyTo: "queues", Definition: topology.Table{"max-length": roomyLength}}
+		l.Policies[name()] = &policyForm{Pattern: ".*", ApplyTo: "queues", Definition: topology.Table{"max-length": roomyLength}}
+		return
 	}
-	l.Policies[fmt.Sprintf("p%03d", s.IntN(1000))] = policy
+	one := oneOf(s.dice, queuesNamed(l, workPrefix)...)
+	scope := policyForm{
+		Pattern: oneOf(s.dice, "^work", "^work", "^"+one+"$"), Priority: oneOf(s.dice, 0, 0, 1),
+		ApplyTo: oneOf(s.dice, "queues", "queues", "quorum_queues", "classic_queues"),
+	}
+	for range oneOf(s.dice, 1, 1, 2) {
+		policy := scope
+		s.define(l, &policy)
+		l.Policies[name()] = &policy
+	}
 }
 
 func (s shaper) define(l *layout, policy *policyForm) {
 	definition := topology.Table{}
 	policy.Definition = definition
-	policy.ApplyTo = "queues"
 	for range oneOf(s.dice, 1, 1, 2) {
 		weighted(s.dice, []option[func()]{
 			{6, func() { definition["max-length"] = s.length() }},

@@ -95,11 +95,18 @@ func (c *consumer) String() string {
 
 func (d dice) drawTraffic(r *round) {
 	m := newModel(r, "drawn")
-	targets := slices.Concat(sortedNames(r.before.Queues), r.replacedQueues(), r.replacedQueues())
-	for _, queue := range r.replacedQueues() {
+	// Traffic that passes by all that changes would show nothing.
+	changed := slices.DeleteFunc(sortedNames(r.before.Queues), func(queue string) bool {
+		return !slices.Contains(r.replacedQueues(), queue) && !m.discards(queue).tightens()
+	})
+	targets := slices.Concat(sortedNames(r.before.Queues), changed, changed, changed)
+	for _, queue := range changed {
 		d.addStream(r, m, queue, plain)
 	}
-	for range d.between(1, 2) {
+	if len(r.streams) == 0 {
+		d.addStream(r, m, oneOf(d, targets...), plain)
+	}
+	if d.percent(60) {
 		d.addStream(r, m, oneOf(d, targets...), plain)
 	}
 	if r.before.Exchanges[ringExchange] != nil {
@@ -115,7 +122,7 @@ func (d dice) drawTraffic(r *round) {
 		}
 	}
 	if d.percent(12) {
-		r.add(&stream{to: address{key: oneOf(d, targets...)}, kind: plain, mandatory: d.percent(30), every: d.millis(50, 400)})
+		r.add(&stream{to: address{key: oneOf(d, targets...)}, kind: plain, mandatory: d.percent(20), every: oneOf(d, d.millis(15, 40), d.millis(40, 400))})
 	}
 	if r.link != nil {
 		r.add(&stream{to: r.link.address(), kind: plain, every: d.millis(60, 250)})
@@ -195,11 +202,16 @@ func (d dice) addConsumer(r *round, m *model, queue string) {
 		}
 		reached = true
 	}
-	if !reached || queue == deadQueue || !d.percent(55) {
+	if !reached || queue == deadQueue || !d.percent(70) {
 		return
 	}
 	c := &consumer{queue: queue, declares: declaresNothing, prefetch: d.between(1, 30), onset: d.drawOnset(10)}
-	c.habit = weighted(d, []option[habit]{{6, keepsUp}, {3, slow}, {3, restarts}, {5, holds}, {3, rejects}})
+	habits := []option[habit]{{8, keepsUp}, {3, slow}, {3, restarts}, {3, holds}, {3, rejects}}
+	if m.discards(queue).tightens() {
+		// A limit does not apply to a message while a consumer holds it.
+		habits = append(habits, option[habit]{15, holds})
+	}
+	c.habit = weighted(d, habits)
 	switch c.habit {
 	case slow:
 		c.pause = d.millis(100, 1200)
@@ -207,7 +219,7 @@ func (d dice) addConsumer(r *round, m *model, queue string) {
 		c.pause = d.millis(20, 200)
 		c.stay = d.millis(2000, 8000)
 	case holds:
-		c.prefetch = d.between(10, 300)
+		c.prefetch = oneOf(d, d.between(10, 100), 500)
 		c.stay = oneOf(d, 0, d.millis(6000, 20_000), d.millis(6000, 20_000))
 	case rejects:
 		if m.discards(queue).lacksDeadLettering {

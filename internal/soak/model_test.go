@@ -55,6 +55,8 @@ type discards struct {
 	classic                   bool
 }
 
+func (d discards) tightens() bool { return d.length < d.oldLength || d.deliveries < d.oldDeliveries }
+
 func (m *model) discards(queue string) discards {
 	d := discards{length: never, oldLength: never, deliveries: never, oldDeliveries: never}
 	// Policies are written one at a time, and the pruned ones go last.

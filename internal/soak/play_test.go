@@ -23,8 +23,6 @@ const (
 	mostRuns = 12
 	// queueInfancy is how long after its declaration a killed node can forget a quorum queue.
 	queueInfancy = 2 * time.Second
-	// afterglow is how long traffic goes on once the tool is done.
-	afterglow = time.Second
 )
 
 // stage is where one round after another is played.
@@ -44,11 +42,15 @@ type play struct {
 	*round
 	vhost, farVhost string
 	// file holds the new topology.
-	file    string
-	model   *model
-	ledger  *ledger
-	history history
-	events  map[event]int
+	file  string
+	model *model
+	// expected is how probes should be routed, once the tool is done.
+	expected *routes
+	ledger   *ledger
+	history  history
+	events   map[event]int
+	// began is when the live traffic did.
+	began time.Time
 	// firstWrite is closed when the tool first writes.
 	firstWrite chan struct{}
 }
@@ -160,11 +162,11 @@ func (p *play) awaitOnset(ctx context.Context, o onset) bool {
 
 // operate runs the tool under traffic, again after each fault as an operator would, and then audits.
 func (p *play) operate(ctx context.Context, result *result) error {
-	began := time.Now()
+	p.began = time.Now()
 	stopTraffic := p.startTraffic(ctx)
 	defer stopTraffic()
 	sleep(ctx, p.lead)
-	for audited := false; !audited; {
+	for again := true; again; {
 		var harms map[faultKind]int
 		err := p.cluster.calmly(ctx, func() error {
 			harms = p.cluster.harmsSoFar()
@@ -182,20 +184,20 @@ func (p *play) operate(ctx context.Context, result *result) error {
 			return err
 		}
 		err = p.cluster.calmly(ctx, func() error {
-			if len(result.runs) < mostRuns && needsRerun(result.runs, harms, p.cluster.harmsSoFar()) {
-				return nil
+			again = len(result.runs) < mostRuns && needsRerun(result.runs, harms, p.cluster.harmsSoFar())
+			if !again {
+				// No run follows that could mend a queue which a kill takes now.
+				sleep(ctx, queueInfancy)
 			}
-			audited = true
-			sleep(ctx, afterglow)
-			stopTraffic()
-			p.conclude(result, began)
-			return p.audit(ctx, result)
+			return nil
 		})
 		if err != nil {
 			return err
 		}
 	}
-	return nil
+	stopTraffic()
+	p.conclude(result)
+	return p.audit(ctx, result)
 }
 
 // needsRerun reports whether a fault may be why the last run failed, or may have undone what it
@@ -218,17 +220,16 @@ func needsRerun(runs []run, harmsBefore, harmsNow map[faultKind]int) bool {
 }
 
 // conclude draws from the runs how the round ended.
-func (p *play) conclude(result *result, began time.Time) {
+func (p *play) conclude(result *result) {
 	last := result.runs[len(result.runs)-1]
 	p.history.finished = last.exitCode == 0
-	p.history.outages = p.cluster.outagesSince(began)
 	p.history.clustered = len(p.cluster.nodes) > 1
 	for _, r := range result.runs {
 		if slices.ContainsFunc(r.landed, func(kind faultKind) bool { return kind != interruptTool }) {
 			p.history.cutShort = true
 		}
 		if r.hung {
-			result.fail(hung, fmt.Sprintf("a run had not ended after %s", runPatience))
+			result.fail(hung, "a run had to be ended")
 		}
 		if r.exitCode == goPanicCode {
 			result.fail(crashed, "a run ended in a panic")

@@ -18,35 +18,28 @@ import (
 // ten thousand batches. A batch that fails is sent again.
 const ringProbes = 60
 
-// probe sends fresh messages, and returns how their routes differ from the new topology's or,
-// after a refusal, from those of what the broker lists.
-func (p *play) probe(ctx context.Context, c *collector) ([]string, error) {
-	expected := p.model.after
-	if !p.history.finished {
-		listed, err := p.listedVhost(ctx)
-		if err != nil {
-			return nil, err
-		}
-		expected = newRoutes(listed, p.link)
-	}
-	var wrong []string
+// probe sends fresh messages, and returns how their routes differ from those p.expected.
+func (p *play) probe(ctx context.Context, c *collector) (wrong []string, err error) {
 	// A link or a leader may still be coming back, whereas a broken route stays broken.
 	for attempt := range 3 {
-		probes, err := p.sendProbes(ctx, expected, attempt)
-		if err != nil {
-			return nil, err
-		}
-		err = await(ctx, "the probes arrive", 6*time.Second, func() bool {
-			// A queue that cannot be read shows as one that got no probes.
-			_ = c.collect(ctx, p.history.queues)
-			wrong = p.judgeProbes(expected, probes)
-			return len(wrong) == 0
+		err = p.cluster.calmly(ctx, func() error {
+			probes, err := p.sendProbes(ctx, attempt)
+			if err != nil {
+				return err
+			}
+			// Probes that never arrive, or that are in a queue which cannot be read, show as wrong.
+			_ = await(ctx, "the probes arrive", 6*time.Second, func() bool {
+				_ = c.collect(ctx)
+				wrong = p.judgeProbes(probes)
+				return len(wrong) == 0
+			})
+			return nil
 		})
-		if err == nil {
+		if err != nil || len(wrong) == 0 {
 			break
 		}
 	}
-	return wrong, nil
+	return wrong, err
 }
 
 // listedVhost reads the broker's own export, less the objects that federation makes.
@@ -64,9 +57,9 @@ func (p *play) listedVhost(ctx context.Context) (*topology.Vhost, error) {
 	return vhost, nil
 }
 
-func (p *play) probeAddresses(expected *routes, attempt int) []address {
-	addresses := expected.addresses()
-	if expected.hasExchange(ringExchange) {
+func (p *play) probeAddresses(attempt int) []address {
+	addresses := p.expected.addresses()
+	if p.expected.hasExchange(ringExchange) {
 		for i := range ringProbes {
 			addresses = append(addresses, address{exchange: ringExchange, key: strconv.Itoa(attempt*ringProbes + i)})
 		}
@@ -76,11 +69,11 @@ func (p *play) probeAddresses(expected *routes, attempt int) []address {
 	}
 	// Where an unfinished migration has put an exchange on a ring, the simulator cannot follow.
 	return slices.DeleteFunc(addresses, func(to address) bool {
-		return slices.ContainsFunc(expected.of(to), func(name string) bool { return slices.ContainsFunc(expected.rings[name], isTemporary) })
+		return slices.ContainsFunc(p.expected.of(to), func(name string) bool { return slices.ContainsFunc(p.expected.rings[name], isTemporary) })
 	})
 }
 
-func (p *play) sendProbes(ctx context.Context, expected *routes, attempt int) ([]message, error) {
+func (p *play) sendProbes(ctx context.Context, attempt int) ([]message, error) {
 	senders := map[bool]sender{}
 	defer func() {
 		for _, s := range senders {
@@ -88,7 +81,7 @@ func (p *play) sendProbes(ctx context.Context, expected *routes, attempt int) ([
 		}
 	}()
 	var probes []message
-	for _, to := range p.probeAddresses(expected, attempt) {
+	for _, to := range p.probeAddresses(attempt) {
 		s := &stream{name: "probe", to: to, kind: plain}
 		if senders[to.far] == nil {
 			opened, err := p.newSender(ctx, s)
@@ -105,7 +98,7 @@ func (p *play) sendProbes(ctx context.Context, expected *routes, attempt int) ([
 	return probes, nil
 }
 
-func (p *play) judgeProbes(expected *routes, probes []message) []string {
+func (p *play) judgeProbes(probes []message) []string {
 	p.ledger.mutex.Lock()
 	defer p.ledger.mutex.Unlock()
 	var wrong []string
@@ -115,14 +108,14 @@ func (p *play) judgeProbes(expected *routes, probes []message) []string {
 		for _, s := range p.ledger.byID[m.id].sightings {
 			queue := p.origin(s)
 			fed[queue] = true
-			reached = append(reached, expected.standIn(queue))
+			reached = append(reached, p.expected.standIn(queue))
 		}
 		slices.Sort(reached)
-		if want := expected.of(m.to); !slices.Equal(reached, want) {
+		if want := p.expected.of(m.to); !slices.Equal(reached, want) {
 			wrong = append(wrong, fmt.Sprintf("%s reached %q, not %q", m.to, reached, want))
 		}
 	}
-	if members := expected.rings[ringMark+ringExchange]; !slices.ContainsFunc(members, isTemporary) {
+	if members := p.expected.rings[ringMark+ringExchange]; !slices.ContainsFunc(members, isTemporary) {
 		for _, member := range members {
 			if !fed[member] {
 				wrong = append(wrong, member+" is bound to the ring, but gets nothing")

@@ -16,7 +16,7 @@ import (
 )
 
 // confirmPatience is how long a publisher waits for the broker to answer.
-const confirmPatience = 30 * time.Second
+const confirmPatience = 20 * time.Second
 
 // sender publishes over one connection, and enters confirmations in the ledger.
 type sender interface {

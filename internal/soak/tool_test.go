@@ -16,8 +16,11 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/testbroker"
 )
 
-// runPatience is how long one run may take before it counts as hung.
-const runPatience = 6 * time.Minute
+// A run counts as hung once it has printed nothing for silencePatience, or lasted runPatience.
+const (
+	silencePatience = 150 * time.Second
+	runPatience     = 10 * time.Minute
+)
 
 // The lock of a run that was killed can take a moment to be freed.
 var applyArguments = []string{"apply", "--yes", "--migrate", "--cancel-consumers", "--prune", "--lock-timeout", "1m"}
@@ -77,7 +80,10 @@ func (p *play) runTool(ctx context.Context, harms map[faultKind]int) (run, error
 	if err := tool.start(command); err != nil {
 		return run{}, err
 	}
+	silence := time.AfterFunc(silencePatience, cancel)
+	defer silence.Stop()
 	for lines := bufio.NewScanner(output); lines.Scan(); {
+		silence.Reset(silencePatience)
 		tool.read(ctx, lines.Text())
 	}
 	// The exit code tells all that the error would.
@@ -86,7 +92,7 @@ func (p *play) runTool(ctx context.Context, harms map[faultKind]int) (run, error
 	tool.mutex.Lock()
 	tool.ended = true
 	tool.run.exitCode = command.ProcessState.ExitCode()
-	tool.run.hung = errors.Is(bounded.Err(), context.DeadlineExceeded)
+	tool.run.hung = bounded.Err() != nil
 	for kind, count := range p.cluster.harmsSoFar() {
 		if count > harms[kind] {
 			tool.run.landed = append(tool.run.landed, kind)
@@ -138,8 +144,6 @@ func eventsOf(request *http.Request) []event {
 	switch request.Method + " " + segments[2] {
 	case "PUT queues":
 		return []event{anyWrite, queueDeclaration}
-	case "DELETE queues":
-		return []event{anyWrite, queueDeletion}
 	case "DELETE exchanges":
 		return []event{anyWrite, exchangeDeletion}
 	default:
