@@ -20,20 +20,20 @@ func (p *play) audit(ctx context.Context, result *result) error {
 	if err := p.cluster.calmly(ctx, func() error { return p.survey(ctx) }); err != nil {
 		return err
 	}
-	c := &collector{play: p, silent: map[string]error{}}
-	defer c.close()
-	var err error
-	result.balance, err = p.settle(ctx, c)
-	if err != nil {
+	c := p.newCollector()
+	if err := p.settle(ctx, c); err != nil {
 		result.fail(unreadable, err.Error())
-	}
-	for _, where := range sortedNames(result.missing) {
-		ids := result.missing[where]
-		result.fail(lostMessages, fmt.Sprintf("%d missing from %s: %s", len(ids), where, abridge(ids)))
 	}
 	wrong, err := p.probe(ctx, c)
 	if len(wrong) > 0 {
 		result.fail(misrouted, abridge(wrong))
+	}
+	c.close()
+	// The probes came last in each queue, so by now the duplicates have been read too.
+	result.balance = p.strikeBalance()
+	for _, where := range sortedNames(result.missing) {
+		ids := result.missing[where]
+		result.fail(lostMessages, fmt.Sprintf("%d missing from %s: %s", len(ids), where, abridge(ids)))
 	}
 	p.ledger.mutex.Lock()
 	defer p.ledger.mutex.Unlock()
@@ -67,29 +67,33 @@ func (p *play) survey(ctx context.Context) error {
 
 // settle collects until nothing is missing, or nothing more can come. Messages may still be on
 // a link, on their way to a dead-letter queue, or coming back from a consumer.
-func (p *play) settle(ctx context.Context, c *collector) (balance, error) {
+func (p *play) settle(ctx context.Context, c *collector) error {
 	var quiet, waited time.Duration
 	previous := -1
 	for pause := 250 * time.Millisecond; ; pause = min(2*pause, 3*time.Second) {
 		err := p.cluster.calmly(ctx, func() error { return c.collect(ctx) })
-		p.history.outages = p.cluster.outagesSince(p.began)
-		b := accountant{p.round, p.model, p.ledger, p.history}.strike()
-		// An excuse must not pass for a message that has only not been read yet.
+		b := p.strikeBalance()
 		open := b.lost() + b.excusedTotal()
+		// An excuse may so far stand for a message that has only not been read yet.
 		if err == nil && b.lost() == 0 && (open == 0 || open == previous) {
-			return b, nil
+			return nil
 		}
 		if open != previous || p.holdsMessages(ctx) {
 			quiet = 0
 		}
 		previous = open
 		if quiet > quietPatience || waited > fullPatience || !sleep(ctx, pause) {
-			return b, err
+			return err
 		}
 		// Only the pauses count, so that time lost to a fault of the node uses up no patience.
 		quiet += pause
 		waited += pause
 	}
+}
+
+func (p *play) strikeBalance() balance {
+	p.history.outages = p.cluster.outagesSince(p.began)
+	return accountant{p.round, p.model, p.ledger, p.history}.strike()
 }
 
 func (p *play) holdsMessages(ctx context.Context) bool {

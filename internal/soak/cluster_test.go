@@ -70,9 +70,10 @@ func (c *cluster) calmly(ctx context.Context, work func() error) error {
 	return work()
 }
 
-// reserve shuts the gate for a fault, and reports whether it could in time. The caller must release it.
+// reserve shuts the gate for a fault, and reports whether it could in time. The caller must
+// release it. It gives up soon, as every other round waits meanwhile.
 func (c *cluster) reserve(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, 45*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 12*time.Second)
 	defer cancel()
 	return c.gate.Acquire(ctx, everyone) == nil
 }

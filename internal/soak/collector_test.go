@@ -1,13 +1,14 @@
 package soak
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	amqp10 "github.com/Azure/go-amqp"
@@ -16,46 +17,43 @@ import (
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
+// readPatience is how long a queue may take to answer.
+const readPatience = 30 * time.Second
+
 // collector empties the queues into the ledger once the traffic has stopped. It never requeues,
-// which would use up deliveries. It reads through the management API, which shows any AMQP 0-9-1
-// message whole, or over AMQP 1.0 in a round that has such messages.
+// which would use up deliveries.
 type collector struct {
 	*play
-	connection *amqp10.Conn
-	session    *amqp10.Session
-	attached   map[string]bool
-	receivers  sync.WaitGroup
+	// subscriptions are by queue. Each stays until the collector is closed or its node dies.
+	subscriptions map[string]subscription
 	// silent has the queues that did not answer in time, which are not asked again.
 	silent map[string]error
 }
 
-// readPatience is how long a queue may take to answer.
-const readPatience = 30 * time.Second
-
-// connect opens the AMQP 1.0 session, anew if a node's death has ended it.
-func (c *collector) connect(ctx context.Context) (err error) {
-	if c.connection != nil && !isClosed(c.connection.Done()) {
-		return nil
-	}
-	c.attached = map[string]bool{}
-	c.connection, c.session, err = c.dialAMQP10(ctx)
-	return err
+// subscription is a consumer with a connection of its own, so that a broken queue harms no other.
+type subscription struct {
+	ended chan struct{}
+	stop  func()
 }
 
-func isClosed(done <-chan struct{}) bool {
+func (s subscription) isLive() bool {
 	select {
-	case <-done:
-		return true
-	default:
+	case <-s.ended:
 		return false
+	default:
+		return s.ended != nil
 	}
+}
+
+func (p *play) newCollector() *collector {
+	return &collector{play: p, subscriptions: map[string]subscription{}, silent: map[string]error{}}
 }
 
 func (c *collector) close() {
-	if c.connection != nil {
-		_ = c.connection.Close()
+	for _, s := range c.subscriptions {
+		s.stop()
+		<-s.ended
 	}
-	c.receivers.Wait()
 }
 
 // listedQueue is a queue as the management API lists it. Its count can be seconds old.
@@ -82,30 +80,42 @@ const federationPrefix = "federation: "
 // collect makes one pass over the queues. No node may be harmed meanwhile, as a message that
 // is taken through the management API is gone before the answer comes.
 func (c *collector) collect(ctx context.Context) error {
-	take := c.get
-	if c.hasAMQP10() {
-		take = c.attach
-		if err := c.connect(ctx); err != nil {
-			return err
-		}
-	}
 	var errs []error
 	for _, queue := range c.history.queues {
-		err := c.silent[queue]
-		if err == nil {
-			err = take(ctx, c.vhost, queue)
-		}
-		if errors.Is(err, context.DeadlineExceeded) {
-			c.silent[queue] = err
-		}
-		if err != nil {
-			errs = append(errs, fmt.Errorf("queue %s: %w", queue, err))
-		}
+		errs = append(errs, c.read(ctx, c.vhost, queue))
 	}
 	if c.link != nil && c.link.leadsOut() {
-		errs = append(errs, c.get(ctx, c.farVhost, farQueue))
+		errs = append(errs, c.read(ctx, c.farVhost, farQueue))
 	}
 	return errors.Join(errs...)
+}
+
+// read uses the fastest way that shows all the queue's messages whole.
+func (c *collector) read(ctx context.Context, vhost, queue string) error {
+	err := c.silent[queue]
+	switch {
+	case err != nil, c.subscriptions[queue].isLive():
+	case c.hasAMQP10():
+		err = c.subscribeOverAMQP10(ctx, queue)
+	case c.needsHTTP(queue):
+		err = c.get(ctx, vhost, queue)
+	default:
+		err = c.subscribeOverAMQP091(ctx, vhost, queue)
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		c.silent[queue] = err
+	}
+	if err != nil {
+		return fmt.Errorf("queue %s: %w", queue, err)
+	}
+	return nil
+}
+
+func (c *collector) needsHTTP(queue string) bool {
+	getsAnything := queue == deadQueue || queue == farQueue || isTemporary(queue)
+	return slices.ContainsFunc(c.streams, func(s *stream) bool {
+		return s.kind.needsHTTP() && (getsAnything || c.model.mayReach(s.to, queue))
+	})
 }
 
 func (c *collector) get(ctx context.Context, vhost, queue string) error {
@@ -129,19 +139,53 @@ func (c *collector) get(ctx context.Context, vhost, queue string) error {
 	}
 }
 
-// attach starts a receiver that stays until the collector is closed.
-func (c *collector) attach(ctx context.Context, _, queue string) error {
-	if c.attached[queue] {
-		return nil
-	}
-	bounded, cancel := context.WithTimeout(ctx, readPatience)
-	defer cancel()
-	receiver, err := c.session.NewReceiver(bounded, "/queues/"+url.PathEscape(queue), &amqp10.ReceiverOptions{Credit: 500})
+// readAhead is the prefetch of a subscription.
+const readAhead = 200
+
+func (c *collector) subscribeOverAMQP091(ctx context.Context, vhost, queue string) error {
+	connection, err := c.dial(vhost)
 	if err != nil {
 		return err
 	}
-	c.attached[queue] = true
-	c.receivers.Go(func() {
+	s := subscription{ended: make(chan struct{}), stop: func() { hangUp(connection) }}
+	bounded, cancel := context.WithTimeout(ctx, readPatience)
+	defer cancel()
+	stopWatching := context.AfterFunc(bounded, s.stop)
+	defer stopWatching()
+	deliveries, err := startConsuming(connection, queue, readAhead)
+	if err != nil {
+		s.stop()
+		return cmp.Or(bounded.Err(), err)
+	}
+	c.subscriptions[queue] = s
+	go func() {
+		defer close(s.ended)
+		defer s.stop()
+		for delivery := range deliveries {
+			c.ledger.see(queue, arrivalOfDelivery(delivery))
+			_ = delivery.Ack(false)
+		}
+	}()
+	return nil
+}
+
+func (c *collector) subscribeOverAMQP10(ctx context.Context, queue string) error {
+	bounded, cancel := context.WithTimeout(ctx, readPatience)
+	defer cancel()
+	connection, session, err := c.dialAMQP10(bounded)
+	if err != nil {
+		return err
+	}
+	s := subscription{ended: make(chan struct{}), stop: func() { _ = connection.Close() }}
+	receiver, err := session.NewReceiver(bounded, "/queues/"+url.PathEscape(queue), &amqp10.ReceiverOptions{Credit: readAhead})
+	if err != nil {
+		s.stop()
+		return err
+	}
+	c.subscriptions[queue] = s
+	go func() {
+		defer close(s.ended)
+		defer s.stop()
 		for {
 			m, err := receiver.Receive(ctx, nil)
 			if err != nil {
@@ -150,6 +194,6 @@ func (c *collector) attach(ctx context.Context, _, queue string) error {
 			c.ledger.see(queue, arrivalOfAMQP10(m))
 			_ = receiver.AcceptMessage(ctx, m)
 		}
-	})
+	}()
 	return nil
 }

@@ -19,6 +19,17 @@ func hangUp(connection *amqp.Connection) {
 	_ = connection.CloseDeadline(time.Now().Add(10 * time.Second))
 }
 
+func startConsuming(connection *amqp.Connection, queue string, prefetch int) (<-chan amqp.Delivery, error) {
+	channel, err := connection.Channel()
+	if err != nil {
+		return nil, err
+	}
+	if err := channel.Qos(prefetch, 0, false); err != nil {
+		return nil, err
+	}
+	return channel.Consume(queue, "", false, false, false, false, nil)
+}
+
 func (p *play) dialAMQP10(ctx context.Context) (*amqp10.Conn, *amqp10.Session, error) {
 	connection, err := amqp10.Dial(ctx, p.broker.AMQPURL, &amqp10.ConnOptions{HostName: "vhost:" + p.vhost})
 	if err != nil {

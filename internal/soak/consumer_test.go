@@ -41,14 +41,7 @@ func (p *play) subscribe(ctx context.Context, c consumer, subscribed func()) err
 	if c.declares != declaresNothing {
 		p.declareAndBind(connection, c)
 	}
-	channel, err := connection.Channel()
-	if err != nil {
-		return err
-	}
-	if err := channel.Qos(c.prefetch, 0, false); err != nil {
-		return err
-	}
-	deliveries, err := channel.Consume(c.queue, "", false, false, false, false, nil)
+	deliveries, err := startConsuming(connection, c.queue, c.prefetch)
 	if err != nil {
 		return err
 	}

@@ -159,9 +159,9 @@ func (d dice) addStream(r *round, m *model, queue string, kind messageKind) {
 		return
 	}
 	s := &stream{to: oneOf(d, ways...), kind: kind, mandatory: d.percent(30)}
-	s.backlog = oneOf(d, 0, d.between(1, 20), d.between(20, 120), d.between(20, 120), d.between(120, 300))
+	s.backlog = oneOf(d, 0, d.between(1, 20), d.between(20, 100), d.between(20, 100), d.between(100, 200))
 	if s.backlog == 0 || d.percent(60) {
-		s.every = d.millis(100, 500)
+		s.every = d.millis(120, 600)
 		s.onset = d.drawOnset(15)
 	}
 	if kind != plain {

@@ -121,7 +121,7 @@ var (
 
 // causeOf reduces the tool's complaint to words that other refusals of the same cause share.
 func causeOf(last run) string {
-	cause := preamble.ReplaceAllString(strings.Join(strings.Fields(last.complaint), " "), "$1")
+	cause := preamble.ReplaceAllString(strings.Join(strings.Fields(last.complaint), " "), "$1:")
 	if last.hazard != "" {
 		cause = "plan: " + last.hazard
 	}
