@@ -42,13 +42,13 @@ differential:
 	$(WITH_BROKERS) go test -count 1 -timeout 2h -v ./internal/differential -cases $(CASES) -seed $(SEED)
 
 # Applies random changes under traffic and faults, and accounts for every confirmed message.
-# NODE_FAULTS is how many rounds in a hundred kill a node or raise an alarm.
+# NODE_FAULTS is how many migrating rounds in a hundred kill a node or raise an alarm.
 ROUNDS = 300
 FIRST_SEED = 1
 VERSIONS = 4.2.5,3.13.7
 NODES = 1
-AT_ONCE = 24
-NODE_FAULTS = 3
+AT_ONCE = 30
+NODE_FAULTS = 5
 BINARY =
 soak:
 	go test -count 1 -timeout 0 -v -run TestSoak ./internal/soak -rounds $(ROUNDS) -seed $(FIRST_SEED) -versions $(VERSIONS) \

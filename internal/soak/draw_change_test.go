@@ -29,7 +29,7 @@ func (s shaper) edit(l *layout) {
 		{14, func() { switchType(work) }},
 		{8, func() { switchType(l.Queues[oneOf(s.dice, sortedNames(l.Queues)...)]) }},
 		{18, func() { s.changeSetting(l, work) }},
-		{14, func() { s.addPolicy(l) }},
+		{24, func() { s.addPolicy(l) }},
 		{5, func() { s.changePolicy(l) }},
 		{11, func() { s.changeExchangeType(l) }},
 		{6, func() { s.toggleAlternate(l) }},

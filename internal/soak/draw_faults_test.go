@@ -57,8 +57,9 @@ func (d dice) drawFaults(r *round, nodeFaults int) []fault {
 	for range oneOf(d, 0, 0, 1, 1, 1, 2, 2, 3) {
 		faults = append(faults, d.drawFault(r, oneOf(d, killTool, killTool, interruptTool, freezeTool, cutConnections)))
 	}
-	if d.percent(nodeFaults) {
-		faults = append(faults, d.drawFault(r, oneOf(d, killBroker, killBroker, memoryAlarm, diskAlarm)))
+	// Other runs are over before a node can be harmed.
+	if (len(r.replacedQueues()) > 0 || r.replacesExchange()) && d.percent(nodeFaults) {
+		faults = append(faults, d.drawFault(r, oneOf(d, killBroker, killBroker, killBroker, memoryAlarm, diskAlarm)))
 	}
 	return faults
 }
@@ -75,7 +76,7 @@ func (d dice) drawFault(r *round, kind faultKind) fault {
 		delay = oneOf(d, delay, d.millis(0, 500), d.millis(0, 500), d.millis(0, 2500))
 	}
 	if replacesQueue {
-		moments = append(moments, option[fault]{8, fault{after: queueDeclaration, nth: 1}})
+		moments = append(moments, option[fault]{10, fault{after: queueDeclaration, nth: 1}})
 	}
 	if r.replacesExchange() {
 		moments = append(moments, option[fault]{3, fault{after: exchangeDeletion, nth: 1}})

@@ -58,7 +58,7 @@ func (s shaper) exchangeType() topology.ExchangeType {
 }
 
 func (s shaper) queueType() topology.QueueType {
-	return oneOf(s.dice, topology.Classic, topology.Quorum)
+	return oneOf(s.dice, topology.Classic, topology.Classic, topology.Quorum, topology.Quorum, topology.Quorum)
 }
 
 // routers are the exchanges that route to work queues.
@@ -145,7 +145,7 @@ func (s shaper) overflow() topology.Overflow {
 
 func (s shaper) deliveryLimit() int {
 	if s.harsh {
-		return oneOf(s.dice, 0, 0, 1, 3, 50)
+		return oneOf(s.dice, 0, 0, 0, 1, 3, 50)
 	}
 	return s.between(50, 100)
 }
@@ -229,14 +229,17 @@ func (s shaper) addPolicy(l *layout) {
 		return
 	}
 	one := oneOf(s.dice, queuesNamed(l, workPrefix)...)
-	scope := policyForm{
+	policy := policyForm{
 		Pattern: oneOf(s.dice, "^work", "^work", "^"+one+"$"), Priority: oneOf(s.dice, 0, 0, 1),
-		ApplyTo: oneOf(s.dice, "queues", "queues", "quorum_queues", "classic_queues"),
+		ApplyTo: oneOf(s.dice, "queues", "queues", "quorum_queues", "quorum_queues", "classic_queues"),
 	}
-	for range oneOf(s.dice, 1, 1, 2) {
-		policy := scope
-		s.define(l, &policy)
-		l.Policies[name()] = &policy
+	s.define(l, &policy)
+	l.Policies[name()] = &policy
+	if s.percent(40) {
+		// A tie matters where the two disagree.
+		rival := policy
+		rival.Definition = topology.Table{"max-length": s.length()}
+		l.Policies[name()] = &rival
 	}
 }
 
@@ -248,7 +251,7 @@ func (s shaper) define(l *layout, policy *policyForm) {
 			{6, func() { definition["max-length"] = s.length() }},
 			{1, func() { definition["overflow"] = string(topology.RejectPublish) }},
 			{2, func() { definition["message-ttl"] = longTTL + s.IntN(1000) }},
-			{3, func() {
+			{4, func() {
 				definition["delivery-limit"] = s.deliveryLimit()
 				policy.ApplyTo = "quorum_queues"
 			}},

@@ -19,10 +19,12 @@ type round struct {
 	// lead is how long the traffic runs before the tool starts.
 	lead   time.Duration
 	faults []fault
+	// retries is how often the operator tries again after a refusal that no fault explains.
+	retries int
 }
 
-// drawRound returns the round of a seed. Of every hundred rounds, about nodeFaults harm a whole
-// node; that number changes nothing else in the round.
+// drawRound returns the round of a seed. Of every hundred rounds that replace something, about
+// nodeFaults harm a whole node; that number changes nothing else in the round.
 func drawRound(seed uint64, version topology.Version, nodeFaults int) *round {
 	d := dice{rand.New(rand.NewPCG(seed, 0))}
 	r := &round{seed: seed, version: version}
@@ -35,6 +37,7 @@ func drawRound(seed uint64, version topology.Version, nodeFaults int) *round {
 		r.link = d.drawLink(r.before, r.after)
 	}
 	d.drawTraffic(r)
+	r.retries = oneOf(d, 0, 0, 0, 1, 4)
 	r.faults = d.drawFaults(r, nodeFaults)
 	return r
 }

@@ -122,7 +122,7 @@ func (d dice) drawTraffic(r *round) {
 		}
 	}
 	if d.percent(12) {
-		r.add(&stream{to: address{key: oneOf(d, targets...)}, kind: plain, mandatory: d.percent(20), every: oneOf(d, d.millis(15, 40), d.millis(40, 400))})
+		r.add(&stream{to: address{key: oneOf(d, slices.Concat(targets, changed, changed)...)}, kind: plain, mandatory: d.percent(20), every: oneOf(d, d.millis(15, 40), d.millis(15, 40), d.millis(40, 400))})
 	}
 	if r.link != nil {
 		r.add(&stream{to: r.link.address(), kind: plain, every: d.millis(60, 250)})
@@ -160,7 +160,7 @@ func (d dice) addStream(r *round, m *model, queue string, kind messageKind) {
 	}
 	s := &stream{to: oneOf(d, ways...), kind: kind, mandatory: d.percent(30)}
 	s.backlog = oneOf(d, 0, d.between(1, 20), d.between(20, 100), d.between(20, 100), d.between(100, 200))
-	if s.backlog == 0 || d.percent(60) {
+	if s.backlog == 0 || d.percent(55) {
 		s.every = d.millis(120, 600)
 		s.onset = d.drawOnset(15)
 	}
@@ -202,14 +202,18 @@ func (d dice) addConsumer(r *round, m *model, queue string) {
 		}
 		reached = true
 	}
-	if !reached || queue == deadQueue || !d.percent(70) {
+	if !reached || queue == deadQueue || !d.percent(80) {
 		return
 	}
 	c := &consumer{queue: queue, declares: declaresNothing, prefetch: d.between(1, 30), onset: d.drawOnset(10)}
 	habits := []option[habit]{{8, keepsUp}, {3, slow}, {3, restarts}, {3, holds}, {3, rejects}}
 	if m.discards(queue).tightens() {
 		// A limit does not apply to a message while a consumer holds it.
-		habits = append(habits, option[habit]{15, holds})
+		habits = append(habits, option[habit]{30, holds})
+	}
+	if slices.ContainsFunc(r.streams, func(s *stream) bool { return s.to.exchange == "" && s.to.key == queue }) {
+		// A queue that does not grow gives no sign of its publishers.
+		habits = append(habits, option[habit]{40, keepsUp})
 	}
 	c.habit = weighted(d, habits)
 	switch c.habit {
@@ -219,7 +223,7 @@ func (d dice) addConsumer(r *round, m *model, queue string) {
 		c.pause = d.millis(20, 200)
 		c.stay = d.millis(2000, 8000)
 	case holds:
-		c.prefetch = oneOf(d, d.between(10, 100), 500)
+		c.prefetch = oneOf(d, d.between(10, 100), 500, 500)
 		c.stay = oneOf(d, 0, d.millis(6000, 20_000), d.millis(6000, 20_000))
 	case rejects:
 		if m.discards(queue).lacksDeadLettering {

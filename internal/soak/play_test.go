@@ -166,6 +166,7 @@ func (p *play) operate(ctx context.Context, result *result) error {
 	stopTraffic := p.startTraffic(ctx)
 	defer stopTraffic()
 	sleep(ctx, p.lead)
+	retries := p.retries
 	for again := true; again; {
 		var harms map[faultKind]int
 		err := p.cluster.calmly(ctx, func() error {
@@ -185,6 +186,10 @@ func (p *play) operate(ctx context.Context, result *result) error {
 		}
 		err = p.cluster.calmly(ctx, func() error {
 			again = len(result.runs) < mostRuns && needsRerun(result.runs, harms, p.cluster.harmsSoFar())
+			if !again && last.exitCode == refusedCode && retries > 0 {
+				retries--
+				again = true
+			}
 			if !again {
 				// No run follows that could mend a queue which a kill takes now.
 				sleep(ctx, queueInfancy)
@@ -240,5 +245,8 @@ func (p *play) conclude(result *result) {
 	}
 }
 
-// goPanicCode is the exit code of a Go program that panics.
-const goPanicCode = 2
+// The exit codes of an apply that does not finish, and of a Go program that panics.
+const (
+	refusedCode = 1
+	goPanicCode = 2
+)

@@ -87,7 +87,7 @@ func (r *result) reproduction(replay string) string {
 
 // script describes what the round draws besides its files.
 func (r *round) script() []string {
-	lines := []string{fmt.Sprintf("the tool starts after %s of traffic", r.lead)}
+	lines := []string{fmt.Sprintf("the tool starts after %s of traffic, and a refusal is tried again %d times", r.lead, r.retries)}
 	if r.link != nil {
 		lines = append(lines, "link: "+r.link.String())
 	}

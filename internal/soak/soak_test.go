@@ -19,8 +19,8 @@ var (
 	firstSeed  = flag.Uint64("seed", 1, "the seed of the first round")
 	versions   = flag.String("versions", strings.Join(testbroker.Versions(), ","), "the RabbitMQ versions, separated by commas")
 	nodes      = flag.Int("nodes", 1, "the size of the cluster, 1 or 3")
-	atOnce     = flag.Int("at-once", 24, "how many rounds run side by side")
-	nodeFaults = flag.Int("node-faults", 3, "how many rounds in a hundred kill a node or raise an alarm")
+	atOnce     = flag.Int("at-once", 30, "how many rounds run side by side")
+	nodeFaults = flag.Int("node-faults", 5, "how many migrating rounds in a hundred kill a node or raise an alarm")
 	binary     = flag.String("binary", "", "the rmqtopo to try, by its absolute path; the default is built from this checkout")
 )
 
