@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 const (
@@ -20,6 +22,7 @@ func (p *play) audit(ctx context.Context, result *result) error {
 	if err := p.cluster.calmly(ctx, func() error { return p.survey(ctx) }); err != nil {
 		return err
 	}
+	result.unfinished = slices.ContainsFunc(p.expected.vhost.Exchanges, func(e *topology.Exchange) bool { return isTemporary(e.Name) })
 	c := p.newCollector()
 	if err := p.settle(ctx, c); err != nil {
 		result.fail(unreadable, err.Error())

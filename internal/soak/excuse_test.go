@@ -59,7 +59,8 @@ func (x excuses) takeFor(e *entry, queue string) excuse {
 	expires := q.expires || e.kind == expiresSoon
 	onLink := e.to.far || queue == farQueue || x.link != nil && x.link.kind == shovelFromQueue && x.link.end == queue
 	switch {
-	case expires && q.lacksDeadLettering:
+	// The queues of a link have no dead-letter exchange either.
+	case expires && q.lacksDeadLettering, e.kind == expiresSoon && onLink:
 		return expired
 	case onLink && x.sentBeforeRecovery(e, linkRecovery):
 		return linkInKill

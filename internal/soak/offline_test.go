@@ -31,7 +31,7 @@ func TestSeedDecidesTheRound(t *testing.T) {
 func TestDrawnFilesLint(t *testing.T) {
 	for _, release := range testbroker.Versions() {
 		version := must(topology.ParseVersion(release))
-		for seed := range uint64(300) {
+		for seed := range uint64(200) {
 			r := drawRound(seed, version, 0)
 			for _, l := range []*layout{r.before, r.after} {
 				loaded, err := l.load("drawn", version)

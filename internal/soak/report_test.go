@@ -29,9 +29,11 @@ type result struct {
 	balance
 	runs []run
 	// refusal is why the tool did not finish, or "".
-	refusal  string
-	failures map[failure][]string
-	took     time.Duration
+	refusal string
+	// unfinished says that the refusal left temporary objects behind.
+	unfinished bool
+	failures   map[failure][]string
+	took       time.Duration
 }
 
 func (r *result) fail(kind failure, detail string) {
@@ -55,6 +57,9 @@ func (r *result) headline() string {
 	outcome := "finished"
 	if r.refusal != "" {
 		outcome = "refused: " + r.refusal
+	}
+	if r.unfinished {
+		outcome += " (left unfinished)"
 	}
 	if r.failed() {
 		outcome = fmt.Sprintf("FAILED %q, %s", slices.Sorted(maps.Keys(r.failures)), outcome)
@@ -126,16 +131,12 @@ func causeOf(last run) string {
 		cause = "plan: " + last.hazard
 	}
 	cause = plurals.ReplaceAllString(particulars.ReplaceAllString(cause, "_"), "$1")
-	cause = cmp.Or(fmt.Sprintf("%.110s", cause), fmt.Sprintf("exit code %d", last.exitCode))
-	if last.asksForRerun() {
-		return "LEFT UNFINISHED: " + cause
-	}
-	return cause
+	return cmp.Or(fmt.Sprintf("%.110s", cause), fmt.Sprintf("exit code %d", last.exitCode))
 }
 
 // summarize counts the results. harms are the faults that the nodes had.
 func summarize(results []*result, harms map[faultKind]int, took time.Duration) string {
-	var finished, refused, failed, confirmed, lost, duplicates, held int
+	var finished, refused, unfinished, failed, confirmed, lost, duplicates, held int
 	refusals, excused, landed := map[string]int{}, map[excuse]int{}, map[faultKind]int{}
 	failedSeeds := map[failure][]uint64{}
 	for _, r := range results {
@@ -145,6 +146,9 @@ func summarize(results []*result, harms map[faultKind]int, took time.Duration) s
 		case r.refusal != "":
 			refused++
 			refusals[r.refusal]++
+			if r.unfinished {
+				unfinished++
+			}
 		default:
 			finished++
 		}
@@ -163,8 +167,8 @@ func summarize(results []*result, harms map[faultKind]int, took time.Duration) s
 		}
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "%d rounds in %s: %d finished, %d refused, %d failed; %d messages confirmed, %d lost, %d duplicates, %d in holding queues\n",
-		len(results), took.Round(time.Second), finished, refused, failed, confirmed, lost, duplicates, held)
+	fmt.Fprintf(&text, "%d rounds in %s: %d finished, %d refused (%d with a migration unfinished), %d failed; %d messages confirmed, %d lost, %d duplicates, %d in holding queues\n",
+		len(results), took.Round(time.Second), finished, refused, unfinished, failed, confirmed, lost, duplicates, held)
 	for _, kind := range faultKinds {
 		fmt.Fprintf(&text, "%6d landed on a running tool: %s", landed[kind], kind)
 		if kind.harmsNode() {
