@@ -43,16 +43,18 @@ differential:
 
 # Applies random changes under traffic and faults, and accounts for every confirmed message.
 # NODE_FAULTS is how many migrating rounds in a hundred kill a node or raise an alarm.
+# SEEDS, separated by commas, replaces ROUNDS and FIRST_SEED.
 ROUNDS = 300
 FIRST_SEED = 1
+SEEDS =
 VERSIONS = 4.2.5,3.13.7
 NODES = 1
 AT_ONCE = 30
 NODE_FAULTS = 5
 BINARY =
 soak:
-	go test -count 1 -timeout 0 -v -run TestSoak ./internal/soak -rounds $(ROUNDS) -seed $(FIRST_SEED) -versions $(VERSIONS) \
-		-nodes $(NODES) -at-once $(AT_ONCE) -node-faults $(NODE_FAULTS) -binary '$(abspath $(BINARY))'
+	go test -count 1 -timeout 0 -v -run TestSoak ./internal/soak -rounds $(ROUNDS) -seed $(FIRST_SEED) -seeds '$(SEEDS)' \
+		-versions $(VERSIONS) -nodes $(NODES) -at-once $(AT_ONCE) -node-faults $(NODE_FAULTS) -binary '$(abspath $(BINARY))'
 
 # Rewrites docs/rules.md and the reference part of docs/commands.md.
 generate:

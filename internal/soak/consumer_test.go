@@ -23,6 +23,8 @@ func (p *play) consume(ctx context.Context, c *consumer, subscribed func()) {
 		case current.habit == holds:
 			current.habit = keepsUp
 			current.stay = 0
+			// So that the end of a later subscription can explain the loss of one message at most.
+			current.prefetch = 1
 		}
 	}
 }

@@ -134,7 +134,7 @@ func (x excuses) returnsBy(c *consumer, d discards, late int) int {
 		return 0
 	case subscriptions <= d.oldDeliveries && c.habit == holds && !c.onset.late:
 		// What it took before the change was safe to requeue then, and must stay so.
-		return (subscriptions-1)*c.prefetch + min(late, c.prefetch)
+		return subscriptions - 1 + min(late, c.prefetch)
 	default:
 		return subscriptions * c.prefetch
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -17,6 +18,7 @@ import (
 var (
 	rounds     = flag.Int("rounds", 0, "how many rounds TestSoak plays on each version; 0 skips it")
 	firstSeed  = flag.Uint64("seed", 1, "the seed of the first round")
+	seedList   = flag.String("seeds", "", "the seeds to play in place of -rounds from -seed, separated by commas")
 	versions   = flag.String("versions", strings.Join(testbroker.Versions(), ","), "the RabbitMQ versions, separated by commas")
 	nodes      = flag.Int("nodes", 1, "the size of the cluster, 1 or 3")
 	atOnce     = flag.Int("at-once", 30, "how many rounds run side by side")
@@ -28,12 +30,12 @@ func TestMain(m *testing.M) { os.Exit(testbroker.RunWaitingTests(m)) }
 
 // TestSoak is the long trial, on nodes of its own.
 func TestSoak(t *testing.T) {
-	if *rounds == 0 {
-		t.Skip("run `make soak`")
+	seeds, err := requestedSeeds()
+	if err != nil {
+		t.Fatal(err)
 	}
-	seeds := make([]uint64, *rounds)
-	for i := range seeds {
-		seeds[i] = *firstSeed + uint64(i)
+	if len(seeds) == 0 {
+		t.Skip("run `make soak`")
 	}
 	for version := range strings.SplitSeq(*versions, ",") {
 		t.Run(version, func(t *testing.T) {
@@ -45,8 +47,27 @@ func TestSoak(t *testing.T) {
 	}
 }
 
-// fixedSeeds are rounds that a sound tool finishes.
-var fixedSeeds = []uint64{1}
+func requestedSeeds() ([]uint64, error) {
+	var seeds []uint64
+	if *seedList == "" {
+		for i := range *rounds {
+			seeds = append(seeds, *firstSeed+uint64(i))
+		}
+		return seeds, nil
+	}
+	for text := range strings.SplitSeq(*seedList, ",") {
+		seed, err := strconv.ParseUint(text, 10, 64)
+		if err != nil {
+			return nil, fmt.Errorf("-seeds: %w", err)
+		}
+		seeds = append(seeds, seed)
+	}
+	return seeds, nil
+}
+
+// fixedSeeds are short rounds that between them replace queues and an exchange, and have a ring,
+// a shovel, federation and faults of the tool. Any change to the draw makes them other rounds.
+var fixedSeeds = []uint64{2, 7, 20, 30, 41, 49}
 
 func TestFixedSeeds(t *testing.T) {
 	testbroker.EachParallel(t, func(t *testing.T, b *testbroker.Broker) {
@@ -100,7 +121,7 @@ func playSeeds(t *testing.T, c *cluster, seeds []uint64, nodeFaults int) []*resu
 }
 
 func replayCommand(seed uint64, release string, nodes, nodeFaults int) string {
-	command := fmt.Sprintf("make soak ROUNDS=1 FIRST_SEED=%d VERSIONS=%s NODES=%d NODE_FAULTS=%d", seed, release, nodes, nodeFaults)
+	command := fmt.Sprintf("make soak SEEDS=%d VERSIONS=%s NODES=%d NODE_FAULTS=%d", seed, release, nodes, nodeFaults)
 	if *binary != "" {
 		command += " BINARY=" + *binary
 	}
