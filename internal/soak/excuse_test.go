@@ -35,6 +35,8 @@ type allowance struct {
 	discards
 	// drops and returns are how many more messages the length and the delivery limit may take.
 	drops, returns int
+	// lateReturns are more returns, for messages that came after the tool started.
+	lateReturns int
 	// kills says that the round's traffic makes the queue dead-letter.
 	kills bool
 }
@@ -71,6 +73,9 @@ func (x excuses) takeFor(e *entry, queue string) excuse {
 	case q.lacksDeadLettering && q.drops > 0:
 		q.drops--
 		return droppedHead
+	case q.lacksDeadLettering && q.lateReturns > 0 && !x.precedesTool(e):
+		q.lateReturns--
+		return deliveriesUsedUp
 	case q.lacksDeadLettering && q.returns > 0:
 		q.returns--
 		return deliveriesUsedUp
@@ -100,7 +105,7 @@ func (x excuses) allowanceOf(queue string) *allowance {
 	rejected := false
 	for _, c := range x.consumers {
 		if c.queue == queue {
-			q.returns = x.returnsBy(c, q.discards, late)
+			q.returns, q.lateReturns = x.returnsBy(c, q.discards)
 			rejected = c.habit == rejects
 		}
 	}
@@ -127,15 +132,15 @@ func (x excuses) arrivals(queue string) (early, late int) {
 }
 
 // returnsBy is how many messages the consumer may have requeued more often than the queue allows.
-func (x excuses) returnsBy(c *consumer, d discards, late int) int {
+func (x excuses) returnsBy(c *consumer, d discards) (returns, lateReturns int) {
 	subscriptions := x.ledger.subscriptions[c.queue]
 	switch {
 	case subscriptions <= d.deliveries:
-		return 0
+		return 0, 0
 	case subscriptions <= d.oldDeliveries && c.habit == holds && !c.onset.late:
 		// What it took before the change was safe to requeue then, and must stay so.
-		return subscriptions - 1 + min(late, c.prefetch)
+		return subscriptions - 1, c.prefetch
 	default:
-		return subscriptions * c.prefetch
+		return subscriptions * c.prefetch, 0
 	}
 }

@@ -111,12 +111,23 @@ func (p *play) setUp(ctx context.Context) error {
 	return nil
 }
 
+// tearDown leaves a slow deletion to go on by itself. One of a vhost with a dead quorum queue
+// takes minutes, for which no node could be harmed.
 func (p *play) tearDown(ctx context.Context) error {
-	var errs []error
-	for _, vhost := range p.vhosts() {
-		errs = append(errs, p.broker.Request(ctx, http.MethodDelete, testbroker.Path("vhosts", vhost), nil, nil))
+	deleted := make(chan error, 1)
+	go func() {
+		var errs []error
+		for _, vhost := range p.vhosts() {
+			errs = append(errs, p.broker.Request(ctx, http.MethodDelete, testbroker.Path("vhosts", vhost), nil, nil))
+		}
+		deleted <- errors.Join(errs...)
+	}()
+	select {
+	case err := <-deleted:
+		return err
+	case <-time.After(10 * time.Second):
+		return nil
 	}
-	return errors.Join(errs...)
 }
 
 // startTraffic returns once the consumers that come before the tool have subscribed.
