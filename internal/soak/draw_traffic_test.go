@@ -235,7 +235,11 @@ func (d dice) addConsumer(r *round, m *model, queue string) {
 	} else {
 		c.declares = weighted(d, []option[declaration]{{14, declaresNothing}, {5, declaresNew}, {1, declaresOld}})
 	}
-	r.consumers = append(r.consumers, c)
+	fed := slices.ContainsFunc(r.streams, func(s *stream) bool { return slices.Contains(m.before.queuesOf(s.to), queue) })
+	// With no messages at stake, a consumer would only make the prune a certain refusal.
+	if fed || !r.prunes(queue) {
+		r.consumers = append(r.consumers, c)
+	}
 }
 
 func (r *round) hasAMQP10() bool {
