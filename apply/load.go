@@ -78,7 +78,7 @@ func (v *vhostPlan) holdsBackDeadLetters(queue string) bool {
 }
 
 func (c *counter) loadsNow(ctx context.Context, vhost string, queues []string) (map[string]load, error) {
-	counts, err := c.reader.QueueCounts(ctx, vhost)
+	counts, err := c.reader.QueueCounts(ctx, vhost, queues...)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
 
@@ -25,16 +26,23 @@ func withTotals() url.Values {
 	return url.Values{"disable_stats": {"true"}, "enable_queue_totals": {"true"}}
 }
 
-// QueueCounts returns the counts of every queue in the vhost. The broker leaves out a queue
-// that is slow to answer.
-func (r *Reader) QueueCounts(ctx context.Context, vhost string) (map[string]Counts, error) {
-	listed, err := r.listQueues(ctx, vhost, withTotals())
-	if err != nil {
-		return nil, err
-	}
-	counts := make(map[string]Counts, len(listed))
-	for _, queue := range listed {
-		counts[*queue.Name] = queue.counts()
+// QueueCounts returns the counts of every queue in the vhost. The broker ends the list at a queue
+// that takes a second to answer, so it is asked again if one of those that are needed is missing.
+func (r *Reader) QueueCounts(ctx context.Context, vhost string, needed ...string) (map[string]Counts, error) {
+	const tries = 4
+	counts := map[string]Counts{}
+	isMissing := func(name string) bool { return !counts[name].Known }
+	for range tries {
+		listed, err := r.listQueues(ctx, vhost, withTotals())
+		if err != nil {
+			return nil, err
+		}
+		for _, queue := range listed {
+			counts[*queue.Name] = queue.counts()
+		}
+		if !slices.ContainsFunc(needed, isMissing) {
+			break
+		}
 	}
 	return counts, nil
 }
@@ -57,7 +65,7 @@ func (r *Reader) Queue(ctx context.Context, vhost, name string) (*topology.Queue
 	if err != nil || !clustered {
 		return queue, reply.counts(), err
 	}
-	counts, err := r.QueueCounts(ctx, vhost)
+	counts, err := r.QueueCounts(ctx, vhost, name)
 	return queue, counts[name], err
 }
 

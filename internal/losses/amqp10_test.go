@@ -99,6 +99,14 @@ func TestAMQP10MessagesMoveWholeAndInOrder(t *testing.T) {
 				}
 			}
 			mixture()
+			// A quorum queue keeps the messages that it has had back in a line of their own.
+			connection, session := s.dial10()
+			receiver, err := session.NewReceiver(s.Context(), "/queues/work", &amqp10.ReceiverOptions{Credit: -1})
+			s.ok(err)
+			s.ok(receiver.IssueCredit(11))
+			s.awaitDepth("work", 9)
+			s.ok(connection.Close())
+			s.awaitDepth("work", 20)
 			through, reached := s.atRequest(http.MethodPut, "/work", mixture)
 			through.migrate(withWitness(forms[1])).succeeds()
 			want, got := s.take10("witness"), s.take10("work")

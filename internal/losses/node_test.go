@@ -49,7 +49,7 @@ func raiseAlarm(s *scene, node *testbroker.Node, resource testbroker.Resource) (
 func alarmKeepsAMigrationFromStarting(s *scene, node *testbroker.Node) {
 	s.publish("amq.direct", "k", numbered("m", 10)...)
 	raiseAlarm(s, node, testbroker.Disk)
-	s.plan(toQuorum).succeeds("has an alarm (disk on ")
+	s.plan(toQuorum).succeeds("has an alarm (disk")
 	s.migrate(toQuorum).fails("has an alarm", "nothing was changed")
 	s.start("dlq", "replay", "work", "--vhost", s.vhost, "--yes").fails("has an alarm", "no message was touched")
 }

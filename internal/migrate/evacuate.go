@@ -25,7 +25,7 @@ const (
 )
 
 // errDisturbed calls for another try at deleting the queue.
-var errDisturbed = errors.New("applications keep binding the queue again, or putting messages back")
+var errDisturbed = errors.New("messages keep reaching the queue: applications bind it again, put them back, or publish to its name")
 
 // evacuation empties the old queue into the backlog queue, and deletes it.
 type evacuation struct {
@@ -221,6 +221,9 @@ func (w *quietWatch) end() error {
 	}
 	err := w.interception.end()
 	w.unwatchable = errors.Is(err, mover.ErrBusy)
+	if errors.Is(err, mover.ErrUnreadable) { // a message has come that only AMQP 1.0 can carry
+		err = errDisturbed
+	}
 	if w.finding != nil || w.unwatchable {
 		return w.finding
 	}

@@ -39,6 +39,9 @@ type Message struct {
 	native *verbatim.Message10
 }
 
+// returnCountHeaders are added by a quorum queue to a message that it has had back. They are not the publisher's.
+var returnCountHeaders = []string{"x-delivery-count", "x-acquired-count"}
+
 func (r *run) newMessage(d *amqp.Delivery) *Message {
 	m := &Message{
 		Exchange: d.Exchange, Key: d.RoutingKey, Redelivered: d.Redelivered, frameSize: r.connection.Config.FrameSize,
@@ -49,8 +52,7 @@ func (r *run) newMessage(d *amqp.Delivery) *Message {
 			Type: d.Type, UserId: d.UserId, AppId: d.AppId, Body: d.Body,
 		},
 	}
-	// A quorum queue adds these on delivery; they are not the publisher's.
-	for _, header := range []string{"x-delivery-count", "x-acquired-count"} {
+	for _, header := range returnCountHeaders {
 		count, _ := m.Headers[header].(int64)
 		m.Returns = max(m.Returns, count)
 		delete(m.Headers, header)

@@ -39,7 +39,7 @@ var (
 	ErrTooLarge   = errors.New("its headers are larger than the broker's frame_max, so no client can publish it: consume it, or raise frame_max")
 	ErrBusy       = errors.New("the queue delivers only to its exclusive or single active consumer")
 	ErrStalled    = fmt.Errorf("the broker took no message for %s, as under a memory or disk alarm", stallTimeout)
-	ErrUnreadable = errors.New("the broker fails when it delivers the message at the head of the queue: its log says why")
+	ErrUnreadable = errors.New("the broker fails when it delivers a message from the head of the queue: its log says why")
 )
 
 // Job describes one run over a queue.
@@ -161,7 +161,7 @@ func (r *run) moveAll(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if r.natives.singly > 0 { // after a crash, the broker takes a moment to put the batch back
+	if r.natives.lookDue { // after a crash, the broker takes a moment to put the batch back
 		r.awaitReady(r.ready)
 	}
 	for r.taken < r.Limit {
@@ -224,8 +224,9 @@ func (r *run) moveBatch(ctx context.Context, size int64) error {
 		}
 	}
 	b := &batch{run: r, originals: map[uint64]*Message{}}
-	if r.natives.plainAhead > 0 {
-		size = min(size, r.natives.plainAhead)
+	grown := size
+	if plain := r.natives.runAhead(false); plain > 0 {
+		size = min(size, plain)
 		b.onlyRedelivered = r.ExpectNative
 	}
 	r.inHand = size
@@ -235,8 +236,8 @@ func (r *run) moveBatch(ctx context.Context, size int64) error {
 		return err
 	}
 	r.inHand = 0
-	r.natives.passPlain(size)
-	r.resize(size, b.largest)
+	r.natives.pass(size)
+	r.resize(grown, b.largest)
 	return nil
 }
 

@@ -3,6 +3,7 @@ package mover
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	amqp10 "github.com/Azure/go-amqp"
@@ -29,13 +30,18 @@ type natives struct {
 	available bool
 	// session is dialled on first use.
 	session *broker.AMQP10
-	// plainAhead counts the messages at the head that a look has found to be plain, and plainSeen all such.
-	plainAhead, plainSeen int64
-	// singly counts the messages still to be taken one by one, to find the one that the broker fails on.
+	// ahead says, for each message at the head that a look has put back, whether it is native.
+	ahead     []bool
+	plainSeen int64
+	// singly counts the messages still to be looked at one by one, to pass one that breaks a look.
 	singly int64
-	// crashes counts those in a row over the message at the head.
+	// crashes counts those since a native message last moved. The first look after one is due.
 	crashes int
+	lookDue bool
 }
+
+// mostCrashes allows for a look that misses the message, as another consumer has it just then.
+const mostCrashes = 2
 
 func (n *natives) close() {
 	if n.session != nil {
@@ -44,24 +50,30 @@ func (n *natives) close() {
 	}
 }
 
-// passPlain notes a batch that AMQP 0-9-1 has carried.
-func (n *natives) passPlain(size int64) {
-	n.plainAhead = max(0, n.plainAhead-size)
-	n.singly = max(0, n.singly-size)
-	n.crashes = 0
+// runAhead counts the messages at the head that are known to be native, or known to be plain.
+func (n *natives) runAhead(native bool) int64 {
+	count := slices.Index(n.ahead, !native)
+	if count < 0 {
+		count = len(n.ahead)
+	}
+	return int64(count)
 }
 
-// recoverFromCrash sees to it that the batch in hand, which has gone back once, does not again.
+// pass notes that so many messages have left the head.
+func (n *natives) pass(count int64) {
+	n.ahead = n.ahead[min(count, int64(len(n.ahead))):]
+	n.singly = max(0, n.singly-count)
+}
+
+// recoverFromCrash has the batch that went back looked at, so that it does not break the connection again.
 func (r *run) recoverFromCrash() error {
 	n := &r.natives
-	n.plainAhead, r.ExpectNative = 0, true
-	if r.inHand > 1 {
-		n.singly = r.inHand
-		return nil
-	}
-	n.singly = max(n.singly, 1)
+	n.ahead, n.lookDue, r.ExpectNative = nil, true, true
 	n.crashes++
-	if n.crashes > 1 {
+	if r.SawNative != nil {
+		r.SawNative()
+	}
+	if n.crashes > mostCrashes || r.Until != nil {
 		return ErrUnreadable
 	}
 	return nil
@@ -70,24 +82,32 @@ func (r *run) recoverFromCrash() error {
 func (r *run) mustLook() bool {
 	n := &r.natives
 	switch {
-	case !n.available || n.plainAhead > 0:
+	case !n.available:
 		return false
-	case n.crashes > 0:
-		return true
+	case len(n.ahead) > 0:
+		return n.ahead[0]
 	}
-	return r.MayLook && r.Until == nil && (r.ExpectNative || n.plainSeen < lookBudget)
+	return n.lookDue || r.MayLook && (r.ExpectNative || n.plainSeen < lookBudget)
 }
 
 // sighting is a message that a look has in hand.
 type sighting struct {
 	delivery *amqp10.Message
-	*verbatim.Message10
+	// message is nil for one that is going back.
+	message *verbatim.Message10
+	native  bool
+	// returned is true if a quorum queue has had it back before.
+	returned bool
 }
 
-// look moves the native messages at the head, and counts the plain ones that follow them.
+// look moves up to size native messages from the head, and notes what follows them.
 // It is false if the same messages are next for AMQP 0-9-1.
 func (r *run) look(ctx context.Context, size int64) (movedOn bool, err error) {
 	n := &r.natives
+	n.lookDue = false
+	if known := n.runAhead(true); known > 0 {
+		size = min(size, known)
+	}
 	if n.session == nil {
 		if n.session, err = r.w.DialAMQP10(ctx, r.vhost, "rmqtopo mover"); err != nil {
 			return false, err
@@ -96,12 +116,13 @@ func (r *run) look(ctx context.Context, size int64) (movedOn bool, err error) {
 	receiver, err := n.session.NewReceiver(ctx, broker.QueueAddress(r.From), &amqp10.ReceiverOptions{Credit: -1})
 	if _, refused := errors.AsType[*amqp10.Error](err); refused {
 		n.close() // AMQP 0-9-1 is refused too, and says better why
+		n.ahead = nil
 		return false, nil
 	}
 	if err != nil {
 		return false, n.session.Explain(ctx, err)
 	}
-	seen, err := r.receiveSightings(ctx, receiver, size)
+	leading, others, err := r.sight(ctx, receiver, size)
 	if broker.IsAMQP10(err, amqp10.ErrCondInternalError) {
 		return r.recoverFromFailedLook(size), nil
 	}
@@ -109,66 +130,83 @@ func (r *run) look(ctx context.Context, size int64) (movedOn bool, err error) {
 		return false, n.session.Explain(ctx, err)
 	}
 
-	leading := countLeading(seen, true)
-	n.plainAhead = int64(countLeading(seen[leading:], false))
-	n.plainSeen += n.plainAhead
-	b := &nativeBatch{run: r, receiver: receiver, senders: map[string]*amqp10.Sender{}}
-	err = b.move(ctx, seen[:leading], seen[leading:])
-	if leading > 0 {
-		n.singly, n.crashes, r.ExpectNative = max(0, n.singly-int64(leading)), 0, true
-		r.resize(int64(leading)+n.plainAhead, b.largest)
+	n.pass(int64(len(leading)))
+	if len(others) > 0 || len(leading) == 0 {
+		n.ahead = nil
 	}
-	return leading > 0, err
+	for _, other := range others {
+		n.ahead = append(n.ahead, other.native)
+	}
+	n.plainSeen += n.runAhead(false)
+	b := &nativeBatch{run: r, receiver: receiver, senders: map[string]*amqp10.Sender{}}
+	err = b.move(ctx, leading, others)
+	if len(leading) > 0 {
+		n.crashes, r.ExpectNative = 0, true
+		r.resize(size, b.largest)
+	}
+	return len(leading) > 0, err
 }
 
 // recoverFromFailedLook is for a plain message that the broker cannot convert.
 func (r *run) recoverFromFailedLook(size int64) (lookAgain bool) {
-	r.natives.close()
+	n := &r.natives
+	n.close()
+	r.awaitReady(r.ready)
 	if size > 1 {
-		r.natives.singly = size
+		n.ahead, n.singly = nil, size
 		return true
 	}
-	r.natives.plainAhead = 1
+	n.ahead = []bool{false}
+	n.plainSeen += MaxBatch // such messages seldom come alone, and each costs a connection
 	return false
 }
 
-func countLeading(seen []sighting, native bool) (count int) {
-	for count < len(seen) && seen[count].Native() == native {
-		count++
+// sight takes size messages, and gives apart the native ones at their start.
+//
+// A quorum queue delivers the messages that it has had back first, and adds more of those behind them.
+// So if any must go back, all such are taken too. The head then keeps its order.
+func (r *run) sight(ctx context.Context, receiver *amqp10.Receiver, size int64) (leading, others []sighting, err error) {
+	note := func(s sighting) {
+		if s.native && len(others) == 0 {
+			leading = append(leading, s)
+			return
+		}
+		s.message = nil
+		others = append(others, s)
 	}
-	return count
+	complete, err := r.receive(ctx, receiver, size, note)
+	for err == nil && complete && len(others) > 0 && others[len(others)-1].returned {
+		complete, err = r.receive(ctx, receiver, min(int64(len(others)), MaxBatch), note)
+	}
+	return leading, others, err
 }
 
-func (r *run) receiveSightings(ctx context.Context, receiver *amqp10.Receiver, size int64) (seen []sighting, err error) {
-	if err := receiver.IssueCredit(uint32(size)); err != nil {
-		return nil, err
+// receive is not complete if the queue had fewer messages for us.
+func (r *run) receive(ctx context.Context, receiver *amqp10.Receiver, count int64, note func(sighting)) (complete bool, err error) {
+	depth, err := broker.QueueDepth(r.connection, r.From)
+	if err != nil || depth.Ready == 0 {
+		return false, err
 	}
-	last := time.Now()
-	for int64(len(seen)) < size {
-		delivery, err := receiveWithin(ctx, receiver, idleInterval)
-		if err != nil {
-			return nil, err
-		}
-		if delivery != nil {
-			seen, last = append(seen, sighting{delivery, verbatim.ParseMessage10(delivery.Data)}), time.Now()
-			delivery.Data = nil
-			r.watchdog.Reset(stallTimeout)
-			continue
-		}
-		depth, err := broker.QueueDepth(r.connection, r.From)
-		if err != nil {
-			return nil, err
-		}
-		// With no other consumer, what has left the queue is on its way to us.
-		patience := transitTimeout
-		if depth.Consumers > 1 {
-			patience = competitionTimeout
-		}
-		if time.Since(last) > patience {
-			break
-		}
+	count = min(count, depth.Ready)
+	if err := receiver.IssueCredit(uint32(count)); err != nil {
+		return false, err
 	}
-	return seen, nil
+	// With no other consumer, all that was ready is on its way to us.
+	patience := transitTimeout
+	if depth.Consumers > 1 {
+		patience = competitionTimeout
+	}
+	for range count {
+		delivery, err := receiveWithin(ctx, receiver, patience)
+		if err != nil || delivery == nil {
+			return false, err
+		}
+		message := verbatim.ParseMessage10(delivery.Data)
+		delivery.Data = nil
+		note(sighting{delivery, message, message.Native(), slices.ContainsFunc(returnCountHeaders, message.HasAnnotation)})
+		r.watchdog.Reset(stallTimeout)
+	}
+	return true, nil
 }
 
 // competitionTimeout is how long a look waits for messages that other consumers may have taken.

@@ -72,8 +72,8 @@ func (b *nativeBatch) explain(ctx, settling context.Context, err error) error {
 // sendAll passes over the messages that follow an error.
 func (b *nativeBatch) sendAll(ctx context.Context, native []sighting) (flights []*nativeFlight, stopped error) {
 	for _, seen := range native {
-		m := b.newMessage(seen.Delivery())
-		m.native = seen.Message10
+		m := b.newMessage(seen.message.Delivery())
+		m.native = seen.message
 		b.taken++
 		b.largest = max(b.largest, int64(len(m.Body)))
 		if b.SawNative != nil {

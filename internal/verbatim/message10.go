@@ -111,6 +111,9 @@ func byName(items []value) map[string]value {
 	return index
 }
 
+// HasAnnotation reports whether the message has one of that name.
+func (m *Message10) HasAnnotation(name string) bool { return byName(m.annotations)[name] != nil }
+
 // Native reports whether the message has something that AMQP 0-9-1 cannot carry. The broker's
 // conversion from 0-9-1 makes none of it, so the message was published over AMQP 1.0.
 func (m *Message10) Native() bool {
