@@ -50,7 +50,7 @@ SEEDS =
 VERSIONS = 4.2.5,3.13.7
 NODES = 1
 AT_ONCE = 30
-NODE_FAULTS = 5
+NODE_FAULTS = 15
 BINARY =
 soak:
 	go test -count 1 -timeout 0 -v -run TestSoak ./internal/soak -rounds $(ROUNDS) -seed $(FIRST_SEED) -seeds '$(SEEDS)' \

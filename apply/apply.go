@@ -163,7 +163,7 @@ func (s *session) carryOut(ctx context.Context, plan *Plan, vhosts []*vhostPlan)
 // preflight finds what would be refused part of the way through.
 func (s *session) preflight(ctx context.Context, plan *Plan, vhosts []*vhostPlan) error {
 	if blockers := plan.Blockers(s.Allow); len(blockers) > 0 {
-		return &RefusedError{blockers}
+		return withUnfinishedAdvice(&RefusedError{blockers}, plan, s.Allow)
 	}
 	if err := s.checkTags(ctx, plan); err != nil {
 		return err
@@ -177,6 +177,15 @@ func (s *session) preflight(ctx context.Context, plan *Plan, vhosts []*vhostPlan
 		}
 	}
 	return nil
+}
+
+// withUnfinishedAdvice is for a migration that only other changes keep from finishing.
+func withUnfinishedAdvice(refusal error, plan *Plan, allowed Allowances) error {
+	resumed := &Plan{Changes: filter(plan.Changes, func(c *Change) bool { return c.Resumes })}
+	if len(resumed.Changes) == 0 || len(resumed.Blockers(allowed)) > 0 {
+		return refusal
+	}
+	return fmt.Errorf("%w\nthe migration of %s stays unfinished, and may keep messages from consumers: apply without the changes that are refused to finish it", refusal, resumed.Changes[0].Subject())
 }
 
 // refresh replaces a vhost's plan by what is left of it on the broker as it is now.

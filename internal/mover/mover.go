@@ -217,18 +217,18 @@ func (r *run) allowance() (int64, error) {
 
 // moveBatch moves up to size messages, all over one protocol.
 func (r *run) moveBatch(ctx context.Context, size int64) error {
-	if r.mustLook() {
+	looks := r.mustLook()
+	if looks {
 		movedOn, err := r.look(ctx, size)
 		if err != nil || movedOn {
 			return err
 		}
 	}
-	b := &batch{run: r, originals: map[uint64]*Message{}}
-	grown := size
-	if plain := r.natives.runAhead(false); plain > 0 {
+	plain, grown := r.natives.runAhead(false), size
+	if plain > 0 {
 		size = min(size, plain)
-		b.onlyRedelivered = r.ExpectNative
 	}
+	b := &batch{run: r, originals: map[uint64]*Message{}, onlyRedelivered: r.MayLook && r.ExpectNative && (looks || plain > 0)}
 	r.inHand = size
 	err := b.move(ctx, size)
 	r.hold(b.staying)

@@ -116,7 +116,7 @@ func (r *run) look(ctx context.Context, size int64) (movedOn bool, err error) {
 	receiver, err := n.session.NewReceiver(ctx, broker.QueueAddress(r.From), &amqp10.ReceiverOptions{Credit: -1})
 	if _, refused := errors.AsType[*amqp10.Error](err); refused {
 		n.close() // AMQP 0-9-1 is refused too, and says better why
-		n.ahead = nil
+		n.ahead, r.MayLook = nil, false
 		return false, nil
 	}
 	if err != nil {
@@ -136,6 +136,7 @@ func (r *run) look(ctx context.Context, size int64) (movedOn bool, err error) {
 	}
 	for _, other := range others {
 		n.ahead = append(n.ahead, other.native)
+		r.ExpectNative = r.ExpectNative || other.native
 	}
 	n.plainSeen += n.runAhead(false)
 	b := &nativeBatch{run: r, receiver: receiver, senders: map[string]*amqp10.Sender{}}

@@ -22,7 +22,7 @@ var (
 	versions   = flag.String("versions", strings.Join(testbroker.Versions(), ","), "the RabbitMQ versions, separated by commas")
 	nodes      = flag.Int("nodes", 1, "the size of the cluster, 1 or 3")
 	atOnce     = flag.Int("at-once", 30, "how many rounds run side by side")
-	nodeFaults = flag.Int("node-faults", 5, "how many migrating rounds in a hundred kill a node or raise an alarm")
+	nodeFaults = flag.Int("node-faults", 15, "how many migrating rounds in a hundred kill a node or raise an alarm")
 	binary     = flag.String("binary", "", "the rmqtopo to try, by its absolute path; the default is built from this checkout")
 )
 
