@@ -67,3 +67,4 @@ fuzz:
 	go test ./topology -run '^$$' -fuzz FuzzDefinitions -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./internal/units -run '^$$' -fuzz FuzzDuration -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./internal/units -run '^$$' -fuzz FuzzSize -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test ./internal/verbatim -run '^$$' -fuzz FuzzMessages -fuzztime $(FUZZTIME) -fuzzminimizetime 100x

@@ -65,6 +65,12 @@ func TestQueueHazards(t *testing.T) {
 		"policy, no tag":            {plain, ttl, "policies: {p: {pattern: ., definition: {max-length: 5}}}", manager, "needs-policymaker!"},
 		"no policy, no tag":         {"{type: quorum}", ttl, "", manager, ""},
 		"delivery limit, no tag":    {"{type: quorum, delivery_limit: 2}", ttl, "", manager, "needs-policymaker!"},
+		"over a tied limit":         {plain, ttl, "policies: {a: {pattern: work, definition: {max-length: 99}}, b: {pattern: work, definition: {max-length: 9}}}", backlog, "backlog-over-limit!"},
+		"tie under the net":         {"{type: quorum, delivery_limit: 2}", ttl, "policies: {a: {pattern: work, definition: {max-length: 99}}, b: {pattern: work, definition: {expires: 9}}}", Facts{}, "policy-tie!"},
+		"tied dead letters":         {plain, ttl, "  wait: {}\npolicies: {a: {pattern: wait, definition: {max-length: 9}}, b: {pattern: wait, definition: {dead-letter-exchange: '', dead-letter-routing-key: work}}}", Facts{}, deadLetters},
+		"tied operator TTL":         {plain, ttl, "operator_policies: {a: {pattern: ., definition: {max-length: 5}}, b: {pattern: ., definition: {message-ttl: 5}}}", Facts{}, "operator-policy!"},
+		"not counted":               {plain, ttl, "", Facts{Counts: map[string]broker.Counts{"work": {}}}, "uncounted!"},
+		"alarm":                     {plain, ttl, "", Facts{Alarm: &broker.AlarmError{}}, "alarm!"},
 		"void header":               {"{bindings: [{exchange: amq.match, headers: {a: undefined}}]}", ttl, "", Facts{}, "binding-unreadable!"},
 		"plugin's exchange":         {"{bindings: [{exchange: x}]}", ttl, "exchanges: {x: {type: x-recent-history}}", Facts{}, "exchange-type-unknown!"},
 	} {
@@ -92,6 +98,8 @@ func TestExchangeHazards(t *testing.T) {
 		"own alternate":          {direct, alternate, "  a: {type: fanout}", ""},
 		"shared alternate":       {direct, alternate, "  a: {type: fanout}\n  x: " + alternate, "alternate-exchange!--allow-data-loss=hub"},
 		"selective alternate":    {alternate, topic, "  a: {type: topic}", "alternate-exchange!--allow-data-loss=hub"},
+		"tied alternates":        {direct, topic, "policies: {a: {pattern: hub, definition: {alternate-exchange: x}}, b: {pattern: hub, definition: {max-length: 1}}}", "policy-tie!"},
+		"tied for queues only":   {direct, topic, "policies: {a: {pattern: hub, definition: {expires: 1}}, b: {pattern: hub, definition: {max-length: 1}}}", ""},
 		"key is no weight":       {direct, "{type: x-consistent-hash}", "queues: {q: {bindings: [{exchange: hub, key: k}]}}", "binding-invalid!"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -12,18 +12,18 @@ var transferDescriptor = descriptor(0x14)
 
 func descriptor(code byte) []byte { return []byte{described, smallULong, code} }
 
-// amqp10 shows go-amqp the payload of each transfer as a data section. So the data of a received
+// enveloper shows go-amqp the payload of each transfer as a data section. So the data of a received
 // message is the whole encoded message, and the one data section of a sent message must be too.
-type amqp10 struct {
+type enveloper struct {
 	// unsent counts the bytes of the current message that are still to come in later frames.
 	unsent int
 }
 
 // NewAMQP10 wraps a socket for go-amqp, on which messages must be sent one after another.
 // They go in and come out as a [Message10].
-func NewAMQP10(socket net.Conn) net.Conn { return newConn(socket, &amqp10{}) }
+func NewAMQP10(socket net.Conn) net.Conn { return newConn(socket, &enveloper{}) }
 
-func (*amqp10) frameSize(start []byte) int { return int(binary.BigEndian.Uint32(start)) }
+func (*enveloper) frameSize(start []byte) int { return int(binary.BigEndian.Uint32(start)) }
 
 // transferPayload is empty for any other frame.
 func transferPayload(frame []byte) []byte {
@@ -41,7 +41,7 @@ func withPayload(frame, old []byte, payload ...[]byte) []byte {
 	return changed
 }
 
-func (*amqp10) received(frame []byte) []byte {
+func (*enveloper) received(frame []byte) []byte {
 	payload := transferPayload(frame)
 	if len(payload) == 0 {
 		return frame
@@ -50,18 +50,18 @@ func (*amqp10) received(frame []byte) []byte {
 	return withPayload(frame, payload, descriptor(dataSection), length, payload)
 }
 
-func (a *amqp10) sending(frame []byte) []byte {
+func (e *enveloper) sending(frame []byte) []byte {
 	payload := transferPayload(frame)
 	if len(payload) == 0 {
 		return frame
 	}
-	if a.unsent > 0 {
-		a.unsent -= len(payload)
+	if e.unsent > 0 {
+		e.unsent -= len(payload)
 		return frame
 	}
 	data := payload[len(descriptor(dataSection)):]
 	width := lengthWidth(data[0])
 	content := data[1+width:]
-	a.unsent = prefixedSize(data[1:], width) - width - len(content)
+	e.unsent = prefixedSize(data[1:], width) - width - len(content)
 	return withPayload(frame, payload, content)
 }
