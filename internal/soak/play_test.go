@@ -197,6 +197,11 @@ func (p *play) operate(ctx context.Context, result *result) error {
 		}
 		err = p.cluster.calmly(ctx, func() error {
 			again = len(result.runs) < mostRuns && needsRerun(result.runs, harms, p.cluster.harmsSoFar())
+			if dead := last.deadQueue(); dead != "" && harms[killBroker] == p.cluster.harmsSoFar()[killBroker] && len(result.runs) < mostRuns {
+				// All nodes ran throughout, so the operator deletes the queue as the tool advises.
+				again = true
+				return p.broker.Request(ctx, http.MethodDelete, testbroker.Path("queues", p.vhost, dead), nil, nil)
+			}
 			if !again && last.exitCode == refusedCode && retries > 0 {
 				retries--
 				again = true

@@ -44,6 +44,16 @@ type run struct {
 // asksForRerun reports whether the run left a migration for another run to finish.
 func (r run) asksForRerun() bool { return strings.Contains(r.complaint, "unfinished") }
 
+var silentQueue = regexp.MustCompile(`quorum queue "([^"]+)" does not answer`)
+
+// deadQueue names the queue that the run says may have been lost in a crash, if any.
+func (r run) deadQueue() string {
+	if match := silentQueue.FindStringSubmatch(r.complaint); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
 // toolProcess watches a run, and strikes it with the faults whose moment comes.
 type toolProcess struct {
 	*play
