@@ -117,8 +117,16 @@ func run(ctx context.Context, connection Connection, options Options, vhostNames
 	if noLock != nil && len(plan.Changes) > 0 {
 		return newResult(plan, nil), noLock
 	}
+	// Carrying a plan out replaces each vhost's by what is left of it, which no longer has the whole file.
+	planned := make([]vhostPlan, len(vhosts))
+	for i, v := range vhosts {
+		planned[i] = *v
+	}
 	if s.total = len(plan.Changes); s.total > 0 {
 		err = s.carryOut(ctx, plan, filter(vhosts, func(v *vhostPlan) bool { return len(v.changes) > 0 }))
+	}
+	for i := 0; i < len(planned) && err == nil; i++ {
+		err = s.checkQueuesWork(ctx, &planned[i])
 	}
 	return newResult(plan, s.outcomes), err
 }

@@ -94,7 +94,7 @@ func (c *counter) loadsNow(ctx context.Context, vhost string, queues []string) (
 		return loads, nil
 	}
 	err = c.addPassiveCounts(ctx, vhost, loads)
-	if err != nil && c.amqpOptional {
+	if err != nil && c.amqpOptional || errors.Is(err, broker.ErrConnectionLimit) {
 		c.amqpGivenUp.Store(true)
 		return loads, context.Cause(ctx)
 	}

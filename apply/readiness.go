@@ -33,9 +33,41 @@ func (s *session) awaitQuorumQueues(ctx context.Context, v *vhostPlan, mayBeInUs
 			continue
 		}
 		checked[to.name] = true
-		if err := s.writer.CheckQueueAnswers(ctx, v.name, to.name); err != nil {
+		if err := s.findSilence(ctx, v.name, to.name); err != nil {
 			s.record(change, err)
 			return fmt.Errorf("could not %s %s: %w", change.Action, change.Subject(), err)
+		}
+	}
+	return nil
+}
+
+// findSilence fails only for a queue that is shown not to answer. Such a queue confirms no message,
+// so nothing is lost where the question cannot be put, as at a limit on connections.
+func (s *session) findSilence(ctx context.Context, vhost, queue string) error {
+	err := s.writer.CheckQueueAnswers(ctx, vhost, queue)
+	if _, silent := errors.AsType[*broker.SilentQueueError](err); silent {
+		return err
+	}
+	return context.Cause(ctx)
+}
+
+// checkQueuesWork comes last, also when nothing was to change: a quorum queue that a crash has
+// left dead is listed just as it is declared.
+func (s *session) checkQueuesWork(ctx context.Context, v *vhostPlan) error {
+	changed := byRef(v.changes)
+	kept := filter(v.desired.vhost.Queues, func(q *topology.Queue) bool {
+		return q.Type == topology.Quorum && !q.External && changed[queueRef(q.Name)] == nil
+	})
+	if len(kept) == 0 || s.NoLock {
+		return nil
+	}
+	reporting, err := s.reader.ReportingQueues(ctx, v.name)
+	if err != nil {
+		return err
+	}
+	for _, queue := range filter(kept, func(q *topology.Queue) bool { return !reporting[q.Name] }) {
+		if err := s.findSilence(ctx, v.name, queue.Name); err != nil {
+			return fmt.Errorf("vhost %s is as the file says, but %w", display.Name(v.name), err)
 		}
 	}
 	return nil

@@ -12,8 +12,6 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/verbatim"
 )
 
-const amqp10InternalError = amqp10.ErrCondInternalError
-
 // AMQP10 is a session on a connection of its own. RabbitMQ speaks AMQP 1.0 on the usual port from 4.0.
 // Its messages are those of [verbatim.NewAMQP10].
 type AMQP10 struct {
@@ -51,12 +49,21 @@ func (w *Writer) DialAMQP10(ctx context.Context, vhost, name string) (*AMQP10, e
 	return a, nil
 }
 
+// BeginAnother goes on in a new session, and leaves the links of the last one as they are.
+func (a *AMQP10) BeginAnother(ctx context.Context) (err error) {
+	a.Session, err = a.connection.NewSession(ctx, nil)
+	return a.Explain(ctx, err)
+}
+
 // Close puts back what has not been settled.
 func (a *AMQP10) Close() { _ = a.connection.Close() }
 
 // Explain makes a [ConnectionError] of any error that is not the broker's refusal.
 func (a *AMQP10) Explain(ctx context.Context, err error) error {
-	_, refused := errors.AsType[*amqp10.Error](err)
+	reply, refused := errors.AsType[*amqp10.Error](err)
+	if refused {
+		err = refusal10{reply}
+	}
 	switch {
 	case err == nil:
 		return nil
@@ -69,6 +76,14 @@ func (a *AMQP10) Explain(ctx context.Context, err error) error {
 	}
 	return &ConnectionError{a.address, err}
 }
+
+// refusal10 reads as a sentence, where the library prints its fields.
+type refusal10 struct{ reply *amqp10.Error }
+
+func (r refusal10) Error() string {
+	return fmt.Sprintf("%s (%s)", r.reply.Description, r.reply.Condition)
+}
+func (r refusal10) Unwrap() error { return r.reply }
 
 // IsAMQP10 reports whether the broker answered with that condition.
 func IsAMQP10(err error, condition amqp10.ErrCond) bool {
@@ -95,6 +110,8 @@ func (w *Writer) subscribeOverAMQP10(ctx context.Context, vhost, name string) er
 		return err
 	}
 	defer a.Close()
+	ctx, cancel := awaitingAnswer(ctx, name)
+	defer cancel()
 	receiver, err := a.NewReceiver(ctx, QueueAddress(name), &amqp10.ReceiverOptions{Credit: -1})
 	switch {
 	case IsAMQP10(err, amqp10.ErrCondUnauthorizedAccess):

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	amqp10 "github.com/Azure/go-amqp"
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
@@ -99,19 +100,28 @@ func (w *Writer) CheckQueueAnswers(ctx context.Context, vhost, name string) erro
 	}
 	w.probing.Lock()
 	defer w.probing.Unlock()
-	silent := &SilentQueueError{name}
-	limited, cancel := context.WithTimeoutCause(ctx, answerTimeout, silent)
-	defer cancel()
-	err = Retry(limited, func() error { return subscribe(limited, vhost, name) })
+	err = Retry(ctx, func() error { return subscribe(ctx, vhost, name) })
 	// A queue whose nodes are down crashes the broker's side of the subscription.
-	if IsAMQP(err, amqp.InternalError) || IsAMQP10(err, amqp10InternalError) {
-		return silent
+	if IsAMQP(err, amqp.InternalError) || IsAMQP10(err, amqp10.ErrCondInternalError) {
+		return &SilentQueueError{name}
 	}
 	return err
 }
 
+// awaitingAnswer starts once the connection is open, so that nothing else is blamed on the queue.
+func awaitingAnswer(ctx context.Context, queue string) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, answerTimeout, &SilentQueueError{queue})
+}
+
 func (w *Writer) subscribeOverAMQP091(ctx context.Context, vhost, name string) error {
-	return w.WithAMQP(ctx, vhost, "rmqtopo probe", func(connection *amqp.Connection) error {
+	connection, err := w.DialAMQP(ctx, vhost, AMQPOptions{Name: "rmqtopo probe"})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = connection.CloseDeadline(time.Now().Add(hangUpGrace)) }()
+	ctx, cancel := awaitingAnswer(ctx, name)
+	defer cancel()
+	return runOn(ctx, connection, func(connection *amqp.Connection) error {
 		channel, err := connection.Channel()
 		if err != nil {
 			return err

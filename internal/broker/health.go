@@ -81,6 +81,9 @@ type wireConnection struct {
 
 func (wireConnection) complete() bool { return true }
 
+// NamesAMQP10 reports whether a connection's protocol is AMQP 1.0, over any transport.
+func NamesAMQP10(protocol string) bool { return strings.Contains(protocol, "AMQP 1") }
+
 // OtherProtocols names those besides AMQP 0-9-1 that the vhost's clients speak, such as "AMQP 1-0".
 // It is a hint: the list is seconds old, needs statistics, and shows other users' connections
 // only to the monitoring tag.
@@ -94,7 +97,7 @@ func (r *Reader) OtherProtocols(ctx context.Context, vhost string) ([]string, er
 	}
 	var protocols []string
 	for _, connection := range listed {
-		if p := connection.Protocol; strings.Contains(p, "AMQP 1") || strings.Contains(p, "MQTT") {
+		if p := connection.Protocol; NamesAMQP10(p) || strings.Contains(p, "MQTT") {
 			protocols = append(protocols, p)
 		}
 	}

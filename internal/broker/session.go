@@ -75,7 +75,7 @@ func brokenSocket(err error) bool {
 // IsAMQP reports whether the broker answered with that AMQP reply code.
 func IsAMQP(err error, code int) bool {
 	reply, ok := errors.AsType[*amqp.Error](err)
-	return ok && reply.Code == code
+	return ok && reply != nil && reply.Code == code
 }
 
 // Pause waits for that long, or until ctx ends.

@@ -115,10 +115,13 @@ func (l Limits) CouldDiscard() bool {
 	return l.MessageTTL.Set || l.Expires.Set || l.DeliveryLimit.Set || l.DropsOldest
 }
 
+// TieNote says why a limit is taken to hold that may not.
+const TieNote = "several policies may apply, and the broker is free to choose"
+
 // Caveat completes a sentence about a limit whose policy is not the only one that may apply.
 func (l Limits) Caveat(limit topology.Setting[int64]) string {
 	if !l.Uncertain || limit.From.Policy == nil {
 		return ""
 	}
-	return " (from " + limit.From.String() + "; several policies may apply, and the broker is free to choose)"
+	return " (from " + limit.From.String() + "; " + TieNote + ")"
 }

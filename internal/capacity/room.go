@@ -29,14 +29,6 @@ func MessageSize(m *amqp.Publishing, version topology.Version) int64 {
 	return int64(len(m.Body) + verbatim.PropertiesSize(m) + margin)
 }
 
-// Size returns the bytes in a queue that holds that many messages now. It is as old as [SizeDelay].
-func Size(ctx context.Context, r *broker.Reader, vhost, queue string, messages int64) (size int64, known bool, err error) {
-	if messages == 0 {
-		return 0, true, nil
-	}
-	return r.BacklogBytes(ctx, vhost, queue, messages)
-}
-
 // Load is what a queue holds.
 type Load struct {
 	// Ready is up to date. Outstanding is unacknowledged or held back, and seconds old unless the queue is classic.
@@ -154,7 +146,7 @@ func (r *Room) measureBytes(ctx context.Context, messages int64) error {
 			return err
 		}
 	}
-	size, known, err := Size(ctx, r.w.Reader, r.vhost, r.queue, messages)
+	size, known, err := r.w.BacklogBytes(ctx, r.vhost, r.queue, messages)
 	switch {
 	case known && size > 0 && r.bytesKnown:
 		r.bytes = max(r.bytes, size)

@@ -26,7 +26,7 @@ type deliveryLimit struct {
 }
 
 // findDeliveryLimit gives the lowest limit that the queue may have, or nil.
-func findDeliveryLimit(live *topology.Resolved, q *topology.QueueSettings) (lowest *deliveryLimit) {
+func findDeliveryLimit(live *topology.Resolved, q *topology.QueueSettings) *deliveryLimit {
 	if q.Type != topology.Quorum {
 		return nil
 	}
@@ -36,19 +36,16 @@ func findDeliveryLimit(live *topology.Resolved, q *topology.QueueSettings) (lowe
 			return &deliveryLimit{q.Name, 0, topology.FormatValue(value) + " (argument)", replaceQueueFix}
 		}
 	}
-	possible := capacity.Possible(q, live.Version)
-	for _, settings := range possible {
-		limit := settings.DeliveryLimit
-		if !limit.Set || lowest != nil && lowest.requeues <= limit.Value {
-			continue
-		}
-		origin := limit.From.String()
-		if len(possible) > 1 && limit.From.Kind != topology.FromArgument {
-			origin += "; several policies may apply, and the broker is free to choose"
-		}
-		lowest = &deliveryLimit{q.Name, limit.Value, fmt.Sprintf("%d (%s)", limit.Value, origin), unlimitedFix(live, settings)}
+	limits := capacity.Of(q, live.Version)
+	limit := limits.DeliveryLimit
+	if !limit.Set {
+		return nil
 	}
-	return lowest
+	origin := limit.From.String()
+	if limits.Uncertain && limit.From.Kind != topology.FromArgument {
+		origin += "; " + capacity.TieNote
+	}
+	return &deliveryLimit{q.Name, limit.Value, fmt.Sprintf("%d (%s)", limit.Value, origin), unlimitedFix(live, q, limit.From)}
 }
 
 // refuse says in harm what the command would have done.
@@ -82,16 +79,18 @@ func (l *deliveryLimit) checkReplay(options ReplayOptions) error {
 	return nil
 }
 
-func unlimitedFix(live *topology.Resolved, q *topology.QueueSettings) string {
+func unlimitedFix(live *topology.Resolved, q *topology.QueueSettings, from topology.Origin) string {
 	unlimited := (&topology.Queue{Type: topology.Quorum, UnlimitedDeliveries: true}).BrokerArguments(live.Version)[deliveryLimitArgument]
-	from := q.DeliveryLimit.From
 	switch {
 	case from.Kind == topology.FromArgument:
 		return replaceQueueFix
 	case from.Policy != nil:
 		return fmt.Sprintf("set delivery-limit to %d in %s, or have that policy pass over this queue", unlimited, from)
-	case q.Policy.Winner != nil:
-		return fmt.Sprintf("add `delivery-limit: %d` to policy %q, since only one policy applies to a queue", unlimited, q.Policy.Winner.Name)
+	}
+	for _, policy := range capacity.Candidates(q.Policy) {
+		if policy != nil && policy.Definition["delivery-limit"] == nil {
+			return fmt.Sprintf("add `delivery-limit: %d` to policy %q, since only one policy applies to a queue", unlimited, policy.Name)
+		}
 	}
 	command := shellescape.QuoteCommand([]string{
 		"rabbitmqctl", "set_policy", "-p", live.Vhost.Name, "--apply-to", "quorum_queues", "unlimited-" + q.Name,

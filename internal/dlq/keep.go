@@ -17,9 +17,14 @@ func (s *Source) CrashWarning() string {
 	if s.limit == nil {
 		return ""
 	}
+	converts := ""
+	if s.amqp10Clients {
+		converts = ". AMQP 1.0 clients are connected, and under the limit their messages are sent or copied as AMQP 0-9-1, " +
+			"without subject, group-sequence, typed ids and the like"
+	}
 	return fmt.Sprintf("%s has a delivery limit of %s. A message that must stay is copied to its tail, and Ctrl-C finishes the batch in hand. "+
-		"A crash or a lost connection costs that batch one delivery, which removes a message that has none left",
-		display.Name(s.queue.Name), s.limit.text)
+		"A crash or a lost connection costs that batch one delivery, which removes a message that has none left%s",
+		display.Name(s.queue.Name), s.limit.text, converts)
 }
 
 // checkCopySize refuses a queue that a copy, with its added headers, could take over its limit.
@@ -44,10 +49,6 @@ func (r *replay) nextExactBatch(ctx context.Context) (int64, error) {
 	}
 	if ctx.Err() != nil {
 		return 0, context.Cause(ctx)
-	}
-	// A message that 4.x cannot convert breaks the connection. In a larger batch it would go back twice.
-	if r.source.limit.requeues < 2 && r.source.live.Version.AtLeast(4, 0) {
-		size = min(size, 1)
 	}
 	return min(size, left), err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -103,8 +104,8 @@ func TestFailedReplaySpendsNoDelivery(t *testing.T) {
 	onEachBroker(t, `
 exchanges: {orders: {type: topic, alternate_exchange: unrouted}, unrouted: {type: fanout}}
 queues:
-  dead: {type: quorum, delivery_limit: 2}
-  unrouted: {type: quorum, delivery_limit: 2, bindings: [{exchange: unrouted}]}
+  dead: {type: quorum, delivery_limit: 1}
+  unrouted: {type: quorum, delivery_limit: 1, bindings: [{exchange: unrouted}]}
   work: {}
 `, func(s *stage) {
 		messages := diedIn("work", 4)
@@ -120,13 +121,14 @@ queues:
 				contains(s, err, "ACCESS_REFUSED")
 			}
 		}
-		equal(s, "dead", s.drainUnspent("dead", 4), idsOf(messages))
-		equal(s, "unrouted", s.drainUnspent("unrouted", 4), idsOf(numbered("m", 4)))
+		// Each failed replay has moved its batch to the tail.
+		equal(s, "dead", slices.Sorted(slices.Values(s.drainUnspent("dead", 4))), idsOf(messages))
+		equal(s, "unrouted", slices.Sorted(slices.Values(s.drainUnspent("unrouted", 4))), idsOf(numbered("m", 4)))
 	})
 }
 
 func TestInterruptedReplayFinishesItsBatch(t *testing.T) {
-	onEachBroker(t, "queues: {dead: {type: quorum, delivery_limit: 2}, work: {}}", func(s *stage) {
+	onEachBroker(t, "queues: {dead: {type: quorum, delivery_limit: 3}, work: {}}", func(s *stage) {
 		messages := diedIn("work", 60)
 		s.publish("", "dead", messages...)
 		ctx, interrupt := context.WithCancel(s.Context())
@@ -138,7 +140,8 @@ func TestInterruptedReplayFinishesItsBatch(t *testing.T) {
 		result, err := Replay(ctx, s.open("dead"), ReplayOptions{MaxReplays: 1, Rate: 4})
 		contains(s, err, "canceled")
 		sent := int(result.Replayed)
-		equal(s, "part of a batch", sent%4, 0)
+		// Batches are of 4, after a first one of 1 on 4.x.
+		equal(s, "part of a batch", sent%4 == 0 || sent%4 == 1 && !strings.HasPrefix(s.Version, "3."), true)
 		equal(s, "dead", s.drainUnspent("dead", 60-sent), idsOf(messages[sent:]))
 	})
 }

@@ -2,6 +2,7 @@ package dlq
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -30,7 +31,8 @@ func (s *Source) look(ctx context.Context, limit int64, see func(*amqp.Delivery)
 	if limit == 0 {
 		return nil
 	}
-	return s.withAMQP(ctx, func(connection *amqp.Connection) error {
+	err := s.withAMQP(ctx, func(connection *amqp.Connection) error {
+		closed := connection.NotifyClose(make(chan *amqp.Error, 1))
 		channel, err := connection.Channel()
 		if err != nil {
 			return err
@@ -39,6 +41,9 @@ func (s *Source) look(ctx context.Context, limit int64, see func(*amqp.Delivery)
 			err = s.get(ctx, channel, limit, see)
 		} else {
 			err = s.consume(ctx, connection, channel, limit, see)
+		}
+		if err != nil && connection.IsClosed() && s.live.Version.AtLeast(4, 0) && broker.IsAMQP(<-closed, amqp.InternalError) {
+			return errUnconvertible
 		}
 		if err != nil {
 			return fmt.Errorf("reading from %q: %w", s.queue.Name, err)
@@ -49,7 +54,14 @@ func (s *Source) look(ctx context.Context, limit int64, see func(*amqp.Delivery)
 		s.awaitReady(ctx, s.depth.Ready)
 		return nil
 	})
+	if errors.Is(err, errUnconvertible) { // and not the broken connection that follows from it
+		return errUnconvertible
+	}
+	return err
 }
+
+var errUnconvertible = errors.New("the broker fails on a message that it cannot convert from AMQP 1.0, such as one with a UUID property. " +
+	"All are still in the queue: a lower --limit shows those before it, and a replay can move it")
 
 // get starts no consumer, whose leaving would delete an auto-delete queue.
 func (s *Source) get(ctx context.Context, channel *amqp.Channel, limit int64, see func(*amqp.Delivery)) error {

@@ -115,7 +115,7 @@ func (r *replay) run(ctx, inHand context.Context) error {
 	s := r.source
 	r.rooms = newRooms(s)
 	job := mover.Job{
-		From: s.queue.Name, Limit: r.result.Ready, InletPrefix: inletPrefix, MayLook: s.limit == nil,
+		From: s.queue.Name, Limit: r.result.Ready, InletPrefix: inletPrefix, ExpectNative: s.amqp10Clients,
 		NextBatch: func() (int64, error) { return r.nextBatch(ctx) },
 		Route:     func(m *mover.Message) (bool, error) { return r.route(inHand, m) },
 		Settled:   r.settled,
@@ -126,7 +126,7 @@ func (r *replay) run(ctx, inHand context.Context) error {
 		},
 	}
 	if s.limit != nil {
-		job.Limit, job.Keep = math.MaxInt64, r.keep
+		job.Limit, job.Keep, job.DeliveryLimit = math.MaxInt64, r.keep, &mover.DeliveryLimit{Returns: s.limit.requeues}
 		job.NextBatch = func() (int64, error) { return r.nextExactBatch(ctx) }
 	}
 	moved, err := mover.Move(inHand, s.writer, s.vhost(), job)
@@ -265,12 +265,18 @@ func (r *replay) settled(m *mover.Message, verdict error) {
 	case verdict == nil:
 		r.result.replayed(to)
 		r.noteForeignUser(m)
+		if m.Converted {
+			r.result.note("some messages had no delivery left, and went over AMQP 1.0 without their headers that are tables or arrays")
+		}
 		if m.Trimmed {
 			r.result.note("some messages went without their history, as their headers would not have fitted in the broker's frame_max")
 		}
 		return
 	case errors.Is(verdict, mover.ErrTooLarge):
 		r.result.stay(obstacle{cause: causeTooLarge})
+	case errors.Is(verdict, mover.ErrRefused):
+		r.result.stay(obstacle{cause: causeRefused})
+		r.result.note("of a message that stays, " + display.Text(verdict.Error()))
 	case errors.Is(verdict, mover.ErrRejected):
 		r.result.stay(obstacle{causeFull, to})
 	case m.Queue != "":

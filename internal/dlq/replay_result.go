@@ -26,6 +26,7 @@ const (
 	causeUnroutable Cause = "still_unroutable"
 	causeMayRepeat  Cause = "may_repeat"
 	causePlugin     Cause = "unknown_routing"
+	causeRefused    Cause = "refused"
 	causeTooLarge   Cause = "headers_too_large"
 )
 
@@ -67,6 +68,8 @@ func (o obstacle) explain() string {
 		return "nothing shows that " + at + " routed them nowhere, so queues that had them could get them again: name a queue with --to"
 	case causeTooLarge:
 		return "their headers are larger than the broker's frame_max, so no client can publish them: consume them, or raise frame_max"
+	case causeRefused:
+		return "the broker does not accept them, for the reason in a note"
 	case causeUnroutable:
 		return at + " still cannot route them: add a binding, or name a queue with --to"
 	}

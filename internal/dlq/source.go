@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -32,6 +33,8 @@ type Source struct {
 	limit *deliveryLimit
 	// owned are the queues of connections and plugins.
 	owned map[string]bool
+	// amqp10Clients is true if the vhost has any whose messages the broker keeps in their own form.
+	amqp10Clients bool
 }
 
 // Open reads the vhost and finds the queue. It takes no message.
@@ -48,6 +51,11 @@ func Open(ctx context.Context, w *broker.Writer, vhost, name string) (*Source, e
 		return nil, s.noSuchQueue(name)
 	}
 	s.limit = findDeliveryLimit(s.live, s.queue)
+	protocols, err := w.OtherProtocols(ctx, vhost)
+	if err != nil {
+		return nil, err
+	}
+	s.amqp10Clients = s.live.Version.AtLeast(4, 0) && slices.ContainsFunc(protocols, broker.NamesAMQP10)
 	if s.depth, err = w.Depth(ctx, vhost, name); err != nil {
 		return nil, err
 	}

@@ -78,6 +78,8 @@ func natives() []*amqp10.Message {
 			m.Annotations = amqp10.Annotations{"x-opt-own": int32(1)}
 		}),
 		withUUID("uuid"),
+		native("mail", func(m *amqp10.Message) { m.ApplicationProperties = map[string]any{"CC": "bob@example.com"} }),
+		native("wide", func(m *amqp10.Message) { m.ApplicationProperties = map[string]any{"blob": make([]byte, 200_000)} }),
 		native("value", func(m *amqp10.Message) { m.Data, m.Value = nil, map[string]any{"n": uint64(1)} }),
 		native("large", func(m *amqp10.Message) {
 			m.Data, m.Footer = [][]byte{make([]byte, 700_000), {1}}, amqp10.Annotations{"x-opt-sum": "s"}
@@ -104,9 +106,9 @@ func TestAMQP10MessagesMoveWholeAndInOrder(t *testing.T) {
 			receiver, err := session.NewReceiver(s.Context(), "/queues/work", &amqp10.ReceiverOptions{Credit: -1})
 			s.ok(err)
 			s.ok(receiver.IssueCredit(11))
-			s.awaitDepth("work", 9)
+			s.awaitDepth("work", 4*len(natives())-11)
 			s.ok(connection.Close())
-			s.awaitDepth("work", 20)
+			s.awaitDepth("work", 4*len(natives()))
 			through, reached := s.atRequest(http.MethodPut, "/work", mixture)
 			through.migrate(withWitness(forms[1])).succeeds()
 			want, got := s.take10("witness"), s.take10("work")
@@ -123,6 +125,7 @@ func TestPlainMessagesAmongAMQP10Ones(t *testing.T) {
 		s.skipBefore4()
 		s.publish10(withUUID("uuid"))
 		s.publish("amq.fanout", "k",
+			amqp.Publishing{Body: []byte("nanoseconds"), Timestamp: time.Unix(1700000000123456789, 0), Headers: amqp.Table{"list": []any{"a"}}},
 			amqp.Publishing{Body: []byte("nested"), Headers: amqp.Table{"table": amqp.Table{"a": "b"}}},
 			amqp.Publishing{Body: []byte("decimal"), Headers: amqp.Table{"x-price": amqp.Decimal{Scale: 2, Value: 150}}},
 			amqp.Publishing{Body: []byte("not amqp 1.0"), Type: "amqp-1.0"})
@@ -135,7 +138,7 @@ func TestPlainMessagesAmongAMQP10Ones(t *testing.T) {
 		s.ok(err)
 		s.ok(receiver.AcceptMessage(s.Context(), first))
 		got := s.described(s.take("work"))
-		if len(got) != 3 || got["nested"] != `k map[delivery_mode:2] map[table:{"a":"b"}]` {
+		if len(got) != 4 || !strings.Contains(got["nanoseconds"], `1700000000123456789] map[list:["a"]]`) || got["nested"] != `k map[delivery_mode:2] map[table:{"a":"b"}]` {
 			s.Errorf("got %v", got)
 		}
 	})
@@ -168,31 +171,106 @@ func TestUnconvertibleMessageSpendsNobodysDeliveries(t *testing.T) {
 	})
 }
 
-func TestReplayOfAMQP10Messages(t *testing.T) {
-	const file = `queues:
+// dying has a work queue whose messages all go to the dead-letter queue, until the policy is deleted.
+const dying = `queues:
   dead: {<<: %s}
   full: {max_length: 0}
   work: {dead_letter: {queue: dead}, bindings: [{exchange: amq.fanout}]}
 policies: {kill: {pattern: ^work$, definition: {max-length: 0}}}`
-	eachCase(t, map[string]string{"classic": "{type: classic}", "quorum": "{type: quorum, delivery_limit: 3}"}, func(t *testing.T, dead string) {
-		onBrokers(t, fmt.Sprintf(file, dead), func(s *scene) {
+
+func (s *scene) stopDying(dead int) {
+	s.Helper()
+	s.awaitDepth("dead", dead)
+	s.admin.API(s, http.MethodDelete, testbroker.Path("policies", s.vhost, "kill"), nil, nil)
+}
+
+func (s *scene) replay(flags ...string) *process {
+	return s.start(append([]string{"dlq", "replay", "dead", "--vhost", s.vhost, "--yes"}, flags...)...)
+}
+
+func TestReplayOfAMQP10Messages(t *testing.T) {
+	eachCase(t, map[string]string{
+		"classic": "{type: classic}", "quorum": "{type: quorum}",
+		"limit of 3": "{type: quorum, delivery_limit: 3}", "limit of 1": "{type: quorum, delivery_limit: 1}",
+	}, func(t *testing.T, dead string) {
+		onBrokers(t, fmt.Sprintf(dying, dead), func(s *scene) {
 			s.skipBefore4()
-			s.publish("amq.fanout", "k", numbered("before", 2)...)
+			s.publish("amq.fanout", "k", numbered("before", 30)...)
 			s.publish10(withUUID("uuid"), withUUID("another"))
-			s.publish("amq.fanout", "k", numbered("after", 7)...)
-			s.awaitDepth("dead", 11)
-			for range 5 {
-				s.start("dlq", "replay", "dead", "--vhost", s.vhost, "--yes", "--to", "full").fails("is full")
+			s.publish("amq.fanout", "k", numbered("after", 30)...)
+			s.stopDying(62)
+			for range 4 {
+				s.replay("--to", "full").fails("62  queue full is full")
 			}
-			s.admin.API(s, http.MethodDelete, testbroker.Path("policies", s.vhost, "kill"), nil, nil)
-			s.start("dlq", "replay", "dead", "--vhost", s.vhost, "--yes").succeeds("to queue work")
+			s.replay().succeeds("Replayed 62 of 62")
 			got := map[string]*amqp10.Message{}
-			for _, message := range s.take10("work") {
+			replayed := s.take10("work")
+			for _, message := range replayed {
 				got[string(message.GetData())] = message
 			}
-			if uuid := got["uuid"]; len(got) != 11 || uuid.ApplicationProperties["order"] != (amqp10.UUID{1, 2, 3}) || uuid.Annotations["x-routing-key"] != "a/key" {
-				s.Errorf("%d of 11 messages are back, one as %+v", len(got), uuid)
+			uuid := got["uuid"]
+			if len(got) != 62 || len(replayed) != 62 || uuid.ApplicationProperties["order"] != (amqp10.UUID{1, 2, 3}) || uuid.Annotations["x-routing-key"] != "a/key" {
+				s.Errorf("%d of 62 messages are back, in %d copies, one as %+v", len(got), len(replayed), uuid)
 			}
 		})
+	})
+}
+
+func TestUnconvertibleMessageBehindOnesThatHaveNoDeliveryLeft(t *testing.T) {
+	onBrokers(t, fmt.Sprintf(dying, "{type: quorum, delivery_limit: 3}"), func(s *scene) {
+		s.skipBefore4()
+		s.publish("amq.fanout", "k", numbered("spent", 3)...)
+		s.publish10(withUUID("uuid"))
+		s.stopDying(4)
+		for range 3 {
+			s.ok(s.hold("dead", 3).Close())
+			s.awaitDepth("dead", 4)
+		}
+		s.replay().succeeds("Replayed 4 of 4")
+		s.awaitDepth("work", 4)
+	})
+}
+
+func TestUnconvertibleMessageSendsNoOtherToTheDeadLetterQueue(t *testing.T) {
+	const file = "queues: {dead: {}, work: {type: quorum, delivery_limit: 1, dead_letter: {queue: dead}, %s bindings: [{exchange: amq.fanout}]}}"
+	onBrokers(t, fmt.Sprintf(file, ""), func(s *scene) {
+		s.skipBefore4()
+		s.publish("amq.fanout", "k", numbered("before", 30)...)
+		s.publish10(withUUID("uuid"))
+		s.publish("amq.fanout", "k", numbered("after", 30)...)
+		s.migrate(fmt.Sprintf(file, "message_ttl: 2h,")).succeeds()
+		if work, dead := s.depth("work"), s.depth("dead"); work != 61 || dead != 0 {
+			s.Errorf("%d messages are in the queue, and %d dead", work, dead)
+		}
+	})
+}
+
+// The broker takes a link for each routing key, and allows 256 in a session.
+func TestAMQP10MessagesWithManyKeys(t *testing.T) {
+	const file = "queues: {work: {%s bindings: [{exchange: amq.fanout}]}}"
+	onBrokers(t, fmt.Sprintf(file, ""), func(s *scene) {
+		s.skipBefore4()
+		_, session := s.dial10()
+		sender, err := session.NewSender(s.Context(), "", nil)
+		s.ok(err)
+		for i := range 700 {
+			message := withUUID(fmt.Sprint(i))
+			message.Properties = &amqp10.MessageProperties{To: new(fmt.Sprint("/exchanges/amq.fanout/order.", i))}
+			s.ok(sender.Send(s.Context(), message, nil))
+		}
+		s.migrate(fmt.Sprintf(file, "message_ttl: 2h,")).succeeds()
+		if got := s.take10("work"); len(got) != 700 || got[699].Annotations["x-routing-key"] != "order.699" {
+			s.Errorf("%d messages are in the queue", len(got))
+		}
+	})
+}
+
+func TestPeekNamesAnUnconvertibleMessage(t *testing.T) {
+	onBrokers(t, fmt.Sprintf(dying, "{type: classic}"), func(s *scene) {
+		s.skipBefore4()
+		s.publish10(withUUID("uuid"))
+		s.stopDying(1)
+		s.start("dlq", "peek", "dead", "--vhost", s.vhost).fails("cannot convert from AMQP 1.0")
+		s.awaitDepth("dead", 1)
 	})
 }

@@ -129,3 +129,13 @@ func TestPruneThatBacksOutKeepsRouting(t *testing.T) {
 		})
 	})
 }
+
+// What piles up while the consumer waits is no backlog that the new limit must take at once.
+func TestLimitThatAConsumerKeepsWithinIsNoObstacle(t *testing.T) {
+	onBrokers(t, work(bound), func(s *scene) {
+		consumer, publisher := s.consumer("work", 10, 0, nil), s.publisher("amq.direct", "k", 20*time.Millisecond)
+		consumer.awaitMore(1)
+		s.migrate(work("max_length: 60, overflow: reject-publish, " + bound)).succeeds()
+		s.noneLost(s.stopAll(publisher, consumer))
+	})
+}

@@ -86,3 +86,10 @@ func TestVhostThatAnswers404IsNotTakenForMissing(t *testing.T) {
 		})
 	})
 }
+
+func TestQueueThatCannotBeAskedIsNotCalledDead(t *testing.T) {
+	onBrokers(t, work("type: quorum"), func(s *scene) {
+		s.limit("max-connections", 1)
+		s.apply(work("type: quorum, " + bound)).succeeds()
+	})
+}

@@ -3,9 +3,9 @@ package migrate
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/allow"
+	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/capacity"
 	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/internal/units"
@@ -64,10 +64,10 @@ func (c *Checker) checkNet(hs *hazards, before *topology.QueueSettings) {
 	if net.catches {
 		c.requirePolicymaker(hs, "catches messages at the queue's delivery limit")
 	}
-	mayLook := !capacity.Of(before, c.live.Version).DeliveryLimit.Set || net.lifts && c.mayWritePolicies()
+	mayLook := net.limitLeft(c.mayWritePolicies()) == nil
 	for _, protocol := range c.Protocols {
 		switch {
-		case !isAMQP10(protocol):
+		case !broker.NamesAMQP10(protocol):
 			hs.note("messages-converted", "%s clients are connected; their messages move as AMQP 0-9-1, which drops the properties that it has no place for", display.Text(protocol))
 		case c.live.Version.AtLeast(4, 0) && !mayLook:
 			hs.note("messages-converted", "AMQP 1.0 clients are connected, and the queue's delivery limit cannot be lifted to look for their messages; "+
@@ -75,8 +75,6 @@ func (c *Checker) checkNet(hs *hazards, before *topology.QueueSettings) {
 		}
 	}
 }
-
-func isAMQP10(protocol string) bool { return strings.Contains(protocol, "AMQP 1") }
 
 func sameQueue(a, b *topology.Queue, version topology.Version) bool {
 	const limit = "x-delivery-limit"

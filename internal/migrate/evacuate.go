@@ -52,11 +52,20 @@ func (q *queueMigration) evacuate(ctx context.Context) error {
 	return e.deleteDespiteGrowth(ctx)
 }
 
+// mustFit are the queues whose messages the new one must have room for. Consumers will make room
+// for the arrivals, which pile up only because of the migration.
+func (e *evacuation) mustFit() []string {
+	if e.hadConsumers {
+		return []string{e.name, e.backlog()}
+	}
+	return []string{e.name, e.backlog(), e.arrivals()}
+}
+
 func (e *evacuation) checkLength(ctx context.Context) error {
 	if !e.target.MaxLength.Set {
 		return nil
 	}
-	ready, err := e.ready(ctx, e.name, e.backlog(), e.arrivals())
+	ready, err := e.ready(ctx, e.mustFit()...)
 	if err != nil {
 		return err
 	}
@@ -68,7 +77,7 @@ func (e *evacuation) checkBytes(ctx context.Context) error {
 		return nil
 	}
 	e.report(Progress{Step: "weighing the backlog"})
-	queues := []string{e.name, e.backlog(), e.arrivals()}
+	queues := e.mustFit()
 	if ready, err := e.ready(ctx, queues...); err != nil || ready == 0 {
 		return err
 	}
@@ -205,7 +214,7 @@ func (w *quietWatch) route(i *interception, m *mover.Message) (send bool) {
 		w.finding = errDisturbed
 	}
 	switch {
-	case w.natives.Load() && w.mayLook(): // the next round looks at it, and moves it whole
+	case w.natives.Load() && w.limitLeft == nil: // the next round looks at it, and moves it whole
 		return false
 	case m.Exchange != "" && !m.Redelivered:
 		w.toArrivals(m)
@@ -257,8 +266,6 @@ func (e *evacuation) lastChecks(ctx context.Context) error {
 	return err
 }
 
-func (e *evacuation) mayLook() bool { return !e.source.DeliveryLimit.Set || e.limitLifted }
-
 // moveOut moves as many messages as are ready now.
 func (e *evacuation) moveOut(ctx context.Context) (moved int64, err error) {
 	ready, err := e.ready(ctx, e.name)
@@ -266,7 +273,7 @@ func (e *evacuation) moveOut(ctx context.Context) (moved int64, err error) {
 		return 0, errors.Join(err, e.objection)
 	}
 	moved, err = e.move(ctx, "moving the backlog aside", ready, mover.Job{
-		From: e.name, FewDeliveries: hasOwnDeliveryLimit(e.source), MayLook: e.mayLook(), Route: e.setAside,
+		From: e.name, DeliveryLimit: e.limitLeft, Route: e.setAside,
 		NextBatch: func() (int64, error) { return mover.MaxBatch, e.objection },
 	})
 	e.moved += moved

@@ -40,6 +40,9 @@ func (q *queueMigration) noteAlterations(m *mover.Message) {
 	if m.ForeignUser {
 		q.noticeOnce(fmt.Sprintf("some messages have their user_id in the header %s now, as user %q lacks the impersonator tag", mover.UserIDHeader, q.w.AMQPUsername()))
 	}
+	if m.Converted {
+		q.noticeOnce("some messages had no delivery left, and moved over AMQP 1.0 without their headers that are tables or arrays")
+	}
 	if !m.Fits() {
 		q.noticeOnce("some messages move without x-death and the like, as their headers are larger than the broker's frame_max")
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/capacity"
+	"github.com/rmqtopo/rmqtopo/internal/mover"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -43,6 +44,7 @@ const ampleDeliveries = 10
 // queueNet is what protects a queue's messages from its delivery limit while they move.
 type queueNet struct {
 	definition topology.Table
+	limit      topology.Setting[int64]
 	// catches is true if the queue would drop a message that an interrupted move puts back.
 	// The net then dead-letters it into the backlog queue, and the migration cannot do without.
 	catches bool
@@ -58,7 +60,7 @@ func queueNetFor(q *topology.QueueSettings, version topology.Version) queueNet {
 		return queueNet{}
 	}
 	definition, known := currentDefinition(q.Policy)
-	net := queueNet{definition: definition, undecided: !known, catches: hasOwnDeliveryLimit(limits) && limits.LacksDeadLetterExchange}
+	net := queueNet{definition: definition, limit: limits.DeliveryLimit, undecided: !known, catches: hasOwnDeliveryLimit(limits) && limits.LacksDeadLetterExchange}
 	if net.catches {
 		delete(definition, "dead-letter-routing-key")
 		definition["dead-letter-exchange"] = partsOf(topology.KindQueue, q.Name).hold()
@@ -73,6 +75,14 @@ func queueNetFor(q *topology.QueueSettings, version topology.Version) queueNet {
 	return net
 }
 
+// limitLeft is the delivery limit that a move is under, with the net spread or without.
+func (net queueNet) limitLeft(spread bool) *mover.DeliveryLimit {
+	if !net.limit.Set || spread && net.lifts {
+		return nil
+	}
+	return &mover.DeliveryLimit{Returns: net.limit.Value, Caught: spread && net.catches}
+}
+
 func hasOwnDeliveryLimit(limits capacity.Limits) bool {
 	return limits.DeliveryLimit.Set && limits.DeliveryLimit.From.Kind != topology.FromDefault
 }
@@ -80,6 +90,7 @@ func hasOwnDeliveryLimit(limits capacity.Limits) bool {
 // spreadNet goes without a net that only lifts the limit, if the account may not write policies.
 func (q *queueMigration) spreadNet(ctx context.Context) error {
 	net := queueNetFor(q.settings(q.before), q.found.Vhost.Version)
+	q.limitLeft = net.limitLeft(false)
 	if !net.catches && !net.lifts {
 		return nil
 	}
@@ -87,6 +98,6 @@ func (q *queueMigration) spreadNet(ctx context.Context) error {
 	if broker.IsDenied(err) && !net.catches {
 		return nil
 	}
-	q.limitLifted = net.lifts && err == nil
+	q.limitLeft = net.limitLeft(err == nil)
 	return err
 }

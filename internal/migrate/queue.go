@@ -35,7 +35,8 @@ type queueMigration struct {
 	// retired is true once this run has deleted the old queue.
 	retired      bool
 	hadConsumers bool
-	limitLifted  bool
+	// limitLeft is the old queue's delivery limit under the net.
+	limitLeft *mover.DeliveryLimit
 	// natives is set once AMQP 1.0 clients or messages have been seen.
 	natives   atomic.Bool
 	alarms    alarmWatch
@@ -103,7 +104,7 @@ func (q *queueMigration) check(ctx context.Context) ([]Hazard, error) {
 	checker := NewChecker(facts)
 	q.bindings = checker.live.Queue(q.name).Bindings
 	q.hadConsumers = total.Consumers > 0
-	q.natives.Store(q.found.Vhost.Version.AtLeast(4, 0) && slices.ContainsFunc(facts.Protocols, isAMQP10))
+	q.natives.Store(q.found.Vhost.Version.AtLeast(4, 0) && slices.ContainsFunc(facts.Protocols, broker.NamesAMQP10))
 	if slices.ContainsFunc(q.bindings, func(b *topology.Binding) bool { return checker.live.Exchange(b.Source).Type == topology.ConsistentHash }) {
 		q.echoes.distrust()
 	}

@@ -99,14 +99,14 @@ func (r *refill) moveBack(ctx context.Context, step, from string) (moved int64, 
 func (r *refill) moveRound(ctx context.Context, step, from string, round int64) (moved int64, err error) {
 	var refusal error
 	moved, err = r.move(ctx, step, round, mover.Job{
-		From: from, MayLook: true, Route: r.admit,
+		From: from, Route: r.admit,
 		NextBatch: func() (int64, error) { return mover.MaxBatch, refusal },
 		Settled: func(_ *mover.Message, verdict error) {
 			if verdict == nil {
 				return
 			}
 			stays := fmt.Errorf("a message stays in %q: %w", from, verdict)
-			if errors.Is(verdict, mover.ErrTooLarge) {
+			if errors.Is(verdict, mover.ErrTooLarge) || errors.Is(verdict, mover.ErrRefused) {
 				r.obstacle = stays
 			} else {
 				refusal = stays

@@ -39,6 +39,10 @@ type batch struct {
 	// taken those, the ones behind them are unseen, and go back to be looked at.
 	onlyRedelivered bool
 	unseen          []uint64
+	// collects is set where one of the messages may break the connection. None is sent until all are
+	// in, since those that were sent could not be acknowledged, and would be repeated.
+	collects  bool
+	collected []amqp.Delivery
 }
 
 // flight is a message that has been sent and not yet acknowledged.
@@ -73,6 +77,9 @@ func (b *batch) move(ctx context.Context, size int64) error {
 		b.Listening()
 	}
 	stopped := b.receive(ctx, deliveries, size)
+	for i := 0; i < len(b.collected) && stopped == nil && !b.in.IsClosed(); i++ {
+		stopped = b.send(ctx, &b.collected[i])
+	}
 	// If our node dies, a quorum queue takes back a live consumer's messages at once, but
 	// a cancelled one's only when the node returns. So the cancel comes as late as it can.
 	b.awaitReceipts()
@@ -99,7 +106,7 @@ func (b *batch) move(ctx context.Context, size int64) error {
 
 // waitsForAll is true where no delivery may be wasted: a quorum queue requeues, and counts,
 // what is on its way to a consumer that is cancelled.
-func (b *batch) waitsForAll() bool { return b.Keep != nil || b.FewDeliveries }
+func (b *batch) waitsForAll() bool { return b.Keep != nil || b.DeliveryLimit != nil }
 
 // receive sends deliveries on until the batch is full or the queue has no more.
 func (b *batch) receive(ctx context.Context, deliveries <-chan amqp.Delivery, size int64) error {
@@ -112,7 +119,10 @@ func (b *batch) receive(ctx context.Context, deliveries <-chan amqp.Delivery, si
 			if !open {
 				return nil // the next call on the channel or the queue says why
 			}
-			if err := b.send(ctx, &delivery); err != nil {
+			if b.collects {
+				b.collected = append(b.collected, delivery)
+				b.watchdog.Reset(stallTimeout)
+			} else if err := b.send(ctx, &delivery); err != nil {
 				return err
 			}
 			received, last = received+1, time.Now()
@@ -155,6 +165,7 @@ func (b *batch) send(ctx context.Context, delivery *amqp.Delivery) error {
 
 func (b *batch) take(delivery *amqp.Delivery) flight {
 	b.taken++
+	b.natives.pastReturned = b.natives.pastReturned || !delivery.Redelivered
 	b.bytes += int64(len(delivery.Body))
 	b.largest = max(b.largest, int64(len(delivery.Body)))
 	return flight{Message: b.newMessage(delivery), deliveryTag: delivery.DeliveryTag}
@@ -168,6 +179,9 @@ func (b *batch) forward(ctx context.Context, f flight) error {
 	}
 	if err == nil && send && refusal == nil && !f.Duplicate {
 		f.exchange, f.receipt, err = b.out.publish(ctx, f.Message)
+		if b.out.channel.IsClosed() && !b.connection.IsClosed() { // settle finds out why
+			err = nil
+		}
 	}
 	if err != nil || !send {
 		b.staying = append(b.staying, f.deliveryTag)
@@ -198,6 +212,9 @@ func (b *batch) awaitVerdicts(out *publisher) error {
 // settle waits for the broker's verdicts and acknowledges the messages that arrived.
 func (b *batch) settle() error {
 	broken := b.awaitVerdicts(b.out)
+	if broker.IsAMQP(broken, amqp.PreconditionFailed) {
+		broken = b.resendSingly()
+	}
 	if err := b.acknowledge(); err != nil {
 		return err
 	}
@@ -209,6 +226,31 @@ func (b *batch) settle() error {
 	}
 	b.reportProgress()
 	return cmp.Or(broken, stayed)
+}
+
+// resendSingly finds the message that the broker closed the channel over, so that it holds up no others.
+func (b *batch) resendSingly() error {
+	for i := range b.sent {
+		f := &b.sent[i]
+		if f.verdict() == nil || f.refusal != nil {
+			continue
+		}
+		if err := b.out.reopen(); err != nil {
+			return err
+		}
+		var err error
+		if f.exchange, f.receipt, err = b.out.publish(context.Background(), f.Message); err != nil {
+			return err
+		}
+		alone := &batch{run: b.run, sent: b.sent[i : i+1]}
+		err = alone.awaitVerdicts(b.out)
+		if broker.IsAMQP(err, amqp.PreconditionFailed) {
+			f.refusal = fmt.Errorf("%w: %w", ErrRefused, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return b.out.reopen()
 }
 
 // acknowledge takes one frame for the whole batch, unless that would cover a message that stays.

@@ -33,6 +33,9 @@ type Message struct {
 	// Trimmed is set when it is sent without headers that the broker or a move had added,
 	// as it did not fit with them.
 	Trimmed bool
+	// Converted is set on a message from AMQP 0-9-1 that goes over AMQP 1.0, as it had no delivery
+	// left to be taken again. That drops its headers that are tables or arrays.
+	Converted bool
 
 	frameSize int
 	// native is set for a message that travels over AMQP 1.0. Publishing then shows only part of it.

@@ -37,10 +37,18 @@ var (
 	ErrUnroutable = errors.New("its destination is missing or routes it nowhere")
 	ErrRejected   = errors.New("its destination is full or unavailable")
 	ErrTooLarge   = errors.New("its headers are larger than the broker's frame_max, so no client can publish it: consume it, or raise frame_max")
+	ErrRefused    = errors.New("the broker does not accept it")
 	ErrBusy       = errors.New("the queue delivers only to its exclusive or single active consumer")
 	ErrStalled    = fmt.Errorf("the broker took no message for %s, as under a memory or disk alarm", stallTimeout)
 	ErrUnreadable = errors.New("the broker fails when it delivers a message from the head of the queue: its log says why")
 )
+
+// DeliveryLimit is how often a quorum queue lets a message be put back.
+type DeliveryLimit struct {
+	Returns int64
+	// Caught is true if a message that goes over it reaches the job's destination all the same.
+	Caught bool
+}
 
 // Job describes one run over a queue.
 type Job struct {
@@ -49,11 +57,11 @@ type Job struct {
 	// Limit is the most messages to take from the queue, moved or not. No more are even
 	// delivered, since on a quorum queue each delivery counts against the delivery limit.
 	Limit int64
-	// FewDeliveries says that From has a delivery limit with no deliveries to spare.
-	FewDeliveries bool
-	// MayLook says that From has no delivery limit, so that a message can be looked at and put back.
-	// Only so can one from AMQP 1.0 be told from the others. ExpectNative has all looked at, not just the first.
-	MayLook, ExpectNative bool
+	// DeliveryLimit is that of From, or nil if messages can be put back any number of times.
+	// Only without one can a message from AMQP 1.0 be told from the others, and be moved whole.
+	DeliveryLimit *DeliveryLimit
+	// ExpectNative has all messages looked at for that, and not just the first.
+	ExpectNative bool
 	// Until, if not nil, has the job wait for messages, ahead of all other consumers, until it is closed.
 	// Listening is then called each time that it has subscribed.
 	Until     <-chan struct{}
@@ -67,7 +75,7 @@ type Job struct {
 	// over: held until the job ends, and then back in the queue. An error ends the job.
 	Route func(*Message) (send bool, err error)
 	// Settled, if not nil, hears of each message that was sent: with nil once it has moved, or with
-	// [ErrUnroutable], [ErrRejected] or [ErrTooLarge] if it stays. Without Settled, one that stays ends the job.
+	// one of the first four errors above if it stays. Without Settled, one that stays ends the job.
 	Settled func(*Message, error)
 	// Keep, if not nil, spares a quorum queue's delivery limit: a message that stays is not requeued,
 	// but swapped for a copy at the tail, which Keep may mark first. That holds after an error
@@ -87,11 +95,11 @@ func Move(ctx context.Context, w *broker.Writer, vhost string, job Job) (moved i
 		return 0, err
 	}
 	r := &run{Job: job, w: w, vhost: vhost, size: firstBatch}
-	r.natives.available = overview.Version.AtLeast(4, 0)
+	r.natives = natives{possible: overview.Version.AtLeast(4, 0), expected: job.ExpectNative}
 	defer r.natives.close()
 	for {
 		crashed, err := r.connectAndMove(ctx)
-		if !crashed || !r.natives.available {
+		if !crashed || !r.natives.possible {
 			return r.moved, err
 		}
 		if err := r.recoverFromCrash(); err != nil {
@@ -199,7 +207,7 @@ func (r *run) nextSize() (int64, error) {
 	if r.Until != nil {
 		size = MaxBatch
 	}
-	if r.natives.singly > 0 {
+	if r.takesSingly() {
 		size = min(size, 1)
 	}
 	return min(size, allowed), nil
@@ -228,7 +236,8 @@ func (r *run) moveBatch(ctx context.Context, size int64) error {
 	if plain > 0 {
 		size = min(size, plain)
 	}
-	b := &batch{run: r, originals: map[uint64]*Message{}, onlyRedelivered: r.MayLook && r.ExpectNative && (looks || plain > 0)}
+	b := &batch{run: r, originals: map[uint64]*Message{}, collects: r.mayCrash()}
+	b.onlyRedelivered = r.DeliveryLimit == nil && r.natives.possible && r.natives.expected && (looks || plain > 0)
 	r.inHand = size
 	err := b.move(ctx, size)
 	r.hold(b.staying)

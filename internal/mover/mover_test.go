@@ -76,7 +76,7 @@ func into(queue string) func(*Message) (bool, error) {
 func TestNothingBeyondTheLimitIsDelivered(t *testing.T) {
 	testbroker.EachParallel(t, func(t *testing.T, b *testbroker.Broker) {
 		y := newYard(t, b, amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 0}, 700)
-		if moved, err := y.move(Job{Limit: 601, Route: into("to")}); moved != 601 || err != nil {
+		if moved, err := y.move(Job{Limit: 601, DeliveryLimit: &DeliveryLimit{Caught: true}, Route: into("to")}); moved != 601 || err != nil {
 			t.Fatalf("moved %d: %v", moved, err)
 		}
 		y.wantReady("from", 99)
@@ -134,5 +134,31 @@ func TestExclusiveConsumerIsReported(t *testing.T) {
 		if _, err := y.move(Job{Limit: 3, Route: into("to")}); !errors.Is(err, ErrBusy) {
 			t.Errorf("got %v", err)
 		}
+	})
+}
+
+// The broker closes the channel over it, which drops all that was published behind it.
+func TestMessageThatTheBrokerRefusesHoldsUpNoOther(t *testing.T) {
+	testbroker.EachParallel(t, func(t *testing.T, b *testbroker.Broker) {
+		y := newYard(t, b, nil, 20)
+		var refused []string
+		moved, err := y.move(Job{
+			Limit: 20,
+			Route: func(m *Message) (bool, error) {
+				if m.MessageId == "4" {
+					m.SetHeader("CC", "not a list")
+				}
+				return into("to")(m)
+			},
+			Settled: func(m *Message, verdict error) {
+				if errors.Is(verdict, ErrRefused) {
+					refused = append(refused, m.MessageId)
+				}
+			},
+		})
+		if moved != 19 || err != nil || !slices.Equal(refused, []string{"4"}) {
+			t.Errorf("moved %d, refused %v: %v", moved, refused, err)
+		}
+		y.wantReady("from", 1)
 	})
 }

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	amqp10 "github.com/Azure/go-amqp"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/verbatim"
 )
 
 // From 4.0 a queue keeps a message in the protocol that it was published with, and converts it
@@ -18,35 +16,51 @@ import (
 // the head are looked at that way. Native ones are sent on at once. The plain ones are put back,
 // and taken again over AMQP 0-9-1.
 //
-// The broker crashes the connection when it cannot convert a message, as for a UUID among its
-// properties. So that shows a native message too, where looks are not allowed.
+// Under a delivery limit a look costs a delivery, so there is none until the broker crashes the
+// connection over a message that it cannot convert, as for a UUID among its properties. That has
+// put the batch back once, and the look that follows may do so again. So batches hold only messages
+// that can bear both, and a look sends on whatever cannot go back.
 
-// lookBudget is how many plain messages are looked at before the rest is taken to be plain too.
-// A look nearly doubles the broker's work.
-const lookBudget = 10_000
+const (
+	// lookBudget is how many plain messages are looked at before the rest is taken to be plain too.
+	// A look nearly doubles the broker's work.
+	lookBudget = 10_000
+	// batchableLimit is the lowest delivery limit that bears a crash and a look with a return to spare.
+	batchableLimit = 3
+	// mostCrashes allows for a look that misses the message, as another consumer has it just then.
+	mostCrashes = 2
+	// linksPerSession is well under the 256 that the broker allows.
+	linksPerSession = 100
+)
 
 // natives is what a run knows about native messages.
 type natives struct {
-	available bool
-	// session is dialled on first use.
+	// possible is false before 4.0, and once the broker has refused a look.
+	possible bool
+	// expected is true once there is reason to look at every message.
+	expected bool
+	// session is dialled on first use. holders counts its links that hold messages until the job ends.
 	session *broker.AMQP10
+	holders int
+
 	// ahead says, for each message at the head that a look has put back, whether it is native.
 	ahead     []bool
 	plainSeen int64
 	// singly counts the messages still to be looked at one by one, to pass one that breaks a look.
 	singly int64
-	// crashes counts those since a native message last moved. The first look after one is due.
+
+	// crashes counts those since a native message last moved. A look is due after each.
 	crashes int
 	lookDue bool
+	// pastReturned is true once a message has come that the queue never had back. A quorum queue
+	// delivers the others first, so all that follow have their deliveries ahead of them.
+	pastReturned bool
 }
-
-// mostCrashes allows for a look that misses the message, as another consumer has it just then.
-const mostCrashes = 2
 
 func (n *natives) close() {
 	if n.session != nil {
 		n.session.Close()
-		n.session = nil
+		n.session, n.holders = nil, 0
 	}
 }
 
@@ -65,10 +79,23 @@ func (n *natives) pass(count int64) {
 	n.singly = max(0, n.singly-count)
 }
 
+// mayCrash is true if the next batch is one that nobody has looked at, under a delivery limit.
+func (r *run) mayCrash() bool {
+	return r.natives.possible && r.DeliveryLimit != nil && len(r.natives.ahead) == 0
+}
+
+// takesSingly is true where a crash must put back no message but the one that causes it.
+func (r *run) takesSingly() bool {
+	if r.natives.singly > 0 {
+		return true
+	}
+	return r.mayCrash() && !r.DeliveryLimit.Caught && (r.DeliveryLimit.Returns < batchableLimit || !r.natives.pastReturned)
+}
+
 // recoverFromCrash has the batch that went back looked at, so that it does not break the connection again.
 func (r *run) recoverFromCrash() error {
 	n := &r.natives
-	n.ahead, n.lookDue, r.ExpectNative = nil, true, true
+	n.ahead, n.lookDue, n.expected = nil, true, true
 	n.crashes++
 	if r.SawNative != nil {
 		r.SawNative()
@@ -82,25 +109,15 @@ func (r *run) recoverFromCrash() error {
 func (r *run) mustLook() bool {
 	n := &r.natives
 	switch {
-	case !n.available:
+	case !n.possible || r.Until != nil:
 		return false
 	case len(n.ahead) > 0:
 		return n.ahead[0]
 	}
-	return n.lookDue || r.MayLook && (r.ExpectNative || n.plainSeen < lookBudget)
+	return n.lookDue || r.DeliveryLimit == nil && (n.expected || n.plainSeen < lookBudget)
 }
 
-// sighting is a message that a look has in hand.
-type sighting struct {
-	delivery *amqp10.Message
-	// message is nil for one that is going back.
-	message *verbatim.Message10
-	native  bool
-	// returned is true if a quorum queue has had it back before.
-	returned bool
-}
-
-// look moves up to size native messages from the head, and notes what follows them.
+// look sends on what must travel over AMQP 1.0, and notes what is at the head afterwards.
 // It is false if the same messages are next for AMQP 0-9-1.
 func (r *run) look(ctx context.Context, size int64) (movedOn bool, err error) {
 	n := &r.natives
@@ -108,121 +125,74 @@ func (r *run) look(ctx context.Context, size int64) (movedOn bool, err error) {
 	if known := n.runAhead(true); known > 0 {
 		size = min(size, known)
 	}
-	if n.session == nil {
-		if n.session, err = r.w.DialAMQP10(ctx, r.vhost, "rmqtopo mover"); err != nil {
-			return false, err
-		}
+	receiver, err := r.subscribe(ctx)
+	if receiver == nil {
+		return false, err
 	}
-	receiver, err := n.session.NewReceiver(ctx, broker.QueueAddress(r.From), &amqp10.ReceiverOptions{Credit: -1})
-	if _, refused := errors.AsType[*amqp10.Error](err); refused {
-		n.close() // AMQP 0-9-1 is refused too, and says better why
-		n.ahead, r.MayLook = nil, false
-		return false, nil
-	}
-	if err != nil {
-		return false, n.session.Explain(ctx, err)
-	}
-	leading, others, err := r.sight(ctx, receiver, size)
+	s := &sightings{run: r, receiver: receiver}
+	err = s.gather(ctx, size)
 	if broker.IsAMQP10(err, amqp10.ErrCondInternalError) {
-		return r.recoverFromFailedLook(size), nil
+		return r.recoverFromFailedLook(size)
 	}
 	if err != nil {
 		return false, n.session.Explain(ctx, err)
 	}
 
-	n.pass(int64(len(leading)))
-	if len(others) > 0 || len(leading) == 0 {
+	n.pass(int64(len(s.onward)))
+	if len(s.back) > 0 || len(s.onward) == 0 {
 		n.ahead = nil
 	}
-	for _, other := range others {
-		n.ahead = append(n.ahead, other.native)
-		r.ExpectNative = r.ExpectNative || other.native
+	for _, seen := range s.back {
+		n.ahead = append(n.ahead, seen.native)
 	}
 	n.plainSeen += n.runAhead(false)
+	if s.anyNative {
+		n.crashes, n.expected = 0, true
+	}
 	b := &nativeBatch{run: r, receiver: receiver, senders: map[string]*amqp10.Sender{}}
-	err = b.move(ctx, leading, others)
-	if len(leading) > 0 {
-		n.crashes, r.ExpectNative = 0, true
+	err = b.move(ctx, s.onward, s.back)
+	if len(s.onward) > 0 {
 		r.resize(size, b.largest)
 	}
-	return len(leading) > 0, err
+	return len(s.onward) > 0, err
+}
+
+// subscribe gives neither a receiver nor an error if the broker refuses. AMQP 0-9-1 is then refused
+// too, and says better why.
+func (r *run) subscribe(ctx context.Context) (receiver *amqp10.Receiver, err error) {
+	n := &r.natives
+	switch {
+	case n.session == nil:
+		n.session, err = r.w.DialAMQP10(ctx, r.vhost, "rmqtopo mover")
+	case n.holders >= linksPerSession:
+		n.holders = 0
+		err = n.session.BeginAnother(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	receiver, err = n.session.NewReceiver(ctx, broker.QueueAddress(r.From), &amqp10.ReceiverOptions{Credit: -1})
+	if _, refused := errors.AsType[*amqp10.Error](err); refused {
+		n.close()
+		n.ahead, n.possible = nil, false
+		return nil, nil
+	}
+	return receiver, n.session.Explain(ctx, err)
 }
 
 // recoverFromFailedLook is for a plain message that the broker cannot convert.
-func (r *run) recoverFromFailedLook(size int64) (lookAgain bool) {
+func (r *run) recoverFromFailedLook(size int64) (lookAgain bool, err error) {
 	n := &r.natives
 	n.close()
+	if r.DeliveryLimit != nil {
+		return false, ErrUnreadable
+	}
 	r.awaitReady(r.ready)
 	if size > 1 {
 		n.ahead, n.singly = nil, size
-		return true
+		return true, nil
 	}
 	n.ahead = []bool{false}
 	n.plainSeen += MaxBatch // such messages seldom come alone, and each costs a connection
-	return false
-}
-
-// sight takes size messages, and gives apart the native ones at their start.
-//
-// A quorum queue delivers the messages that it has had back first, and adds more of those behind them.
-// So if any must go back, all such are taken too. The head then keeps its order.
-func (r *run) sight(ctx context.Context, receiver *amqp10.Receiver, size int64) (leading, others []sighting, err error) {
-	note := func(s sighting) {
-		if s.native && len(others) == 0 {
-			leading = append(leading, s)
-			return
-		}
-		s.message = nil
-		others = append(others, s)
-	}
-	complete, err := r.receive(ctx, receiver, size, note)
-	for err == nil && complete && len(others) > 0 && others[len(others)-1].returned {
-		complete, err = r.receive(ctx, receiver, min(int64(len(others)), MaxBatch), note)
-	}
-	return leading, others, err
-}
-
-// receive is not complete if the queue had fewer messages for us.
-func (r *run) receive(ctx context.Context, receiver *amqp10.Receiver, count int64, note func(sighting)) (complete bool, err error) {
-	depth, err := broker.QueueDepth(r.connection, r.From)
-	if err != nil || depth.Ready == 0 {
-		return false, err
-	}
-	count = min(count, depth.Ready)
-	if err := receiver.IssueCredit(uint32(count)); err != nil {
-		return false, err
-	}
-	// With no other consumer, all that was ready is on its way to us.
-	patience := transitTimeout
-	if depth.Consumers > 1 {
-		patience = competitionTimeout
-	}
-	for range count {
-		delivery, err := receiveWithin(ctx, receiver, patience)
-		if err != nil || delivery == nil {
-			return false, err
-		}
-		message := verbatim.ParseMessage10(delivery.Data)
-		delivery.Data = nil
-		note(sighting{delivery, message, message.Native(), slices.ContainsFunc(returnCountHeaders, message.HasAnnotation)})
-		r.watchdog.Reset(stallTimeout)
-	}
-	return true, nil
-}
-
-// competitionTimeout is how long a look waits for messages that other consumers may have taken.
-const competitionTimeout = 300 * time.Millisecond
-
-// receiveWithin gives no message and no error if none comes in time.
-func receiveWithin(ctx context.Context, receiver *amqp10.Receiver, wait time.Duration) (*amqp10.Message, error) {
-	if delivery := receiver.Prefetched(); delivery != nil {
-		return delivery, nil
-	}
-	limited, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	delivery, err := receiver.Receive(limited, nil)
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		return nil, nil
-	}
-	return delivery, err
+	return false, nil
 }

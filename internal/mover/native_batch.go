@@ -17,6 +17,7 @@ type nativeBatch struct {
 	receiver *amqp10.Receiver
 	// senders are by address, which has the routing key in it.
 	senders map[string]*amqp10.Sender
+	flights []*nativeFlight
 	largest int64
 }
 
@@ -26,7 +27,7 @@ type nativeFlight struct {
 	delivery *amqp10.Message
 	// original is the message as it was delivered.
 	original *Message
-	// routed is false for one that the job passed over. receipt is nil unless it was published.
+	// routed is false for one that the job passed over. receipt is there until the verdict is.
 	routed  bool
 	receipt *amqp10.SendReceipt
 	verdict error
@@ -39,16 +40,17 @@ func (b *nativeBatch) move(ctx context.Context, native, others []sighting) error
 	defer cancel()
 	defer broker.AfterGrace(ctx, cancel)()
 
-	flights, stopped := b.sendAll(settling, native)
-	var staying []*amqp10.Message
-	for _, f := range flights {
+	stopped := b.sendAll(settling, native)
+	if err := b.awaitVerdicts(settling); err != nil {
+		return b.explain(ctx, settling, err)
+	}
+	holds := false
+	for _, f := range b.flights {
 		stays, err := b.settle(settling, f)
 		if err != nil {
 			return b.explain(ctx, settling, err)
 		}
-		if stays {
-			staying = append(staying, f.delivery)
-		}
+		holds = holds || stays
 		if f.routed {
 			stopped = cmp.Or(stopped, b.conclude(f.Message, f.verdict))
 		}
@@ -56,7 +58,7 @@ func (b *nativeBatch) move(ctx context.Context, native, others []sighting) error
 	if len(native) > 0 {
 		b.reportProgress()
 	}
-	if err := b.finish(settling, len(staying) > 0, others); err != nil {
+	if err := b.finish(settling, holds, others); err != nil {
 		return b.explain(ctx, settling, err)
 	}
 	return stopped
@@ -70,22 +72,22 @@ func (b *nativeBatch) explain(ctx, settling context.Context, err error) error {
 }
 
 // sendAll passes over the messages that follow an error.
-func (b *nativeBatch) sendAll(ctx context.Context, native []sighting) (flights []*nativeFlight, stopped error) {
+func (b *nativeBatch) sendAll(ctx context.Context, native []sighting) (stopped error) {
 	for _, seen := range native {
 		m := b.newMessage(seen.message.Delivery())
-		m.native = seen.message
+		m.native, m.Converted = seen.message, !seen.native
 		b.taken++
 		b.largest = max(b.largest, int64(len(m.Body)))
 		if b.SawNative != nil {
 			b.SawNative()
 		}
 		f := &nativeFlight{Message: m, delivery: seen.delivery, original: m.clone()}
-		flights = append(flights, f)
+		b.flights = append(b.flights, f)
 		if stopped == nil {
 			stopped = b.send(ctx, f)
 		}
 	}
-	return flights, stopped
+	return stopped
 }
 
 func (b *nativeBatch) send(ctx context.Context, f *nativeFlight) error {
@@ -108,6 +110,11 @@ func (b *nativeBatch) publish(ctx context.Context, m *Message) (receipt *amqp10.
 	}
 	session, address := b.natives.session, broker.ExchangeAddress(way.exchange, m.Key)
 	sender := b.senders[address]
+	if sender == nil && len(b.senders) == linksPerSession {
+		if err := b.closeSenders(ctx); err != nil {
+			return nil, nil, session.Explain(ctx, err)
+		}
+	}
 	if sender == nil {
 		if sender, err = session.NewSender(ctx, address, nil); err != nil {
 			return nil, nil, session.Explain(ctx, err)
@@ -133,13 +140,35 @@ func awaitVerdict(ctx context.Context, receipt *amqp10.SendReceipt) (verdict, er
 	return ErrRejected, err
 }
 
-// settle acknowledges a message once it has arrived, or once its copy is at the tail.
-func (b *nativeBatch) settle(ctx context.Context, f *nativeFlight) (stays bool, err error) {
-	if f.receipt != nil {
+func (b *nativeBatch) awaitVerdicts(ctx context.Context) (err error) {
+	for _, f := range b.flights {
+		if f.receipt == nil {
+			continue
+		}
 		if f.verdict, err = awaitVerdict(ctx, f.receipt); err != nil {
-			return true, err
+			return err
+		}
+		f.receipt = nil
+	}
+	return nil
+}
+
+// closeSenders first hears what became of their messages.
+func (b *nativeBatch) closeSenders(ctx context.Context) error {
+	if err := b.awaitVerdicts(ctx); err != nil {
+		return err
+	}
+	for _, sender := range b.senders {
+		if err := sender.Close(ctx); err != nil {
+			return err
 		}
 	}
+	clear(b.senders)
+	return nil
+}
+
+// settle acknowledges a message once it has arrived, or once its copy is at the tail.
+func (b *nativeBatch) settle(ctx context.Context, f *nativeFlight) (stays bool, err error) {
 	b.watchdog.Reset(stallTimeout)
 	stays = !f.routed || f.verdict != nil
 	if stays && b.Keep == nil {
@@ -171,15 +200,14 @@ func (b *nativeBatch) copyToTail(ctx context.Context, m *Message) error {
 // finish ends the subscription, which puts back all that is in hand, in order. One that holds
 // messages that were passed over must last until the job ends.
 func (b *nativeBatch) finish(ctx context.Context, holds bool, others []sighting) error {
-	for _, sender := range b.senders {
-		if err := sender.Close(ctx); err != nil {
-			return err
-		}
+	if err := b.closeSenders(ctx); err != nil {
+		return err
 	}
 	if !holds {
 		return b.receiver.Close(ctx)
 	}
 	b.otherConsumers++
+	b.natives.holders++
 	for _, other := range others {
 		if err := b.receiver.ReleaseMessage(ctx, other.delivery); err != nil {
 			return err

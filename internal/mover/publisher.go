@@ -50,16 +50,23 @@ type entrance struct {
 }
 
 func newPublisher(connection *amqp.Connection, inletPrefix string) (*publisher, error) {
-	channel, err := connection.Channel()
-	if err != nil {
-		return nil, err
+	p := &publisher{connection: connection, inletPrefix: inletPrefix, destinations: map[destination]entrance{}}
+	return p, p.reopen()
+}
+
+// reopen opens a channel unless one is open.
+func (p *publisher) reopen() error {
+	if p.channel != nil && !p.channel.IsClosed() {
+		return nil
 	}
-	return &publisher{
-		connection: connection, channel: channel, inletPrefix: inletPrefix,
-		returns:      channel.NotifyReturn(make(chan amqp.Return, MaxBatch)),
-		closed:       channel.NotifyClose(make(chan *amqp.Error, 1)),
-		destinations: map[destination]entrance{},
-	}, channel.Confirm(false)
+	channel, err := p.connection.Channel()
+	if err != nil {
+		return err
+	}
+	p.channel = channel
+	p.returns = channel.NotifyReturn(make(chan amqp.Return, MaxBatch))
+	p.closed = channel.NotifyClose(make(chan *amqp.Error, 1))
+	return channel.Confirm(false)
 }
 
 // publish gives no receipt if the destination is missing.

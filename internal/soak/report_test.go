@@ -118,7 +118,7 @@ func abridge(items []string) string {
 
 var (
 	// particulars are the names and numbers that differ between refusals of one cause.
-	particulars = regexp.MustCompile(`"[^"]*"|'[^' ]*'|amq\.gen-[\w-]+|\b(work|shard)\.\d|\b(mid|ring|spill|spilled|dlx|legacy|retired)\b|\bp?\d[\d,.]*`)
+	particulars = regexp.MustCompile(`"[^"]*"|'[^' ]*'|amq\.gen-[\w-]+|soak-[\w-]+|\b(work|shard)\.\d|\b(mid|ring|spill|spilled|dlx|legacy|retired)\b|\bp?\d[\d,.]*`)
 	plurals     = regexp.MustCompile(`(message|consumer|binding)s`)
 	// preamble comes before the cause in an error.
 	preamble = regexp.MustCompile(`^error: could not (\w+ \w+) \S+`)

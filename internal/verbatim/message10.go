@@ -111,8 +111,21 @@ func byName(items []value) map[string]value {
 	return index
 }
 
-// HasAnnotation reports whether the message has one of that name.
-func (m *Message10) HasAnnotation(name string) bool { return byName(m.annotations)[name] != nil }
+// Count gives the annotation of that name if it is a whole number, and otherwise 0.
+func (m *Message10) Count(annotation string) (count int64) {
+	if v := byName(m.annotations)[annotation]; v != nil {
+		count, _ = v.number()
+	}
+	return count
+}
+
+// HeaderText is the length of the names and text among the application properties.
+func (m *Message10) HeaderText() (length int) {
+	for _, v := range m.applicationProperties {
+		length += len(v.text())
+	}
+	return length
+}
 
 // Native reports whether the message has something that AMQP 0-9-1 cannot carry. The broker's
 // conversion from 0-9-1 makes none of it, so the message was published over AMQP 1.0.
@@ -132,7 +145,8 @@ func (m *Message10) Native() bool {
 		return true
 	}
 	for name, v := range byName(m.applicationProperties) {
-		if strings.HasPrefix(name, "x-") || len(name) > 255 || nativeValue(v) {
+		// AMQP 0-9-1 takes CC and BCC only as arrays, which become an annotation.
+		if strings.HasPrefix(name, "x-") || name == "CC" || name == "BCC" || len(name) > 255 || nativeValue(v) {
 			return true
 		}
 	}
@@ -158,11 +172,15 @@ func (m *Message10) hasPlainBody() bool {
 // longestConvertedString is the size above which the broker turns an AMQP 0-9-1 string into binary.
 const longestConvertedString = 4096
 
+// endOfPlausibleTime is the year 2286, in milliseconds.
+const endOfPlausibleTime = 1e13
+
 func nativeValue(v value) bool {
 	switch {
 	case v.is(timestamp):
 		millis, _ := v.number()
-		return millis%1000 != 0
+		// The conversion multiplies seconds by 1,000, and a publisher's nanoseconds overflow to any value.
+		return millis%1000 != 0 && millis > 0 && millis < endOfPlausibleTime
 	case v.is(string32):
 		return len(v.text()) > longestConvertedString
 	case v.is(list8, list32):

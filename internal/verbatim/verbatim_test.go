@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	amqp10 "github.com/Azure/go-amqp"
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -95,6 +96,9 @@ func TestOnlyWhatNoConversionMakesIsNative(t *testing.T) {
 		"converted id":      {func(m *amqp10.Message) { m.Properties.MessageID = amqp10.UUID{1} }, false},
 		"converted reply":   {func(m *amqp10.Message) { m.Properties.ReplyTo = new("/queues/q") }, false},
 		"converted table":   {func(m *amqp10.Message) { m.Annotations = amqp10.Annotations{"x-t": map[string]any{"a": []any{"b"}}} }, false},
+		"overflowed time":   {withProperty(time.UnixMilli(2899545342178040001)), false},
+		"milliseconds":      {withProperty(time.UnixMilli(1700000000008)), true},
+		"text for CC":       {func(m *amqp10.Message) { m.ApplicationProperties = map[string]any{"CC": "bob"} }, true},
 		"subject":           {func(m *amqp10.Message) { m.Properties.Subject = new("") }, true},
 		"numeric id":        {func(m *amqp10.Message) { m.Properties.MessageID = uint64(0) }, true},
 		"uuid":              {withProperty(amqp10.UUID{}), true},
