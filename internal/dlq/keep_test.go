@@ -200,7 +200,7 @@ queues:
 			s.await("dead", 3)
 			return false, nil
 		}
-		job := mover.Job{From: "dead", Limit: 1, InletPrefix: inletPrefix, Route: overflow, Keep: func(*mover.Message) {}}
+		job := mover.Job{From: "dead", Limit: 1, InletPrefix: inletPrefix, DeliveryLimit: &mover.DeliveryLimit{Returns: 1}, Route: overflow, Keep: func(*mover.Message) {}}
 		_, err := mover.Move(s.Context(), s.writer, s.vhost, job)
 		contains(s, err, "took no copy of 1 message", "one delivery")
 		equal(s, "dead", s.drain("dead", 4), idsOf(old, arrivals))

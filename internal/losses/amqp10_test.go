@@ -191,7 +191,7 @@ func (s *scene) replay(flags ...string) *process {
 func TestReplayOfAMQP10Messages(t *testing.T) {
 	eachCase(t, map[string]string{
 		"classic": "{type: classic}", "quorum": "{type: quorum}",
-		"limit of 3": "{type: quorum, delivery_limit: 3}", "limit of 1": "{type: quorum, delivery_limit: 1}",
+		"limit of 2": "{type: quorum, delivery_limit: 2}", "limit of 1": "{type: quorum, delivery_limit: 1}",
 	}, func(t *testing.T, dead string) {
 		onBrokers(t, fmt.Sprintf(dying, dead), func(s *scene) {
 			s.skipBefore4()

@@ -25,8 +25,9 @@ func (s *scene) awaitRunning(list string) {
 	s.Helper()
 	testbroker.Eventually(s, "the link runs", func() bool {
 		var links []struct{ State, Status string }
-		s.admin.API(s, http.MethodGet, testbroker.Path(list, s.vhost), nil, &links)
-		return len(links) == 1 && links[0].State+links[0].Status == "running"
+		// The list fails now and then while another test's link comes or goes.
+		err := s.admin.Request(s.Context(), http.MethodGet, testbroker.Path(list, s.vhost), nil, &links)
+		return err == nil && len(links) == 1 && links[0].State+links[0].Status == "running"
 	})
 }
 
@@ -35,7 +36,7 @@ const (
 	downstreamFile = `exchanges: {events: {type: %s}, spare: {type: fanout}}
 queues: {mid: {bindings: [{exchange: events, key: k}]}}
 policies:
-  fed: {pattern: ^events$, apply_to: exchanges, definition: {federation-upstream: up}}
+  fed: {pattern: ^events$, apply_to: exchanges, definition: {federation-upstream-set: all}}
 `
 )
 
@@ -43,7 +44,8 @@ policies:
 func (s *scene) federate(moreSettings string) *scene {
 	s.Helper()
 	down := newScene(s.T, s.admin, "")
-	down.link("federation-upstream", "up", `"uri": %q`+moreSettings, s.uri())
+	// The broker restarts the links of an upstream when one of its name is written in any vhost.
+	down.link("federation-upstream", "up-"+down.vhost, `"uri": %q`+moreSettings, s.uri())
 	down.apply(fmt.Sprintf(downstreamFile, "topic")).succeeds()
 	down.awaitRunning("federation-links")
 	testbroker.Eventually(s, "the binding is copied upstream", func() bool {
@@ -72,11 +74,11 @@ func TestFederationIsNotInterruptedUnasked(t *testing.T) {
 		publisher, file := up.publisher("events", "k", 20*time.Millisecond), fmt.Sprintf(downstreamFile, "topic")
 		down.apply(file+"  ae: {pattern: ^events$, priority: 1, definition: {alternate-exchange: spare}}").
 			fails("displaces the policy that federates exchange events", "--allow-data-loss events")
-		down.apply(file+"  ae: {pattern: ^events$, priority: 1, definition: {alternate-exchange: spare, federation-upstream: up}}").
+		down.apply(file+"  ae: {pattern: ^events$, priority: 1, definition: {alternate-exchange: spare, federation-upstream-set: all}}").
 			fails("restart", "resource-cleanup-mode")
 		down.apply(file + "operator_policies: {op: {pattern: ., definition: {max-length: 9000}}}").fails("restart")
 		down.migrate(fmt.Sprintf(downstreamFile, "direct")).fails("it is federated")
-		up.migrate("exchanges: {events: {type: direct}}").fails("federation upstream up in vhost " + down.vhost)
+		up.migrate("exchanges: {events: {type: direct}}").fails("federation upstream up-" + down.vhost + " in vhost " + down.vhost)
 		up.apply("queues: {other: {}}\nprune: {only: ['*']}", "--prune").succeeds("federation")
 
 		// What does not touch the exchange's policy, and a migration of a queue behind it, go ahead.
@@ -89,7 +91,7 @@ func TestFederationThatKeepsItsBacklogMayRestart(t *testing.T) {
 	onBrokers(t, upstreamFile, func(up *scene) {
 		down := up.federate(`, "resource-cleanup-mode": "never"`)
 		publisher := up.publisher("events", "k", 20*time.Millisecond)
-		down.apply(fmt.Sprintf(downstreamFile, "topic") + "  ae: {pattern: ^events$, priority: 1, definition: {alternate-exchange: spare, federation-upstream: up}}").
+		down.apply(fmt.Sprintf(downstreamFile, "topic") + "  ae: {pattern: ^events$, priority: 1, definition: {alternate-exchange: spare, federation-upstream-set: all}}").
 			succeeds("may repeat messages")
 		down.arrive(publisher, "mid")
 	})

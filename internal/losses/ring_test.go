@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -55,23 +56,27 @@ queues: {light: {bindings: [{exchange: spread, key: "1"}]}, heavy: {bindings: [{
 	})
 }
 
-// Each run is killed at one write later than the last, and the file goes back and forth between runs.
-func TestWeightChangeSurvivesAKillAtEachWrite(t *testing.T) {
+// Each run is killed one request later than the last, from its first write on. The file goes back and forth between runs.
+func TestWeightChangeSurvivesAKillAtEachRequest(t *testing.T) {
 	onBrokers(t, ring("", `"1"`), func(s *scene) {
 		p, proxy := s.publisher("spread", "k", 10*time.Millisecond), s.admin.Proxy(s)
 		kills := 0
 		for finished := false; !finished; kills++ {
-			var writes atomic.Int64
+			var requests atomic.Int64
+			var deleted atomic.Bool
 			killAt := int64(kills)
 			proxy.Intercept(func(r *http.Request) testbroker.Fault {
-				if r.Method != http.MethodGet && writes.Add(1) > killAt {
+				if (r.Method != http.MethodGet || requests.Load() > 0) && requests.Add(1) > killAt {
 					return testbroker.Unavailable
+				}
+				if r.Method == http.MethodDelete && strings.Contains(r.URL.Path, "/exchanges/") { // the last write
+					deleted.Store(true)
 				}
 				return testbroker.Pass
 			})
 			run := s.through(proxy.Broker).apply(ring("", `"10"`))
-			run.await("a write or the end", func() bool { return writes.Load() > killAt || isClosed(run.exited) })
-			finished = writes.Load() <= killAt
+			run.await("its request or the end", func() bool { return requests.Load() > killAt || isClosed(run.exited) })
+			finished = requests.Load() <= killAt || deleted.Load()
 			run.kill()
 			p.awaitMore(3)
 			s.apply(ring("", `"1"`)).succeeds()

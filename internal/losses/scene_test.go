@@ -15,7 +15,8 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/testbroker"
 )
 
-func TestMain(m *testing.M) { os.Exit(testbroker.RunWaitingTests(m)) }
+// Nearly all the time of these tests goes in rmqtopo's own waits.
+func TestMain(m *testing.M) { os.Exit(testbroker.RunWaitingTestsBy(m, 32)) }
 
 // scene is a vhost on a real broker. The test's own clients use admin, and rmqtopo uses tool.
 type scene struct {

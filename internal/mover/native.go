@@ -25,8 +25,8 @@ const (
 	// lookBudget is how many plain messages are looked at before the rest is taken to be plain too.
 	// A look nearly doubles the broker's work.
 	lookBudget = 10_000
-	// batchableLimit is the lowest delivery limit that bears a crash and a look with a return to spare.
-	batchableLimit = 3
+	// batchableLimit is the lowest delivery limit that bears a crash and a look.
+	batchableLimit = 2
 	// mostCrashes allows for a look that misses the message, as another consumer has it just then.
 	mostCrashes = 2
 	// linksPerSession is well under the 256 that the broker allows.

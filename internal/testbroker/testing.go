@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -153,8 +154,11 @@ func Tool(t testing.TB, name string) string {
 
 // RunWaitingTests is for the TestMain of a package whose tests mostly wait for a broker.
 // It runs more of them at once than there are cores, unless -parallel says otherwise.
-func RunWaitingTests(m *testing.M) int {
-	if err := flag.Set("test.parallel", "16"); err != nil {
+func RunWaitingTests(m *testing.M) int { return RunWaitingTestsBy(m, 16) }
+
+// RunWaitingTestsBy is [RunWaitingTests] with that many at once.
+func RunWaitingTestsBy(m *testing.M, atOnce int) int {
+	if err := flag.Set("test.parallel", strconv.Itoa(atOnce)); err != nil {
 		panic(err)
 	}
 	return m.Run()
