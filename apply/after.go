@@ -90,6 +90,7 @@ func (v *vhostPlan) followCascades() {
 		outgoing[binding.Source]++
 	}
 	taken := map[ref]bool{}
+	v.cascadeCauses = map[ref]*Change{}
 	var take func(name string, cause *Change)
 	take = func(name string, cause *Change) {
 		r := exchangeRef(name)
@@ -97,6 +98,7 @@ func (v *vhostPlan) followCascades() {
 			return
 		}
 		taken[r] = true
+		v.cascadeCauses[r] = cause
 		incoming := filter(after.bindingsOn(r), func(b *topology.Binding) bool { return destinationOf(b) == r })
 		cause.warn(codeCascade, v.describeCascade(r, len(incoming)))
 		for _, binding := range incoming {

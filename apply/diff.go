@@ -23,6 +23,8 @@ type vhostPlan struct {
 	restores []*Change
 	// cascaded are the undeclared exchanges that such a cascade takes for good.
 	cascaded map[ref]bool
+	// cascadeCauses has, for each exchange that a cascade deletes, the unbind that sets it off.
+	cascadeCauses map[ref]*Change
 	// shifts are the policy changes that could cost a queue its messages, were it full enough.
 	shifts map[*Change][]shift
 	// state is nil offline, and for a vhost that does not exist.

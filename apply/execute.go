@@ -38,7 +38,7 @@ func (v *vhostPlan) stages() []stage {
 		source, destination := sourceOf(change.binding()), destinationOf(change.binding())
 		switch {
 		case change.Action == Delete:
-			if len(v.seats[seatOf(change.binding())]) > 0 {
+			if v.changesWeight(change) {
 				reseats = append(reseats, change)
 			} else if !is(source, Delete) && !is(destination, Delete) {
 				unbinds = append(unbinds, change)
@@ -160,7 +160,7 @@ func (s *session) write(ctx context.Context, v *vhostPlan, c *Change) error {
 		return s.writePolicy(ctx, v, c)
 	case c.Kind == topology.KindBinding && c.Action == Create:
 		return s.bind(ctx, v, c.binding())
-	case c.Kind == topology.KindBinding && len(v.seats[seatOf(c.binding())]) > 0:
+	case v.changesWeight(c):
 		return s.reseat(ctx, v, seatOf(c.binding()))
 	case isRingStandIn(c.ref()):
 		return s.reseat(ctx, v, v.seatHeldBy(c.ref()))

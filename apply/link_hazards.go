@@ -27,7 +27,7 @@ func (v *vhostPlan) explainLinks(ctx context.Context, reader *broker.Reader, app
 	removals = filter(removals, func(c *Change) bool { return !c.Before.equal(c.After) && !isRingStandIn(c.ref()) })
 	policyChanges := slices.Concat(v.policyWrites(), v.policyDeletions())
 	federated := slices.ContainsFunc(v.before.vhost.Policies, links.Federates)
-	if len(removals) == 0 && (len(policyChanges) == 0 || !federated) {
+	if len(removals)+len(v.cascadeCauses) == 0 && (len(policyChanges) == 0 || !federated) {
 		return nil
 	}
 	if err := v.readLinks(ctx, reader); err != nil {
@@ -40,6 +40,13 @@ func (v *vhostPlan) explainLinks(ctx context.Context, reader *broker.Reader, app
 		v.explainLinkEnds(change)
 		v.explainFederatedRemoval(change, resolved)
 		v.explainUnreadLinks(change, applying)
+	}
+	for _, r := range v.before.refs() {
+		if cause := v.cascadeCauses[r]; cause != nil {
+			for _, end := range v.links.EndsAt(r.kind, r.name) {
+				cause.risk("link-end", r.name, fmt.Sprintf("auto-delete %s goes with it, and %s; delete the link first", r, end.Role))
+			}
+		}
 	}
 	if federated {
 		v.explainFederationShifts(policyChanges)

@@ -47,7 +47,7 @@ func (s *session) checkPermissions(ctx context.Context, v *vhostPlan) error {
 	group.SetLimit(broker.Workers)
 	for i, change := range changes {
 		group.Go(func() (err error) {
-			if err = s.probeObject(probing, change); broker.IsDenied(err) {
+			if err = s.probeObject(probing, v, change); broker.IsDenied(err) {
 				denials[i], err = err, nil
 			}
 			return err
@@ -71,11 +71,13 @@ func (s *session) checkPermissions(ctx context.Context, v *vhostPlan) error {
 	return nil
 }
 
-func (s *session) probeObject(ctx context.Context, c *Change) error {
+func (s *session) probeObject(ctx context.Context, v *vhostPlan, c *Change) error {
 	const key = "x-dead-letter-exchange"
 	switch {
 	case c.Kind == topology.KindExchange:
 		return s.writer.ProbeExchange(ctx, c.Vhost, c.Name)
+	case v.changesWeight(c):
+		return s.writer.ProbeExchange(ctx, c.Vhost, seatOf(c.binding()).standIn().Name)
 	case c.Kind != topology.KindQueue:
 		return nil
 	case c.Action == Create:
@@ -123,6 +125,9 @@ func (s *session) bindingsTouched(v *vhostPlan, c *Change, doomed map[ref]*Chang
 		}
 	}
 	switch {
+	case v.changesWeight(c):
+		standIn := seatOf(c.binding()).standIn().Name
+		return []*topology.Binding{c.binding(), between(standIn, standIn)}
 	case c.Kind == topology.KindBinding:
 		if b := c.binding(); doomed[sourceOf(b)] == nil && doomed[destinationOf(b)] == nil {
 			return []*topology.Binding{b}

@@ -28,8 +28,8 @@ func bulleted(lines []string) string {
 	return text
 }
 
-// rebase takes over reviewed changes, if the broker is as they expect. It never adds one, and
-// drops those that are already made, so that an interrupted apply can be run again.
+// rebase takes over reviewed changes, if the broker is as they expect. It drops those that are
+// already made, so that an interrupted apply can be run again, and adds only the removal of what that left.
 func (v *vhostPlan) rebase(reviewed []*Change, inputs vhostInputs, unfinished map[ref]bool) error {
 	pins := map[ref]*Object{}
 	for _, pinned := range inputs.ReliesOn {
@@ -58,12 +58,35 @@ func (v *vhostPlan) rebase(reviewed []*Change, inputs vhostInputs, unfinished ma
 			}
 		}
 	}
+	v.removeScaffolding(reviewed)
 	if stale = append(stale, v.unreviewedBindings()...); len(stale) > 0 {
 		return &StaleError{v.name, stale}
 	}
 	v.desired = v.declarations(inputs)
 	v.project()
 	return nil
+}
+
+// removeScaffolding deletes the objects of our own that an interrupted run of the reviewed changes has left.
+func (v *vhostPlan) removeScaffolding(reviewed []*Change) {
+	planned := byRef(v.changes)
+	for _, change := range reviewed {
+		scaffolding := policyMarker
+		switch {
+		case change.Kind == topology.KindBinding:
+			scaffolding = exchangeRef(seatOf(change.binding()).standIn().Name)
+		case !isPolicy(change.Kind) && change.Action != Replace:
+			continue
+		}
+		if !v.before.has(scaffolding) || planned[scaffolding] != nil {
+			continue
+		}
+		planned[scaffolding] = change
+		v.add(Delete, scaffolding, v.before.object(scaffolding, v.version), nil)
+		for _, binding := range v.before.bindingsOn(scaffolding) {
+			v.addBinding(Delete, binding)
+		}
+	}
 }
 
 func describeDrift(subject string, was, is *Object) string {

@@ -57,6 +57,11 @@ func (v *vhostPlan) seatsAfter() map[seat][]*topology.Binding {
 	return seats
 }
 
+// changesWeight reports whether the change removes a binding whose destination must stay on its ring.
+func (v *vhostPlan) changesWeight(c *Change) bool {
+	return c.Kind == topology.KindBinding && c.Action == Delete && len(v.seats[seatOf(c.binding())]) > 0
+}
+
 // explainRings adds what the listing of a consistent-hash exchange's bindings does not show.
 func (v *vhostPlan) explainRings() {
 	v.seats = v.seatsAfter()

@@ -121,6 +121,7 @@ func (l *Links) addUpstreamExchanges() {
 }
 
 // addUpstreamEnds reads each vhost that has an upstream in this one, for the objects that it federates.
+// An upstream whose URI names no vhost is in the vhost that defines it.
 func (l *Links) addUpstreamEnds(ctx context.Context, locator *locator) error {
 	for _, name := range slices.Sorted(maps.Keys(l.federation)) {
 		f := l.federation[name]
@@ -128,7 +129,7 @@ func (l *Links) addUpstreamEnds(ctx context.Context, locator *locator) error {
 		for _, u := range slices.Concat(slices.Collect(maps.Values(f.upstreams)), slices.Concat(slices.Collect(maps.Values(f.sets))...)) {
 			all = append(all, u.URIs...)
 		}
-		place, err := locator.locate(ctx, all)
+		place, err := locator.locate(ctx, all, name)
 		if err != nil {
 			return err
 		}
@@ -161,7 +162,7 @@ func (l *Links) addEndsOf(ctx context.Context, locator *locator, f *federation, 
 	}
 	for federated, choice := range choices {
 		for _, u := range f.upstreamsOf(choice) {
-			place, err := locator.locate(ctx, u.URIs)
+			place, err := locator.locate(ctx, u.URIs, downstream.Vhost.Name)
 			if err != nil {
 				return err
 			}

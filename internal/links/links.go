@@ -40,8 +40,8 @@ type Links struct {
 
 	vhost *topology.Resolved
 	ends  map[object][]End
-	// anyExchange are the ends that can be any exchange of the vhost.
-	anyExchange []End
+	// anyOfKind are the ends that can be any exchange, or any queue, of the vhost.
+	anyOfKind map[topology.Kind][]End
 	// federation is by vhost.
 	federation map[string]*federation
 }
@@ -53,7 +53,7 @@ type object struct {
 
 // Read finds the links, also those defined in other vhosts, that have an end in this one.
 func Read(ctx context.Context, r *broker.Reader, vhost *topology.Vhost) (*Links, error) {
-	l := &Links{vhost: topology.Resolve(vhost), ends: map[object][]End{}, federation: map[string]*federation{}}
+	l := &Links{vhost: topology.Resolve(vhost), ends: map[object][]End{}, anyOfKind: map[topology.Kind][]End{}, federation: map[string]*federation{}}
 	parameters, err := r.Parameters(ctx)
 	if err != nil && !broker.IsDenied(err) {
 		return nil, err
@@ -116,10 +116,7 @@ func (l *Links) addEnd(o object, end End) {
 // EndsAt returns the links that feed from or into the object by its name. A federated object is not
 // an end in this sense, as its links follow from its policy; see [Links.Federation].
 func (l *Links) EndsAt(kind topology.Kind, name string) []End {
-	if kind == topology.KindExchange {
-		return slices.Concat(l.ends[object{kind, name}], l.anyExchange)
-	}
-	return l.ends[object{kind, name}]
+	return slices.Concat(l.ends[object{kind, name}], l.anyOfKind[kind])
 }
 
 // describe names a link for someone who is looking at this vhost.

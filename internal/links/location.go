@@ -43,9 +43,10 @@ type locator struct {
 	portsRead bool
 }
 
-func (l *locator) locate(ctx context.Context, candidates uris) (place location, err error) {
+// locate takes a URI that names no vhost to mean defaultVhost.
+func (l *locator) locate(ctx context.Context, candidates uris, defaultVhost string) (place location, err error) {
 	for _, uri := range candidates {
-		one, err := l.locateOne(ctx, uri)
+		one, err := l.locateOne(ctx, uri, defaultVhost)
 		if err != nil {
 			return elsewhere, err
 		}
@@ -54,12 +55,12 @@ func (l *locator) locate(ctx context.Context, candidates uris) (place location, 
 	return place, nil
 }
 
-func (l *locator) locateOne(ctx context.Context, uri string) (location, error) {
+func (l *locator) locateOne(ctx context.Context, uri, defaultVhost string) (location, error) {
 	parsed, _ := url.Parse(uri)
 	switch {
 	case parsed == nil:
 		return maybeHere, nil
-	case vhostOf(parsed) != l.vhost:
+	case cmp.Or(vhostOf(parsed), defaultVhost) != l.vhost:
 		return elsewhere, nil
 	case parsed.Hostname() == "":
 		return here, nil
@@ -87,5 +88,5 @@ func vhostOf(uri *url.URL) string {
 	if vhost, overAMQP10 := strings.CutPrefix(uri.Query().Get("hostname"), "vhost:"); overAMQP10 {
 		return vhost
 	}
-	return cmp.Or(strings.TrimPrefix(uri.Path, "/"), "/")
+	return strings.TrimPrefix(uri.Path, "/")
 }

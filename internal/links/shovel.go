@@ -30,11 +30,11 @@ type shovel struct {
 const shovelRemedy = "delete the shovel for the migration, once it has moved what it holds"
 
 func (l *Links) addShovel(ctx context.Context, locator *locator, p broker.Parameter, s shovel) error {
-	sourcePlace, err := locator.locate(ctx, s.SourceURIs)
+	sourcePlace, err := locator.locate(ctx, s.SourceURIs, "/")
 	if err != nil {
 		return err
 	}
-	destinationPlace, err := locator.locate(ctx, s.DestinationURIs)
+	destinationPlace, err := locator.locate(ctx, s.DestinationURIs, "/")
 	if err != nil {
 		return err
 	}
@@ -56,9 +56,14 @@ func (l *Links) addShovel(ctx context.Context, locator *locator, p broker.Parame
 	}
 	name := l.describe("shovel", p.Name, p.Vhost, destinationPlace)
 	end := End{"is the destination of " + name, "the shovel drops or puts back what it cannot deliver during the swap", shovelRemedy}
-	if !stated && source.kind == topology.KindQueue {
+	switch {
+	case !stated && source.kind == topology.KindQueue:
 		end.Role = "may be the destination of " + name + ", which publishes each message as it was first published"
-		l.anyExchange = append(l.anyExchange, end)
+		l.anyOfKind[topology.KindExchange] = append(l.anyOfKind[topology.KindExchange], end)
+	case s.routesByOwnKey():
+		end.Role = "may be the destination of " + name + ", which sends each message to the queue that its key names"
+		l.anyOfKind[topology.KindQueue] = append(l.anyOfKind[topology.KindQueue], end)
+		return nil
 	}
 	l.addEnd(destination, end)
 	return nil
@@ -101,6 +106,11 @@ func (s shovel) destination() (o object, stated bool) {
 		return object{topology.KindQueue, cmp.Or(s.DestinationKey, s.SourceQueue)}, true
 	}
 	return object{topology.KindExchange, *s.DestinationExchange}, true
+}
+
+// routesByOwnKey is true for a shovel into the default exchange that sets no key.
+func (s shovel) routesByOwnKey() bool {
+	return s.DestinationExchange != nil && *s.DestinationExchange == "" && s.DestinationKey == ""
 }
 
 // addressed reads an AMQP 1.0 address in the form of either 3.13 or 4.x.

@@ -146,3 +146,31 @@ func TestAccountThatMayNotReadLinksIsTold(t *testing.T) {
 		s.through(s.admin.User(s, "policymaker", testbroker.FullAccess(s.vhost))).apply(prune, "--prune").succeeds("an administrator sees all")
 	})
 }
+
+// A shovel's URI without a vhost means "/", but an upstream's means the vhost that it is defined in.
+func TestUpstreamWithoutAVhostIsInItsOwn(t *testing.T) {
+	onBrokers(t, "queues: {old: {}, new: {}}", func(s *scene) {
+		s.link("federation-upstream", "up-"+s.vhost, `"uri": "amqp://", "queue": "old"`)
+		const file = "queues: {new: {}}\npolicies: {fed: {pattern: ^new$, apply_to: queues, definition: {federation-upstream-set: all}}}\n"
+		s.apply(file).succeeds()
+		s.awaitRunning("federation-links")
+		s.apply(file+"prune: {only: [old]}", "--prune").succeeds("queue old: it is what federation upstream")
+	})
+}
+
+func TestShovelIntoTheDefaultExchangeMayFeedAnyQueue(t *testing.T) {
+	const file = "queues: {inbox: {bindings: [{exchange: amq.fanout}]}%s}\nprune: {only: [jobs]}"
+	onBrokers(t, fmt.Sprintf(file, ", jobs: {}"), func(s *scene) {
+		s.link("shovel", "onward", `"src-uri": %[1]q, "src-queue": "inbox", "dest-uri": %[1]q, "dest-exchange": ""`, s.uri())
+		s.awaitRunning("shovels")
+		s.apply(fmt.Sprintf(file, ""), "--prune").succeeds("queue jobs: it may be the destination of shovel onward")
+		s.arrive(s.publisher("amq.fanout", "jobs", 20*time.Millisecond), "jobs")
+	})
+}
+
+func TestCascadeDoesNotTakeAShovelsEnd(t *testing.T) {
+	onBrokers(t, "exchanges: {orders: {type: fanout, auto_delete: true}}\nqueues: {inbox: {}, old: {bindings: [{exchange: orders}]}}", func(s *scene) {
+		s.link("shovel", "onward", `"src-uri": %[1]q, "src-queue": "inbox", "dest-uri": %[1]q, "dest-exchange": "orders"`, s.uri())
+		s.apply("queues: {inbox: {}}\nprune: {only: ['*']}", "--prune").fails("auto-delete exchange orders goes with it, and is the destination of shovel onward", "nothing was changed")
+	})
+}

@@ -3,6 +3,8 @@ package losses
 import (
 	"fmt"
 	"net/http"
+	"path"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -108,5 +110,53 @@ func TestBindingThatStaysStillRoutes(t *testing.T) {
 			confirmed := s.publish("x", "a.b", numbered("m", 3)...)
 			s.noneLost(s.takeIDs("q"), confirmed)
 		})
+	})
+}
+
+// savePlan gives the file of a plan, and applySaved carries it out.
+func (s *scene) savePlan(yaml string) string {
+	s.Helper()
+	saved := filepath.Join(s.TempDir(), "saved.plan")
+	s.plan(yaml, "--out", saved).succeeds()
+	return saved
+}
+
+func (s *scene) applySaved(saved string) *process {
+	s.Helper()
+	return s.start("apply", "--yes", "--lock-timeout", "2m", "--plan", saved)
+}
+
+// Each run is killed before its last request, which removes something of rmqtopo's own.
+func TestSavedPlanClearsUpAfterItsKilledRun(t *testing.T) {
+	eachCase(t, map[string]struct{ file, leftover string }{
+		"weight": {ring("", `"10"`), "rmqtopo.ring."},
+		"policy": {ring("", `"1"`) + "\npolicies: {ttl: {pattern: ., definition: {message-ttl: 60000}}}", "rmqtopo.writing-policies"},
+	}, func(t *testing.T, c struct{ file, leftover string }) {
+		onBrokers(t, ring("", `"1"`), func(s *scene) {
+			saved, proxy := s.savePlan(c.file), s.admin.Proxy(s)
+			var reached atomic.Bool
+			proxy.Intercept(func(r *http.Request) testbroker.Fault {
+				if r.Method != http.MethodDelete || !strings.HasPrefix(path.Base(r.URL.Path), c.leftover) {
+					return testbroker.Pass
+				}
+				reached.Store(true)
+				return testbroker.Unavailable
+			})
+			run := s.through(proxy.Broker).applySaved(saved)
+			run.await("its last request", reached.Load)
+			run.kill()
+			s.applySaved(saved).succeeds(c.leftover)
+			s.isApplied(c.file)
+		})
+	})
+}
+
+func TestWeightChangeChecksItsPermissionsFirst(t *testing.T) {
+	onBrokers(t, ring("", `"1"`), func(s *scene) {
+		const names = `^(spread|shard|rmqtopo\.lock.*)$`
+		access := testbroker.FullAccess(s.vhost)
+		access.Configure, access.Write, access.Read = names, names, names
+		s.through(s.admin.User(s, "management", access)).apply(ring("", `"10"`)).fails("rmqtopo.ring.", "nothing was changed")
+		s.isApplied(ring("", `"1"`))
 	})
 }
