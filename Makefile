@@ -1,5 +1,5 @@
 # Starts throwaway RabbitMQ nodes for one command, unless RMQTOPO_TEST_URL names brokers.
-WITH_BROKERS = go run ./internal/testbroker/withbrokers
+WITH_BROKERS = go run ./internal/testing/testbroker/withbrokers
 DEMO_FILE = examples/orders.yaml
 
 .PHONY: test demo lint test-cluster bench bench-offline bench-plan bench-messages differential soak generate fuzz
@@ -27,19 +27,19 @@ BENCH = go test -p 1 -run '^$$' -timeout 60m
 bench: bench-offline bench-plan bench-messages
 
 bench-offline:
-	$(BENCH) -bench 'Validate|Diff|Simulate' -benchtime 7x ./internal/bench
+	$(BENCH) -bench 'Validate|Diff|Simulate' -benchtime 7x ./internal/testing/bench
 
 bench-plan:
-	$(WITH_BROKERS) $(BENCH) -bench 'Plan|Apply' -benchtime 7x ./internal/bench
+	$(WITH_BROKERS) $(BENCH) -bench 'Plan|Apply' -benchtime 7x ./internal/testing/bench
 
 bench-messages:
-	$(WITH_BROKERS) $(BENCH) -bench . -benchtime 1x ./internal/migrate ./internal/dlq
+	$(WITH_BROKERS) $(BENCH) -bench . -benchtime 1x ./internal/migrate ./cmd/internal/dlq
 
 # Plays random topologies and messages on each broker, and compares the simulator with it.
 CASES = 5000
 SEED = 7
 differential:
-	$(WITH_BROKERS) go test -count 1 -timeout 2h -v ./internal/differential -cases $(CASES) -seed $(SEED)
+	$(WITH_BROKERS) go test -count 1 -timeout 2h -v ./cmd/internal/livetest/differential -cases $(CASES) -seed $(SEED)
 
 # Applies random changes under traffic and faults, and accounts for every confirmed message.
 # NODE_FAULTS is how many migrating rounds in a hundred kill a node or raise an alarm.
@@ -53,7 +53,7 @@ AT_ONCE = 30
 NODE_FAULTS = 15
 BINARY =
 soak:
-	go test -count 1 -timeout 0 -v -run TestSoak ./internal/soak -rounds $(ROUNDS) -seed $(FIRST_SEED) -seeds '$(SEEDS)' \
+	go test -count 1 -timeout 0 -v -run TestSoak ./internal/testing/soak -rounds $(ROUNDS) -seed $(FIRST_SEED) -seeds '$(SEEDS)' \
 		-versions $(VERSIONS) -nodes $(NODES) -at-once $(AT_ONCE) -node-faults $(NODE_FAULTS) -binary '$(abspath $(BINARY))'
 
 # Rewrites docs/rules.md and the reference part of docs/commands.md.
@@ -65,6 +65,6 @@ FUZZTIME = 5m
 fuzz:
 	go test ./topology -run '^$$' -fuzz FuzzYAML -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./topology -run '^$$' -fuzz FuzzDefinitions -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
-	go test ./internal/units -run '^$$' -fuzz FuzzDuration -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
-	go test ./internal/units -run '^$$' -fuzz FuzzSize -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
-	go test ./internal/verbatim -run '^$$' -fuzz FuzzMessages -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test ./internal/text/units -run '^$$' -fuzz FuzzDuration -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test ./internal/text/units -run '^$$' -fuzz FuzzSize -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test ./internal/broker/verbatim -run '^$$' -fuzz FuzzMessages -fuzztime $(FUZZTIME) -fuzzminimizetime 100x

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/apply/internal/links"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/links"
 	"github.com/rmqtopo/rmqtopo/internal/migrate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )

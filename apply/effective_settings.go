@@ -86,7 +86,7 @@ func newlyOpen(before, after topology.PolicyChoice) bool {
 	return len(was)+len(is) > 2 && !slices.Equal(was, is)
 }
 
-func effective[T any](setting topology.Setting[T]) *SettingValue {
+func settingValueOf[T any](setting topology.Setting[T]) *SettingValue {
 	if !setting.Set {
 		return nil
 	}
@@ -96,7 +96,7 @@ func effective[T any](setting topology.Setting[T]) *SettingValue {
 const alternateExchange = "alternate-exchange"
 
 func exchangeValues(x *topology.ExchangeSettings) settingValues {
-	values := settingValues{alternateExchange: effective(x.AlternateExchange)}
+	values := settingValues{alternateExchange: settingValueOf(x.AlternateExchange)}
 	// A policy for all objects also carries keys that only queues read.
 	values.addRest(x.Policy.Winner, topology.FromPolicy, func(key string) bool { return strings.HasPrefix(key, "federation-") })
 	return values
@@ -104,16 +104,16 @@ func exchangeValues(x *topology.ExchangeSettings) settingValues {
 
 func queueValues(q *topology.QueueSettings) settingValues {
 	values := settingValues{
-		"message-ttl":             effective(q.MessageTTL),
-		"expires":                 effective(q.Expires),
-		"max-length":              effective(q.MaxLength),
-		"max-length-bytes":        effective(q.MaxLengthBytes),
-		"max-age":                 effective(q.MaxAge),
-		"overflow":                effective(topology.Setting[string]{Value: string(q.Overflow.Value), Set: true, From: q.Overflow.From}),
-		"delivery-limit":          effective(q.DeliveryLimit),
-		"dead-letter-exchange":    effective(q.DeadLetterExchange),
-		"dead-letter-routing-key": effective(q.DeadLetterRoutingKey),
-		"dead-letter-strategy":    effective(topology.Setting[string]{Value: "at-least-once", Set: q.AtLeastOnce.Value, From: q.AtLeastOnce.From}),
+		"message-ttl":             settingValueOf(q.MessageTTL),
+		"expires":                 settingValueOf(q.Expires),
+		"max-length":              settingValueOf(q.MaxLength),
+		"max-length-bytes":        settingValueOf(q.MaxLengthBytes),
+		"max-age":                 settingValueOf(q.MaxAge),
+		"overflow":                settingValueOf(topology.Setting[string]{Value: string(q.Overflow.Value), Set: true, From: q.Overflow.From}),
+		"delivery-limit":          settingValueOf(q.DeliveryLimit),
+		"dead-letter-exchange":    settingValueOf(q.DeadLetterExchange),
+		"dead-letter-routing-key": settingValueOf(q.DeadLetterRoutingKey),
+		"dead-letter-strategy":    settingValueOf(topology.Setting[string]{Value: "at-least-once", Set: q.AtLeastOnce.Value, From: q.AtLeastOnce.From}),
 	}
 	unopposed := func(key string) bool { return key != alternateExchange && q.Arguments["x-"+key] == nil }
 	values.addRest(q.OperatorPolicy.Winner, topology.FromOperatorPolicy, unopposed)

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/rmqtopo/rmqtopo/apply"
-	"github.com/rmqtopo/rmqtopo/internal/lock"
-	"github.com/rmqtopo/rmqtopo/internal/testbroker"
+	"github.com/rmqtopo/rmqtopo/internal/broker/lock"
+	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
 )
 
 // threeStages has a direct exchange, whose bindings go over HTTP on every version.

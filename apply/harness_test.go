@@ -13,7 +13,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/apply"
-	"github.com/rmqtopo/rmqtopo/internal/testbroker"
+	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

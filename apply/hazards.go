@@ -5,8 +5,8 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/rmqtopo/rmqtopo/internal/allow"
-	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -20,7 +20,7 @@ const (
 func (v *vhostPlan) explainReplacements() {
 	for _, change := range v.selected(Replace, topology.KindExchange, topology.KindQueue) {
 		if change.Resumes {
-			change.block("unfinished-migration", allow.Migrate, fmt.Sprintf("an earlier apply began to replace %s and did not finish", change.ref()))
+			change.block("unfinished-migration", hazard.Migrate, fmt.Sprintf("an earlier apply began to replace %s and did not finish", change.ref()))
 			continue
 		}
 		fields := change.Fields()
@@ -29,7 +29,7 @@ func (v *vhostPlan) explainReplacements() {
 		if v.policyCouldDo(change, fields) {
 			message += "; a policy could make this change in place"
 		}
-		change.block("replacement", allow.Migrate, message)
+		change.block("replacement", hazard.Migrate, message)
 		if len(compared) > 0 {
 			change.warn("redeclare-406", fmt.Sprintf("applications that declare it with the old %s will get 406 PRECONDITION_FAILED", fieldNames(compared)))
 		}

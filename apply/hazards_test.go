@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/rmqtopo/rmqtopo/apply"
-	"github.com/rmqtopo/rmqtopo/internal/testbroker"
+	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
 )
 
 func (s site) expectRefusal(text string, allow apply.Allowances, flags string) *apply.Result {

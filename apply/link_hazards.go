@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/apply/internal/links"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/capacity"
-	"github.com/rmqtopo/rmqtopo/internal/links"
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -155,10 +155,10 @@ func (v *vhostPlan) explainExchangeShift(change *Change, name string, before, af
 }
 
 func surelyFederated(choice topology.PolicyChoice) bool {
-	return !slices.ContainsFunc(capacity.Candidates(choice), func(p *topology.Policy) bool { return !links.Federates(p) })
+	return !slices.ContainsFunc(effective.Candidates(choice), func(p *topology.Policy) bool { return !links.Federates(p) })
 }
 
 // sameCandidates relies on a change making a new policy, and leaving the others as they are.
 func sameCandidates(a, b topology.PolicyChoice) bool {
-	return slices.Equal(capacity.Candidates(a), capacity.Candidates(b))
+	return slices.Equal(effective.Candidates(a), effective.Candidates(b))
 }

@@ -12,8 +12,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/capacity"
-	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -74,7 +74,7 @@ func (c *counter) loads(ctx context.Context, v *vhostPlan, queues []string, exac
 
 func (v *vhostPlan) holdsBackDeadLetters(queue string) bool {
 	before := v.compared().before
-	return slices.ContainsFunc(capacity.Possible(before.Queue(queue), before.Version), func(q *topology.QueueSettings) bool { return q.AtLeastOnce.Value })
+	return slices.ContainsFunc(effective.Possible(before.Queue(queue), before.Version), func(q *topology.QueueSettings) bool { return q.AtLeastOnce.Value })
 }
 
 func (c *counter) loadsNow(ctx context.Context, vhost string, queues []string) (map[string]load, error) {

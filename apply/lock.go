@@ -10,7 +10,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/lock"
+	"github.com/rmqtopo/rmqtopo/internal/broker/lock"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/capacity"
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/migrate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -54,7 +54,7 @@ func (v *vhostPlan) protectHoldingQueues() {
 		Version: v.version, Policies: slices.Concat(v.before.vhost.Policies, v.holding.Policies), OperatorPolicies: v.before.vhost.OperatorPolicies,
 	}
 	for _, change := range slices.Concat(v.policyWrites(), v.policyDeletions()) {
-		if slices.ContainsFunc(replay(live, change, v.holding.Queues), func(s shift) bool { return capacity.Of(s.after, v.version).CouldDiscard() }) {
+		if slices.ContainsFunc(replay(live, change, v.holding.Queues), func(s shift) bool { return effective.LimitsOf(s.after, v.version).CouldDiscard() }) {
 			change.block("migration-holds-messages", "", "it could discard the messages that an unfinished migration holds; finish that first")
 		}
 	}
@@ -98,7 +98,7 @@ func (v *vhostPlan) explainMigrations(ctx context.Context, reader *broker.Reader
 		}
 	}
 	for _, change := range v.selected(Replace, topology.KindQueue) {
-		if after, count := facts.After.Queue(change.Name), loads[change.Name].Messages; count > 0 && after != nil && capacity.Of(after, v.version).MaxBytes.Set {
+		if after, count := facts.After.Queue(change.Name), loads[change.Name].Messages; count > 0 && after != nil && effective.LimitsOf(after, v.version).MaxBytes.Set {
 			// An unknown size reads as 0, and is left to the migration, which waits for it.
 			facts.Bytes[change.Name], _, _ = reader.BacklogBytes(ctx, v.name, change.Name, count)
 		}

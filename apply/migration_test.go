@@ -10,7 +10,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/apply"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/testbroker"
+	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
 )
 
 func TestAReplacementShowsEveryHazardAtOnce(t *testing.T) {

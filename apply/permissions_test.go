@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/rmqtopo/rmqtopo/apply"
-	"github.com/rmqtopo/rmqtopo/internal/testbroker"
+	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
 )
 
 func TestAMissingPermissionStopsTheApplyBeforeItStarts(t *testing.T) {

@@ -3,7 +3,7 @@ package apply
 import (
 	"slices"
 
-	"github.com/rmqtopo/rmqtopo/internal/allow"
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -90,16 +90,16 @@ type Allowances struct {
 	DataLoss []string
 }
 
-func (a Allowances) permit(hazard Hazard) bool {
-	switch hazard.Flag {
-	case allow.Migrate:
+func (a Allowances) permit(h Hazard) bool {
+	switch h.Flag {
+	case hazard.Migrate:
 		return a.Migrate
-	case allow.CancelConsumers:
+	case hazard.CancelConsumers:
 		return a.CancelConsumers
-	case allow.DataLoss:
-		return a.mayLose(hazard.Queue)
+	case hazard.DataLoss:
+		return a.mayLose(h.Queue)
 	}
-	return !hazard.Blocks
+	return !h.Blocks
 }
 
 func (a Allowances) mayLose(queue string) bool { return slices.Contains(a.DataLoss, queue) }
@@ -139,5 +139,5 @@ func (c *Change) block(code, flag, message string) {
 }
 
 func (c *Change) risk(code, queue, message string) {
-	c.Hazards = append(c.Hazards, Hazard{Code: code, Message: message, Blocks: true, Flag: allow.DataLoss, Queue: queue})
+	c.Hazards = append(c.Hazards, Hazard{Code: code, Message: message, Blocks: true, Flag: hazard.DataLoss, Queue: queue})
 }

@@ -7,11 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rmqtopo/rmqtopo/internal/allow"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/capacity"
-	"github.com/rmqtopo/rmqtopo/internal/display"
-	"github.com/rmqtopo/rmqtopo/internal/units"
+	"github.com/rmqtopo/rmqtopo/internal/broker/room"
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/units"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -34,7 +35,7 @@ func (s shift) threats() []threat {
 		return s.retentionThreats()
 	}
 	threats := s.lengthThreats()
-	if capacity.Tightened(before.Expires, after.Expires) {
+	if effective.Tightened(before.Expires, after.Expires) {
 		threats = append(threats, threat{
 			cause:  fmt.Sprintf("expires %s from %s", units.FormatDuration(after.Expires.Value), after.Expires.From),
 			effect: "which are deleted with it once it has been unused for that long",
@@ -49,13 +50,13 @@ func (s shift) threats() []threat {
 		threats = append(threats, threat{cause: "at-least-once dead-lettering ends", effect: "and the dead letters among them are discarded", heldBack: true})
 	}
 	// The broker fixes a message's expiry as it arrives.
-	if capacity.Tightened(before.MessageTTL, after.MessageTTL) {
+	if effective.Tightened(before.MessageTTL, after.MessageTTL) {
 		threats = append(threats, threat{
 			cause:  fmt.Sprintf("message-ttl %s from %s", units.FormatDuration(after.MessageTTL.Value), after.MessageTTL.From),
 			effect: "which keep their old expiry; those that arrive behind them get the new one", warns: true,
 		})
 	}
-	if capacity.Tightened(before.DeliveryLimit, after.DeliveryLimit) {
+	if effective.Tightened(before.DeliveryLimit, after.DeliveryLimit) {
 		threats = append(threats, deliveryThreat(after))
 	}
 	return threats
@@ -88,10 +89,10 @@ func (s shift) lengthThreats() []threat {
 		return nil
 	}
 	var threats []threat
-	if limit := s.after.MaxLength; capacity.Tightened(s.before.MaxLength, limit) || limit.Set && !dropped {
+	if limit := s.after.MaxLength; effective.Tightened(s.before.MaxLength, limit) || limit.Set && !dropped {
 		threats = append(threats, threat{cause: fmt.Sprintf("max-length %s from %s", display.Number(limit.Value), limit.From), effect: effect, room: limit.Value})
 	}
-	if limit := s.after.MaxLengthBytes; capacity.Tightened(s.before.MaxLengthBytes, limit) || limit.Set && !dropped {
+	if limit := s.after.MaxLengthBytes; effective.Tightened(s.before.MaxLengthBytes, limit) || limit.Set && !dropped {
 		threats = append(threats, bytesThreat(limit, effect))
 	}
 	return threats
@@ -104,10 +105,10 @@ func bytesThreat(limit topology.Setting[int64], effect string) threat {
 func (s shift) retentionThreats() []threat {
 	const effect = "and whole segments beyond the limit are discarded"
 	var threats []threat
-	if capacity.Tightened(s.before.MaxLengthBytes, s.after.MaxLengthBytes) {
+	if effective.Tightened(s.before.MaxLengthBytes, s.after.MaxLengthBytes) {
 		threats = append(threats, bytesThreat(s.after.MaxLengthBytes, effect))
 	}
-	if age := s.after.MaxAge; capacity.Tightened(ageInSeconds(s.before.MaxAge), ageInSeconds(age)) {
+	if age := s.after.MaxAge; effective.Tightened(ageInSeconds(s.before.MaxAge), ageInSeconds(age)) {
 		threats = append(threats, threat{cause: fmt.Sprintf("max-age %s from %s", display.Text(age.Value), age.From), effect: effect})
 	}
 	return threats
@@ -169,7 +170,7 @@ func (s *session) recount(ctx context.Context, v *vhostPlan, c *Change) error {
 	loads, err := s.counter.loads(ctx, v, queues, exact, since)
 	if err == nil && slices.ContainsFunc(shifts, func(sh shift) bool { return sh.limitsBytes() && loads[sh.after.Name].Messages > 0 }) {
 		s.report(Progress{Change: c, Note: "waiting for the broker to report the size of its queues", Notice: true})
-		if err = broker.Pause(ctx, time.Until(since.Add(capacity.SizeDelay))); err == nil {
+		if err = broker.Pause(ctx, time.Until(since.Add(room.SizeDelay))); err == nil {
 			loads, err = s.counter.loads(ctx, v, queues, exact, since)
 		}
 	}
@@ -184,7 +185,7 @@ func (s *session) recount(ctx context.Context, v *vhostPlan, c *Change) error {
 		}
 	}
 	if i := slices.IndexFunc(now.Hazards, func(h Hazard) bool { return h.Blocks }); i >= 0 {
-		return fmt.Errorf("%s (allowed by %s)", now.Hazards[i].Message, allow.Spell(allow.DataLoss, now.Hazards[i].Queue))
+		return fmt.Errorf("%s (allowed by %s)", now.Hazards[i].Message, hazard.Spell(hazard.DataLoss, now.Hazards[i].Queue))
 	}
 	return nil
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/rmqtopo/rmqtopo/internal/capacity"
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -135,8 +135,8 @@ func replay(live *topology.Vhost, change *Change, queues []*topology.Queue) []sh
 		if sameCandidates(old[i].Policy, queue.Policy) && sameCandidates(old[i].OperatorPolicy, queue.OperatorPolicy) {
 			continue
 		}
-		for _, was := range capacity.Possible(old[i], live.Version) {
-			for _, is := range capacity.Possible(queue, live.Version) {
+		for _, was := range effective.Possible(old[i], live.Version) {
+			for _, is := range effective.Possible(queue, live.Version) {
 				shifts = append(shifts, shift{change, was, is})
 			}
 		}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rmqtopo/rmqtopo/internal/capacity"
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -75,7 +75,7 @@ func (v *vhostPlan) usedBy(user ref, resolved *topology.Resolved) []use {
 func handsTo(user ref, resolved *topology.Resolved) (uses []use) {
 	switch user.kind {
 	case topology.KindQueue:
-		for _, queue := range capacity.Possible(resolved.Queue(user.name), resolved.Version) {
+		for _, queue := range effective.Possible(resolved.Queue(user.name), resolved.Version) {
 			if target := queue.DeadLetterExchange; target.Set && target.Value == "" && queue.DeadLetterRoutingKey.Set {
 				uses = append(uses, use{queueRef(queue.DeadLetterRoutingKey.Value), "the dead-letter queue of"})
 			} else if target.Set {
@@ -83,7 +83,7 @@ func handsTo(user ref, resolved *topology.Resolved) (uses []use) {
 			}
 		}
 	case topology.KindExchange:
-		for _, target := range capacity.PossibleAlternates(resolved.Exchange(user.name)) {
+		for _, target := range effective.PossibleAlternates(resolved.Exchange(user.name)) {
 			uses = append(uses, use{exchangeRef(target), "the alternate exchange of"})
 		}
 	}

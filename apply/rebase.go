@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

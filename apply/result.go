@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rmqtopo/rmqtopo/internal/allow"
-	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -51,7 +51,7 @@ func (e *RefusedError) Error() string {
 	if slices.ContainsFunc(e.Blockers, func(h Hazard) bool { return h.Flag == "" }) {
 		return text + ", and no flag allows all of them"
 	}
-	return text + ". To go ahead, add " + allow.SpellAll(e.Blockers, func(h Hazard) (string, string) { return h.Flag, h.Queue })
+	return text + ". To go ahead, add " + hazard.SpellAll(e.Blockers, func(h Hazard) (string, string) { return h.Flag, h.Queue })
 }
 
 // changeKey identifies a change across plans.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/rmqtopo/rmqtopo/apply"
-	"github.com/rmqtopo/rmqtopo/internal/testbroker"
+	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
 )
 
 // The files in testdata are what users keep between releases. Never regenerate them:

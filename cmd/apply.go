@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rmqtopo/rmqtopo/apply"
-	"github.com/rmqtopo/rmqtopo/internal/display"
-	"github.com/rmqtopo/rmqtopo/internal/planview"
+	renderplan "github.com/rmqtopo/rmqtopo/cmd/internal/render/plan"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -66,7 +66,7 @@ type applyRun struct {
 }
 
 func (r *applyRun) run(ctx context.Context) error {
-	meter := &planview.Meter{Out: r.err, Terminal: r.errIsTerminal}
+	meter := &renderplan.Meter{Out: r.err, Terminal: r.errIsTerminal}
 	result, err := r.start(ctx, apply.Options{
 		PlanOptions: apply.PlanOptions{Prune: r.prune}, Allow: r.allow, LockTimeout: r.lockTimeout, NoLock: r.noLock,
 		Approve: func(plan *apply.Plan) error { return r.approve(ctx, plan) }, Progress: meter.Show,
@@ -78,7 +78,7 @@ func (r *applyRun) run(ctx context.Context) error {
 	if !r.shown {
 		err = errors.Join(err, r.show(result.Plan))
 	}
-	text := planview.Text{Out: r.out, Palette: r.outPalette}
+	text := renderplan.Text{Out: r.out, Palette: r.outPalette}
 	switch {
 	case r.output == formatJSON:
 		return errors.Join(err, writeJSON(r.out, result))

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/rmqtopo/rmqtopo/internal/testbroker"
+	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
 )
 
 // TestApplyScripts gives each script a broker, and in $VHOST the name of a vhost that is not there yet.

@@ -15,7 +15,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/rmqtopo/rmqtopo/internal/testbroker"
+	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
 )
 
 func recipes(t *testing.T) (github, gitlab string) {

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rmqtopo/rmqtopo/apply"
-	"github.com/rmqtopo/rmqtopo/internal/display"
-	"github.com/rmqtopo/rmqtopo/internal/report"
-	"github.com/rmqtopo/rmqtopo/internal/suggest"
+	renderfindings "github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
 	"github.com/rmqtopo/rmqtopo/topology"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
@@ -86,7 +86,7 @@ type diffSide struct {
 // show puts the side's problems or notices on stderr.
 func (d diffSide) show(s *streams, side string) (*topology.Topology, error) {
 	if problems, unreadable := errors.AsType[topology.Problems](d.err); unreadable {
-		report.Report{Findings: validate.FromProblems(problems)}.Text(s.err, s.errPalette)
+		renderfindings.Report{Findings: validate.FromProblems(problems)}.Text(s.err, s.errPalette)
 		return nil, fmt.Errorf("%s cannot be read: %s", side, display.Count(len(problems), "problem"))
 	}
 	if d.err != nil {

@@ -3,7 +3,7 @@ package cmd
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/rmqtopo/rmqtopo/internal/dlq"
+	"github.com/rmqtopo/rmqtopo/cmd/internal/dlq"
 )
 
 func newDLQAlertsCommand(s *streams) *cobra.Command {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rmqtopo/rmqtopo/internal/dlq"
+	"github.com/rmqtopo/rmqtopo/cmd/internal/dlq"
 )
 
 func newDLQPeekCommand(s *streams) *cobra.Command {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rmqtopo/rmqtopo/internal/display"
-	"github.com/rmqtopo/rmqtopo/internal/dlq"
-	"github.com/rmqtopo/rmqtopo/internal/lock"
+	"github.com/rmqtopo/rmqtopo/cmd/internal/dlq"
+	"github.com/rmqtopo/rmqtopo/internal/broker/lock"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 )
 
 type dlqReplayOptions struct {

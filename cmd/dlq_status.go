@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rmqtopo/rmqtopo/cmd/internal/dlq"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/dlq"
 )
 
 const clearScreen = "\x1b[H\x1b[2J"

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/spf13/cobra"
 
-	"github.com/rmqtopo/rmqtopo/internal/report"
+	renderfindings "github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
 	"github.com/rmqtopo/rmqtopo/topology"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
@@ -121,7 +121,7 @@ const generatedMark = "<!-- The rest is written from the commands' help; `make g
 
 func TestGeneratedPages(t *testing.T) {
 	var rules strings.Builder
-	report.RulesMarkdown(&rules, validate.Rules())
+	renderfindings.RulesMarkdown(&rules, validate.Rules())
 	introduction, _, _ := strings.Cut(readText(t, "../docs/commands.md"), generatedMark)
 
 	for path, want := range map[string]string{"../docs/rules.md": rules.String(), "../docs/commands.md": introduction + generatedMark + commandReference()} {

@@ -3,7 +3,7 @@ package cmd
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/rmqtopo/rmqtopo/internal/report"
+	renderfindings "github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
 
@@ -19,7 +19,7 @@ func newExplainCommand(s *streams) *cobra.Command {
 		RunE: func(_ *cobra.Command, names []string) error {
 			rules := validate.Rules()
 			if len(names) == 1 {
-				rule, err := report.FindRule(names[0])
+				rule, err := renderfindings.FindRule(names[0])
 				if err != nil {
 					return err
 				}
@@ -27,13 +27,13 @@ func newExplainCommand(s *streams) *cobra.Command {
 			}
 			switch {
 			case output == formatJSON:
-				return writeJSON(s.out, report.RulesJSON(rules))
+				return writeJSON(s.out, renderfindings.RulesJSON(rules))
 			case output == formatMarkdown:
-				report.RulesMarkdown(s.out, rules)
+				renderfindings.RulesMarkdown(s.out, rules)
 			case len(names) == 0:
-				return report.RuleList(s.out, rules)
+				return renderfindings.RuleList(s.out, rules)
 			default:
-				report.RuleText(s.out, rules[0], s.outPalette)
+				renderfindings.RuleText(s.out, rules[0], s.outPalette)
 			}
 			return nil
 		},

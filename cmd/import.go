@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rmqtopo/rmqtopo/internal/adopt"
+	"github.com/rmqtopo/rmqtopo/cmd/internal/adopt"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 	"github.com/rmqtopo/rmqtopo/validate"
 )

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rmqtopo/rmqtopo/internal/display"
-	"github.com/rmqtopo/rmqtopo/internal/report"
-	"github.com/rmqtopo/rmqtopo/internal/suggest"
+	renderfindings "github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
 	"github.com/rmqtopo/rmqtopo/topology"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
@@ -107,7 +107,7 @@ func vhostNames(loaded *topology.Topology) []string {
 func (in *inputFlags) load(s *streams, paths []string) (*topology.Topology, error) {
 	loaded, err := in.read(s.in, paths)
 	if problems, unreadable := errors.AsType[topology.Problems](err); unreadable {
-		report.Report{Findings: validate.FromProblems(problems)}.Text(s.err, s.errPalette)
+		renderfindings.Report{Findings: validate.FromProblems(problems)}.Text(s.err, s.errPalette)
 		return nil, fmt.Errorf("the input cannot be read: %s", display.Count(len(problems), "problem"))
 	}
 	if err != nil {
@@ -143,8 +143,8 @@ func (in *inputFlags) loadOne(s *streams, paths []string) (*topology.Resolved, e
 }
 
 // lint checks vhosts that were loaded from paths, and completes each witness so that it runs as printed.
-func (in *inputFlags) lint(paths []string, options validate.Options, vhosts ...*topology.Resolved) report.Report {
-	result := report.Report{Inputs: paths}
+func (in *inputFlags) lint(paths []string, options validate.Options, vhosts ...*topology.Resolved) renderfindings.Report {
+	result := renderfindings.Report{Inputs: paths}
 	for _, vhost := range vhosts {
 		var context []string
 		if in.severalVhosts {

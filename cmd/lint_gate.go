@@ -7,15 +7,15 @@ import (
 	"sync"
 
 	"github.com/rmqtopo/rmqtopo/apply"
-	"github.com/rmqtopo/rmqtopo/internal/display"
-	"github.com/rmqtopo/rmqtopo/internal/report"
+	renderfindings "github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
 
 // lintErrors are the file's errors on this broker, and its tests that would fail after the plan.
-func (f *planFlags) lintErrors(s *streams, paths []string, desired *topology.Topology, plan *apply.Plan) report.Report {
+func (f *planFlags) lintErrors(s *streams, paths []string, desired *topology.Topology, plan *apply.Plan) renderfindings.Report {
 	input := f.input
 	if version, _ := topology.ParseVersion(plan.Cluster.Version); version.Supported() {
 		input.rabbitmq = fmt.Sprintf("%d.%d", version.Major, version.Minor) // for the witnesses
@@ -23,7 +23,7 @@ func (f *planFlags) lintErrors(s *streams, paths []string, desired *topology.Top
 		s.notice("rmqtopo knows the rules of RabbitMQ 3.13 to 4.3, so lint and hazards may be wrong for " + plan.Cluster.Version)
 	}
 	if f.skipLint {
-		return report.Report{}
+		return renderfindings.Report{}
 	}
 	var vhosts []*topology.Resolved
 	var failures []validate.Finding
@@ -110,7 +110,7 @@ func whyFailed(result simulate.TestResult) string {
 }
 
 // lintGate shows the lint errors on stderr, and fails if there are also changes.
-func lintGate(s *streams, plan *apply.Plan, lintErrors report.Report) error {
+func lintGate(s *streams, plan *apply.Plan, lintErrors renderfindings.Report) error {
 	if len(lintErrors.Findings) == 0 {
 		return nil
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rmqtopo/rmqtopo/apply"
-	"github.com/rmqtopo/rmqtopo/internal/display"
-	"github.com/rmqtopo/rmqtopo/internal/report"
+	renderfindings "github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
@@ -101,6 +101,6 @@ func showPlanningProblems(s *streams, err error) error {
 	if !found {
 		return err
 	}
-	report.Report{Findings: validate.FromProblems(problems)}.Text(s.err, s.errPalette)
+	renderfindings.Report{Findings: validate.FromProblems(problems)}.Text(s.err, s.errPalette)
 	return fmt.Errorf("the input does not fit this broker: %s", display.Count(len(problems), "problem"))
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rmqtopo/rmqtopo/apply"
-	"github.com/rmqtopo/rmqtopo/internal/display"
-	"github.com/rmqtopo/rmqtopo/internal/planview"
+	renderplan "github.com/rmqtopo/rmqtopo/cmd/internal/render/plan"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
 
@@ -32,7 +32,7 @@ func (f *reviewFlags) write(s *streams, plan *apply.Plan, lintErrors []validate.
 	case formatJSON:
 		return writeJSON(s.out, plan)
 	case formatMarkdown:
-		_, err := io.WriteString(s.out, planview.Markdown(plan, lintErrors))
+		_, err := io.WriteString(s.out, renderplan.Markdown(plan, lintErrors))
 		return err
 	}
 	return writePlanText(s, plan, apply.Allowances{})
@@ -40,7 +40,7 @@ func (f *reviewFlags) write(s *streams, plan *apply.Plan, lintErrors []validate.
 
 func writePlanText(s *streams, plan *apply.Plan, allowed apply.Allowances) error {
 	out := bufio.NewWriter(s.out)
-	planview.Text{Out: out, Palette: s.outPalette, Allowed: allowed}.Plan(plan)
+	renderplan.Text{Out: out, Palette: s.outPalette, Allowed: allowed}.Plan(plan)
 	return out.Flush()
 }
 
@@ -48,7 +48,7 @@ func (f *reviewFlags) routeGate(s *streams, plan *apply.Plan) error {
 	switch {
 	case !f.failOnLostRoutes:
 	case plan.LosesRoutes():
-		return fmt.Errorf("--fail-on-lost-routes: %s", planview.Losses(plan))
+		return fmt.Errorf("--fail-on-lost-routes: %s", renderplan.Losses(plan))
 	case len(plan.Undecided) > 0:
 		s.notice("--fail-on-lost-routes found no loss, but cannot vouch for " + display.Count(len(plan.Undecided), "undecided place"))
 	}

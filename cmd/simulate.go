@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rmqtopo/rmqtopo/internal/graph"
-	"github.com/rmqtopo/rmqtopo/internal/tracetext"
+	"github.com/rmqtopo/rmqtopo/cmd/internal/render/graph"
+	rendertrace "github.com/rmqtopo/rmqtopo/cmd/internal/render/trace"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -63,9 +63,9 @@ func (o *simulateOptions) run(s *streams, paths []string, scenario topology.Scen
 		return err
 	}
 	var trace *simulate.Trace
-	draw := tracetext.Run
+	draw := rendertrace.Run
 	if o.explore {
-		draw = tracetext.Exploration
+		draw = rendertrace.Exploration
 		trace, err = simulate.New(resolved).Explore(scenario.Message)
 	} else {
 		trace, err = simulate.New(resolved).Run(scenario)

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 )
 
 // streams are a command's way in and out. Results go to out; progress and notices go to err.

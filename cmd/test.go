@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rmqtopo/rmqtopo/cmd/internal/livetest"
+	rendertests "github.com/rmqtopo/rmqtopo/cmd/internal/render/tests"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/display"
-	"github.com/rmqtopo/rmqtopo/internal/livetest"
-	"github.com/rmqtopo/rmqtopo/internal/testreport"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -56,7 +56,7 @@ func (o *testOptions) run(command *cobra.Command, s *streams, paths []string) er
 	if err != nil {
 		return err
 	}
-	var report testreport.Report
+	var report rendertests.Report
 	if o.live && len(vhosts) > 0 {
 		ctx, stop := interruptible(command)
 		defer stop()
@@ -100,17 +100,17 @@ func (o *testOptions) selectTests(s *streams, paths []string) ([]*topology.Vhost
 	return vhosts, nil
 }
 
-func runOffline(vhosts []*topology.Vhost) (report testreport.Report) {
+func runOffline(vhosts []*topology.Vhost) (report rendertests.Report) {
 	for _, vhost := range vhosts {
 		simulator := simulate.New(topology.Resolve(vhost))
 		for _, test := range vhost.Tests {
-			report.Results = append(report.Results, testreport.Result{TestResult: simulator.Test(test), Vhost: vhost.Name})
+			report.Results = append(report.Results, rendertests.Result{TestResult: simulator.Test(test), Vhost: vhost.Name})
 		}
 	}
 	return report
 }
 
-func (o *testOptions) runLive(ctx context.Context, s *streams, vhosts []*topology.Vhost) (report testreport.Report, err error) {
+func (o *testOptions) runLive(ctx context.Context, s *streams, vhosts []*topology.Vhost) (report rendertests.Report, err error) {
 	writer, err := broker.NewWriter(o.broker.config())
 	if err != nil {
 		return report, err
@@ -129,13 +129,13 @@ func (o *testOptions) runLive(ctx context.Context, s *streams, vhosts []*topolog
 			return report, err
 		}
 		for _, result := range results {
-			report.Results = append(report.Results, testreport.Result{TestResult: result.TestResult, Vhost: vhost.Name, Notes: result.Notes})
+			report.Results = append(report.Results, rendertests.Result{TestResult: result.TestResult, Vhost: vhost.Name, Notes: result.Notes})
 		}
 	}
 	return report, nil
 }
 
-func (o *testOptions) write(s *streams, report testreport.Report) error {
+func (o *testOptions) write(s *streams, report rendertests.Report) error {
 	switch o.output {
 	case formatJSON:
 		return writeJSON(s.out, report.JSON())

@@ -13,9 +13,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/rmqtopo/rmqtopo/internal/livetest"
-	"github.com/rmqtopo/rmqtopo/internal/testbroker"
-	"github.com/rmqtopo/rmqtopo/internal/testreport"
+	"github.com/rmqtopo/rmqtopo/cmd/internal/livetest"
+	rendertests "github.com/rmqtopo/rmqtopo/cmd/internal/render/tests"
+	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
 )
 
 // liveRun is `rmqtopo test --live` behind a proxy that sees which vhosts it writes to.
@@ -63,7 +63,7 @@ func (r *liveRun) checkTidy(t *testing.T) {
 	}
 }
 
-func (r *liveRun) report(t *testing.T) (report testreport.Document) {
+func (r *liveRun) report(t *testing.T) (report rendertests.Document) {
 	t.Helper()
 	err := r.Run()
 	if json.Unmarshal(r.stdout.Bytes(), &report) != nil || (err != nil) != (report.Failed > 0) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rmqtopo/rmqtopo/internal/report"
+	renderfindings "github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
 	"github.com/rmqtopo/rmqtopo/topology"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
@@ -50,7 +50,7 @@ func (o *validateOptions) run(s *streams, paths []string) error {
 			return fmt.Errorf("--ignore: %w", err)
 		}
 	}
-	var result report.Report
+	var result renderfindings.Report
 	loaded, err := o.input.read(s.in, paths)
 	if problems, unreadable := errors.AsType[topology.Problems](err); unreadable {
 		result.Findings = validate.FromProblems(problems)
@@ -79,7 +79,7 @@ func (o *validateOptions) lowestShown() validate.Severity {
 	return validate.Warning
 }
 
-func (o *validateOptions) write(s *streams, result report.Report) error {
+func (o *validateOptions) write(s *streams, result renderfindings.Report) error {
 	shown := result.From(o.lowestShown())
 	out := bufio.NewWriter(s.out)
 	switch o.output {

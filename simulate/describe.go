@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rmqtopo/rmqtopo/internal/units"
+	"github.com/rmqtopo/rmqtopo/internal/text/units"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

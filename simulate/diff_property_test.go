@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rmqtopo/rmqtopo/internal/topotest"
+	"github.com/rmqtopo/rmqtopo/internal/testing/topotest"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )

@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/rmqtopo/rmqtopo/internal/topotest"
+	"github.com/rmqtopo/rmqtopo/internal/testing/topotest"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/rmqtopo/rmqtopo/internal/suggest"
+	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rmqtopo/rmqtopo/internal/display"
-	"github.com/rmqtopo/rmqtopo/internal/units"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/units"
 )
 
 // fates gathers the clauses of a summary. Queues that share a fate share a clause.

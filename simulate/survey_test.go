@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/rmqtopo/rmqtopo/internal/fault"
-	"github.com/rmqtopo/rmqtopo/internal/topotest"
+	"github.com/rmqtopo/rmqtopo/internal/testing/topotest"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rmqtopo/rmqtopo/internal/suggest"
-	"github.com/rmqtopo/rmqtopo/internal/units"
+	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
+	"github.com/rmqtopo/rmqtopo/internal/text/units"
 )
 
 // typeSet is a set of queue types.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rmqtopo/rmqtopo/internal/suggest"
+	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
 )
 
 // speller finds arguments that the broker stores and never reads, where it is plain what

@@ -8,7 +8,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/rmqtopo/rmqtopo/internal/suggest"
+	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
 )
 
 var (

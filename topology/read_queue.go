@@ -5,7 +5,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/rmqtopo/rmqtopo/internal/units"
+	"github.com/rmqtopo/rmqtopo/internal/text/units"
 )
 
 func (r *reader) readQueue(e entry, defaults *Queue, vhost *vhostBuilder) {

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/rmqtopo/rmqtopo/internal/testbroker"
+	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/rmqtopo/rmqtopo/internal/suggest"
-	"github.com/rmqtopo/rmqtopo/internal/units"
+	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
+	"github.com/rmqtopo/rmqtopo/internal/text/units"
 )
 
 // text reads a scalar as it was typed, so that 010 and 1.10 stay what they look like.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/rmqtopo/rmqtopo/internal/topotest"
+	"github.com/rmqtopo/rmqtopo/internal/testing/topotest"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

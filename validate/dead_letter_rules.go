@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rmqtopo/rmqtopo/internal/display"
 	"github.com/rmqtopo/rmqtopo/internal/fault"
-	"github.com/rmqtopo/rmqtopo/internal/units"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/units"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rmqtopo/rmqtopo/internal/suggest"
+	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
 )
 
 // Rule is one check, with its documentation.

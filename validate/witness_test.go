@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rmqtopo/rmqtopo/internal/topotest"
-	"github.com/rmqtopo/rmqtopo/internal/units"
+	"github.com/rmqtopo/rmqtopo/internal/testing/topotest"
+	"github.com/rmqtopo/rmqtopo/internal/text/units"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )

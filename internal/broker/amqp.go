@@ -14,7 +14,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/rmqtopo/rmqtopo/internal/verbatim"
+	"github.com/rmqtopo/rmqtopo/internal/broker/verbatim"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 
 	amqp10 "github.com/Azure/go-amqp"
 
-	"github.com/rmqtopo/rmqtopo/internal/verbatim"
+	"github.com/rmqtopo/rmqtopo/internal/broker/verbatim"
 )
 
 // AMQP10 is a session on a connection of its own. RabbitMQ speaks AMQP 1.0 on the usual port from 4.0.

@@ -6,8 +6,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/mover"
-	"github.com/rmqtopo/rmqtopo/internal/testbroker"
+	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
+	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
 )
 
 // BenchmarkMove moves persistent messages of 1 KiB between classic queues: by a plain loop, by the

@@ -14,8 +14,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/mover"
-	"github.com/rmqtopo/rmqtopo/internal/testbroker"
+	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
+	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

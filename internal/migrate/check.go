@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rmqtopo/rmqtopo/internal/allow"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/capacity"
-	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -25,8 +25,8 @@ type Hazard struct {
 
 // AllowedBy reports whether the migration may go ahead in spite of the hazard.
 func (h Hazard) AllowedBy(options Options) bool {
-	return !h.Blocks || h.Flag == allow.CancelConsumers && options.CancelConsumers ||
-		h.Flag == allow.DataLoss && slices.Contains(options.AllowDataLoss, h.FlagValue)
+	return !h.Blocks || h.Flag == hazard.CancelConsumers && options.CancelConsumers ||
+		h.Flag == hazard.DataLoss && slices.Contains(options.AllowDataLoss, h.FlagValue)
 }
 
 // hazards collects those of one migration.
@@ -113,7 +113,7 @@ func NewChecker(facts Facts) *Checker {
 
 func (c *Checker) index(vhost *topology.Resolved) {
 	for _, queue := range vhost.Queues {
-		for _, possible := range capacity.Possible(queue, vhost.Version) {
+		for _, possible := range effective.Possible(queue, vhost.Version) {
 			if to := possible.DeadLetterExchange; to.Set {
 				c.deadLetterers[to.Value] = append(c.deadLetterers[to.Value], possible)
 			}
@@ -121,7 +121,7 @@ func (c *Checker) index(vhost *topology.Resolved) {
 	}
 	for _, exchange := range vhost.Exchanges {
 		// The default exchange ignores an alternate exchange, and one that is its own has none.
-		for _, to := range capacity.PossibleAlternates(exchange) {
+		for _, to := range effective.PossibleAlternates(exchange) {
 			if exchange.Name != "" && exchange.Name != to {
 				c.alternateOf[to] = append(c.alternateOf[to], exchange.Name)
 			}
@@ -160,7 +160,7 @@ func (c *Checker) requirePolicymaker(hs *hazards, why string) {
 
 func refuseTie(hs *hazards, choice topology.PolicyChoice) {
 	var names []string
-	for _, policy := range capacity.Candidates(choice) {
+	for _, policy := range effective.Candidates(choice) {
 		if policy != nil {
 			names = append(names, policy.Name)
 		}

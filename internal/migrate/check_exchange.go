@@ -3,11 +3,11 @@ package migrate
 import (
 	"maps"
 	"slices"
+	"strings"
 
-	"github.com/rmqtopo/rmqtopo/internal/allow"
-	"github.com/rmqtopo/rmqtopo/internal/capacity"
-	"github.com/rmqtopo/rmqtopo/internal/display"
-	"github.com/rmqtopo/rmqtopo/internal/links"
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -31,7 +31,7 @@ func (c *Checker) Exchange(name string) []Hazard {
 		if c.canNet(alternate, name) {
 			hs.note("alternate-copies", "alternate exchange %s may get copies of messages that are published during the swap", display.Name(alternate))
 		} else {
-			hs.refuseWithout(allow.DataLoss, name, "alternate-exchange",
+			hs.refuseWithout(hazard.DataLoss, name, "alternate-exchange",
 				"messages that are published during the swap would go to alternate exchange %s instead of their queues; that is avoided only if it is a fanout that nothing else feeds, or is set by a policy", display.Name(alternate))
 		}
 	}
@@ -52,12 +52,14 @@ func sameExchange(a, b *topology.Exchange) bool {
 // exchangePoliciesDisagree leaves out the keys that only queues read.
 func exchangePoliciesDisagree(choice topology.PolicyChoice) bool {
 	var outcomes []string
-	for _, policy := range capacity.Candidates(choice) {
+	for _, policy := range effective.Candidates(choice) {
 		read := topology.Table{}
 		if policy != nil {
 			maps.Copy(read, policy.Definition)
 		}
-		maps.DeleteFunc(read, func(key string, _ any) bool { return key != alternateExchange && !links.IsFederationKey(key) })
+		maps.DeleteFunc(read, func(key string, _ any) bool {
+			return key != alternateExchange && !strings.HasPrefix(key, "federation-upstream")
+		})
 		outcomes = append(outcomes, read.String())
 	}
 	return len(distinct(outcomes)) > 1
@@ -67,11 +69,11 @@ func exchangePoliciesDisagree(choice topology.PolicyChoice) bool {
 func (c *Checker) checkFeeders(hs *hazards, name string) {
 	// At-least-once dead-lettering keeps a message until the exchange is back.
 	for _, source := range namesOf(c.deadLetterers[name], func(q *topology.QueueSettings) bool { return !q.AtLeastOnce.Value }) {
-		hs.refuseWithout(allow.DataLoss, source, "dead-letters-in-gap",
+		hs.refuseWithout(hazard.DataLoss, source, "dead-letters-in-gap",
 			"queue %s dead-letters into it, and what dies during the swap is lost; use at-least-once dead-lettering, or a new exchange under another name", display.Name(source))
 	}
 	for _, source := range distinct(c.alternateOf[name]) {
-		hs.refuseWithout(allow.DataLoss, source, "alternate-in-gap",
+		hs.refuseWithout(hazard.DataLoss, source, "alternate-in-gap",
 			"it is the alternate exchange of %s, and what that cannot route during the swap is lost; use a new exchange under another name", display.Name(source))
 	}
 }

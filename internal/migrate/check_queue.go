@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rmqtopo/rmqtopo/internal/allow"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/capacity"
-	"github.com/rmqtopo/rmqtopo/internal/display"
-	"github.com/rmqtopo/rmqtopo/internal/units"
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/units"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -94,11 +94,11 @@ func (c *Checker) checkConsumers(hs *hazards, name string) {
 	consumers, counted := c.Consumers[name]
 	switch unacked := c.Counts[name].Unacked; {
 	case consumers > 0:
-		hs.refuseWithout(allow.CancelConsumers, "", "consumers", "its %s will be cancelled, and must subscribe again", display.Count(consumers, "consumer"))
+		hs.refuseWithout(hazard.CancelConsumers, "", "consumers", "its %s will be cancelled, and must subscribe again", display.Count(consumers, "consumer"))
 	case unacked > 0:
-		hs.refuseWithout(allow.CancelConsumers, "", "consumers", "a client holds %s unacknowledged, which the migration would have to wait for", display.Count(unacked, "message"))
+		hs.refuseWithout(hazard.CancelConsumers, "", "consumers", "a client holds %s unacknowledged, which the migration would have to wait for", display.Count(unacked, "message"))
 	case !counted:
-		hs.note("consumers", "the broker lists no consumers without its metrics collector; apply counts them, and needs %s if there are any", allow.CancelConsumers)
+		hs.note("consumers", "the broker lists no consumers without its metrics collector; apply counts them, and needs %s if there are any", hazard.CancelConsumers)
 	}
 }
 
@@ -110,26 +110,26 @@ func (c *Checker) checkBacklog(hs *hazards, before, after *topology.QueueSetting
 	if counts.Messages == 0 {
 		return
 	}
-	messages, limits := display.Count(counts.Messages, "message"), capacity.Of(after, c.live.Version)
+	messages, limits := display.Count(counts.Messages, "message"), effective.LimitsOf(after, c.live.Version)
 	if err := overLimit(limits, counts.Messages, c.Bytes[before.Name]); err != nil {
 		hs.refuse("backlog-over-limit", "%v; let consumers drain it, or raise the limit", err)
 	} else if limits.MaxBytes.Set {
 		hs.note("backlog-bytes", "the backlog is weighed before it moves, and the migration is called off if it is over %s", units.FormatSize(limits.MaxBytes.Value))
 	}
-	if slices.ContainsFunc(capacity.Possible(before, c.live.Version), func(was *topology.QueueSettings) bool { return capacity.Tightened(was.Expires, limits.Expires) }) {
-		hs.refuseWithout(allow.DataLoss, before.Name, "backlog-expires",
+	if slices.ContainsFunc(effective.Possible(before, c.live.Version), func(was *topology.QueueSettings) bool { return effective.Tightened(was.Expires, limits.Expires) }) {
+		hs.refuseWithout(hazard.DataLoss, before.Name, "backlog-expires",
 			"the new queue is deleted with its %s once it has been unused for %s%s", messages, units.FormatDuration(limits.Expires.Value), limits.Caveat(limits.Expires))
 	}
 	switch ttl := limits.MessageTTL; {
 	case ttl.Set && ttl.Value == 0 && limits.LacksDeadLetterExchange:
-		hs.refuseWithout(allow.DataLoss, before.Name, "backlog-expires", "the new TTL of 0%s would discard its %s", limits.Caveat(ttl), messages)
+		hs.refuseWithout(hazard.DataLoss, before.Name, "backlog-expires", "the new TTL of 0%s would discard its %s", limits.Caveat(ttl), messages)
 	case ttl.Set:
 		hs.note("ttl-restarts", "the TTL of %s starts anew for its %s", units.FormatDuration(ttl.Value), messages)
 	}
 }
 
 // overLimit says how a backlog of that many messages and bytes is too much for the new queue, if it is.
-func overLimit(limits capacity.Limits, messages, bytes int64) error {
+func overLimit(limits effective.Limits, messages, bytes int64) error {
 	const text = "its backlog of %s is over the new limit of %s%s"
 	if limit := limits.MaxLength; limit.Set && messages > limit.Value {
 		return fmt.Errorf(text, display.Count(messages, "message"), display.Number(limit.Value), limits.Caveat(limit))
@@ -145,7 +145,7 @@ func (c *Checker) checkDefaultExchange(hs *hazards, name string) {
 	const gap = "through the default exchange, which cannot be diverted, so what arrives during the swap is lost"
 	for _, publisher := range c.After.Vhost.Publishers {
 		if publisher.Exchange == "" && sendsWithKey(publisher, name) {
-			hs.refuseWithout(allow.DataLoss, name, "default-exchange-publisher",
+			hs.refuseWithout(hazard.DataLoss, name, "default-exchange-publisher",
 				"publisher %s reaches it %s; have it publish to a named exchange first", display.Name(publisher.Name), gap)
 		}
 	}
@@ -153,7 +153,7 @@ func (c *Checker) checkDefaultExchange(hs *hazards, name string) {
 		return source.Name != name && c.deadLettersWithKey(source, name)
 	})
 	if len(sources) > 0 {
-		hs.refuseWithout(allow.DataLoss, name, "default-exchange-dead-letters",
+		hs.refuseWithout(hazard.DataLoss, name, "default-exchange-dead-letters",
 			"dead letters from %s reach it %s; send them through a named exchange first", display.Names(sources), gap)
 	}
 }
@@ -202,8 +202,8 @@ func (c *Checker) checkHoldingQueues(hs *hazards, before, after *topology.QueueS
 	}
 	for _, operator := range [][]*topology.Policy{c.live.Vhost.OperatorPolicies, c.After.Vhost.OperatorPolicies} {
 		for _, q := range topology.Resolve(&topology.Vhost{Version: c.live.Version, Queues: holding, OperatorPolicies: operator}).Queues {
-			for _, possible := range capacity.Possible(q, c.live.Version) {
-				if capacity.Of(possible, c.live.Version).CouldDiscard() {
+			for _, possible := range effective.Possible(q, c.live.Version) {
+				if effective.LimitsOf(possible, c.live.Version).CouldDiscard() {
 					hs.refuse("operator-policy", "operator policy %s could discard messages from the holding queues; have its pattern pass over names that start with %q",
 						display.Name(possible.OperatorPolicy.Winner.Name), reservedPrefix)
 					return

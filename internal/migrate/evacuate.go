@@ -7,11 +7,12 @@ import (
 	"math"
 	"time"
 
-	"github.com/rmqtopo/rmqtopo/internal/allow"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/capacity"
-	"github.com/rmqtopo/rmqtopo/internal/emptiness"
-	"github.com/rmqtopo/rmqtopo/internal/mover"
+	"github.com/rmqtopo/rmqtopo/internal/broker/emptiness"
+	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
+	"github.com/rmqtopo/rmqtopo/internal/broker/room"
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -30,7 +31,7 @@ var errDisturbed = errors.New("messages keep reaching the queue: applications bi
 // evacuation empties the old queue into the backlog queue, and deletes it.
 type evacuation struct {
 	*queueMigration
-	source, target capacity.Limits
+	source, target effective.Limits
 	divertedAt     time.Time
 	// expected counts what the queue held when it was diverted. movedByName counts those of
 	// the moved messages that had come through the default exchange.
@@ -46,7 +47,7 @@ func (q *queueMigration) evacuate(ctx context.Context) error {
 	case !errors.Is(err, errGap):
 		return err
 	case !q.lossAllowed():
-		return fmt.Errorf("%w (or accept that with %s)", err, allow.Spell(allow.DataLoss, q.name))
+		return fmt.Errorf("%w (or accept that with %s)", err, hazard.Spell(hazard.DataLoss, q.name))
 	}
 	q.report(Progress{Step: "what arrives through the default exchange in the next moments will be lost", Notice: true})
 	return e.deleteDespiteGrowth(ctx)
@@ -81,7 +82,7 @@ func (e *evacuation) checkBytes(ctx context.Context) error {
 	if ready, err := e.ready(ctx, queues...); err != nil || ready == 0 {
 		return err
 	}
-	if err := broker.Pause(ctx, capacity.SizeDelay); err != nil {
+	if err := broker.Pause(ctx, room.SizeDelay); err != nil {
 		return err
 	}
 	var total int64
@@ -110,7 +111,7 @@ func (e *evacuation) awaitSize(ctx context.Context, queue string) (int64, error)
 
 // checkGrowth catches a fast stream before anything has moved, so that a refusal keeps the order.
 func (e *evacuation) checkGrowth(ctx context.Context) error {
-	last, err := capacity.Count(ctx, e.w, e.vhost, e.name)
+	last, err := room.Count(ctx, e.w, e.vhost, e.name)
 	if err != nil {
 		return err
 	}
@@ -158,7 +159,7 @@ func (e *evacuation) emptyAndDelete(ctx context.Context) error {
 			fewest, deadline = occupied.Ready+occupied.Outstanding, time.Now().Add(e.Patience)
 		case time.Now().Before(deadline):
 		case isOccupied && occupied.Consumers > 0 && !e.CancelConsumers:
-			return fmt.Errorf("%w (allow cancelling consumers with %s)", err, allow.CancelConsumers)
+			return fmt.Errorf("%w (allow cancelling consumers with %s)", err, hazard.CancelConsumers)
 		default:
 			return fmt.Errorf("after %s without progress, %w", e.Patience, err)
 		}
@@ -170,7 +171,7 @@ func (e *evacuation) emptyAndDelete(ctx context.Context) error {
 
 // deleteIfQuiet deletes the queue if it stays empty, and nothing passes through it meanwhile.
 func (e *evacuation) deleteIfQuiet(ctx context.Context) error {
-	load, err := capacity.Count(ctx, e.w, e.vhost, e.name)
+	load, err := room.Count(ctx, e.w, e.vhost, e.name)
 	if err != nil {
 		return err
 	}
@@ -286,7 +287,7 @@ func (e *evacuation) moveOut(ctx context.Context) (moved int64, err error) {
 // setAside sends a message to the backlog queue, unless that would change it.
 func (e *evacuation) setAside(m *mover.Message) (send bool, err error) {
 	if objection := e.objectionTo(m); objection != nil && e.mayPutBack(m) {
-		e.objection = fmt.Errorf("%w (accept that with %s)", objection, allow.Spell(allow.DataLoss, e.name))
+		e.objection = fmt.Errorf("%w (accept that with %s)", objection, hazard.Spell(hazard.DataLoss, e.name))
 		if e.source.DeliveryLimit.Set { // the rest of the batch goes on, rather than lose a delivery too
 			return false, nil
 		}
@@ -358,7 +359,7 @@ func (e *evacuation) awaitAcknowledgements(ctx context.Context) error {
 		if err := broker.Pause(ctx, pause); err != nil {
 			return err
 		}
-		load, err := capacity.Count(ctx, e.w, e.vhost, e.name)
+		load, err := room.Count(ctx, e.w, e.vhost, e.name)
 		switch {
 		case err != nil, load.Counted && load.Outstanding == 0 && (load.Consumers == 0 || e.CancelConsumers):
 			return err

@@ -3,7 +3,7 @@ package migrate
 import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/rmqtopo/rmqtopo/internal/mover"
+	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
 )
 
 // A message must not expire in a holding queue, where it would miss the real queue's

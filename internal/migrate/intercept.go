@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/capacity"
-	"github.com/rmqtopo/rmqtopo/internal/mover"
+	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
+	"github.com/rmqtopo/rmqtopo/internal/broker/room"
 )
 
 // interception takes whatever reaches the queue, ahead of its consumers. It is the one way to see
@@ -64,15 +64,15 @@ func (e *evacuation) checkPublishCount(ctx context.Context) error {
 	e.report(Progress{Step: "watching the broker's statistics for new messages"})
 	var last int64
 	var unchangedSince time.Time
-	for unchangedSince.IsZero() || time.Since(unchangedSince) < capacity.SizeDelay {
+	for unchangedSince.IsZero() || time.Since(unchangedSince) < room.SizeDelay {
 		total, known, err := e.w.Published(ctx, e.vhost, e.name)
 		switch {
 		case err != nil:
 			return err
-		case e.natives.Load(), !known && time.Since(e.divertedAt) > capacity.SizeDelay:
+		case e.natives.Load(), !known && time.Since(e.divertedAt) > room.SizeDelay:
 			return errUnwatchable
 		case !known:
-		case unchangedSince.IsZero(), total != last && time.Since(e.divertedAt) <= capacity.SizeDelay+time.Second:
+		case unchangedSince.IsZero(), total != last && time.Since(e.divertedAt) <= room.SizeDelay+time.Second:
 			last, unchangedSince = total, time.Now()
 		case total != last:
 			return errFedByName

@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rmqtopo/rmqtopo/internal/allow"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/display"
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -190,7 +190,7 @@ func (m *migration) refusal(hazards []Hazard) error {
 			continue
 		}
 		if h.Flag != "" {
-			h.Message += " (allow it with " + allow.Spell(h.Flag, h.FlagValue) + ")"
+			h.Message += " (allow it with " + hazard.Spell(h.Flag, h.FlagValue) + ")"
 		}
 		reasons = append(reasons, h.Message)
 	}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/mover"
+	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
 )
 
 // move runs a job of the mover on up to limit messages, and reconnects for as long as that gets it further.

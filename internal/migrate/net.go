@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/capacity"
-	"github.com/rmqtopo/rmqtopo/internal/mover"
+	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -34,7 +34,7 @@ func currentDefinition(choice topology.PolicyChoice) (definition topology.Table,
 	definition = topology.Table{}
 	maps.Copy(definition, definitionOf(choice.Winner))
 	differs := func(policy *topology.Policy) bool { return !definition.Equal(definitionOf(policy)) }
-	return definition, !slices.ContainsFunc(capacity.Candidates(choice), differs)
+	return definition, !slices.ContainsFunc(effective.Candidates(choice), differs)
 }
 
 // ampleDeliveries is the lowest limit that is lifted for looks. Were the broker late to lift
@@ -55,7 +55,7 @@ type queueNet struct {
 }
 
 func queueNetFor(q *topology.QueueSettings, version topology.Version) queueNet {
-	limits := capacity.Of(q, version)
+	limits := effective.LimitsOf(q, version)
 	if !limits.DeliveryLimit.Set {
 		return queueNet{}
 	}
@@ -66,7 +66,7 @@ func queueNetFor(q *topology.QueueSettings, version topology.Version) queueNet {
 		definition["dead-letter-exchange"] = partsOf(topology.KindQueue, q.Name).hold()
 	}
 	// No policy can raise an argument or an operator's limit.
-	fixed := slices.ContainsFunc(capacity.Candidates(q.OperatorPolicy), func(p *topology.Policy) bool { return p != nil && p.Definition["delivery-limit"] != nil })
+	fixed := slices.ContainsFunc(effective.Candidates(q.OperatorPolicy), func(p *topology.Policy) bool { return p != nil && p.Definition["delivery-limit"] != nil })
 	fixed = fixed || q.Arguments["x-delivery-limit"] != nil
 	net.lifts = known && !fixed && version.AtLeast(4, 0) && limits.DeliveryLimit.Value >= ampleDeliveries
 	if net.lifts {
@@ -83,7 +83,7 @@ func (net queueNet) limitLeft(spread bool) *mover.DeliveryLimit {
 	return &mover.DeliveryLimit{Returns: net.limit.Value, Caught: spread && net.catches}
 }
 
-func hasOwnDeliveryLimit(limits capacity.Limits) bool {
+func hasOwnDeliveryLimit(limits effective.Limits) bool {
 	return limits.DeliveryLimit.Set && limits.DeliveryLimit.From.Kind != topology.FromDefault
 }
 

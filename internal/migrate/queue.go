@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/capacity"
-	"github.com/rmqtopo/rmqtopo/internal/emptiness"
-	"github.com/rmqtopo/rmqtopo/internal/mover"
+	"github.com/rmqtopo/rmqtopo/internal/broker/emptiness"
+	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -138,8 +138,8 @@ func (q *queueMigration) settings(queue *topology.Queue) *topology.QueueSettings
 	}).Queues[0]
 }
 
-func (q *queueMigration) limits(queue *topology.Queue) capacity.Limits {
-	return capacity.Of(q.settings(queue), q.found.Vhost.Version)
+func (q *queueMigration) limits(queue *topology.Queue) effective.Limits {
+	return effective.LimitsOf(q.settings(queue), q.found.Vhost.Version)
 }
 
 func (q *queueMigration) lossAllowed() bool { return slices.Contains(q.AllowDataLoss, q.name) }

@@ -12,10 +12,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/rmqtopo/rmqtopo/internal/allow"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/mover"
-	"github.com/rmqtopo/rmqtopo/internal/testbroker"
+	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
+	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -212,7 +212,7 @@ func TestConsumersAreCancelledOnlyOnRequest(t *testing.T) {
 				s.ok(channel.Qos(5, 0, false))
 				deliveries := must(channel.Consume("work", "", false, false, false, false, nil))(t)
 				held := <-deliveries
-				wantError(t, s.replaceQueue("{message_ttl: 1h}", Options{}), allow.CancelConsumers)
+				wantError(t, s.replaceQueue("{message_ttl: 1h}", Options{}), hazard.CancelConsumers)
 				s.wantTidy()
 
 				p := s.publish("orders", "order.new")

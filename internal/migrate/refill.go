@@ -8,9 +8,9 @@ import (
 	"math"
 	"time"
 
-	"github.com/rmqtopo/rmqtopo/internal/capacity"
-	"github.com/rmqtopo/rmqtopo/internal/display"
-	"github.com/rmqtopo/rmqtopo/internal/mover"
+	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
+	"github.com/rmqtopo/rmqtopo/internal/broker/room"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 )
 
 // nearlyEmpty is the size of a round of arrivals at which the switch back is not put off any longer.
@@ -22,7 +22,7 @@ var errNoRoom = errors.New("the queue is at its length limit")
 // with drop-head the broker would confirm them all and discard the oldest.
 type refill struct {
 	*queueMigration
-	room *capacity.Room
+	room *room.Room
 	// forced is set once the user's consent to losing messages has been drawn on.
 	forced bool
 	// obstacle is why a message of the last round stayed, other than for want of room.
@@ -30,7 +30,7 @@ type refill struct {
 }
 
 func (q *queueMigration) newRefill() *refill {
-	return &refill{queueMigration: q, room: capacity.NewRoom(q.w, q.vhost, q.name, q.limits(q.current), q.lastFed)}
+	return &refill{queueMigration: q, room: room.New(q.w, q.vhost, q.name, q.limits(q.current), q.lastFed)}
 }
 
 // catchUp moves the backlog, then the arrivals for as long as it is gaining on the publishers.
@@ -131,7 +131,7 @@ func (r *refill) admit(m *mover.Message) (send bool, err error) {
 	if m.Duplicate {
 		return true, nil
 	}
-	size := capacity.MessageSize(&m.Publishing, r.found.Vhost.Version)
+	size := room.MessageSize(&m.Publishing, r.found.Vhost.Version)
 	if !r.forced && r.room.Fits(size) == 0 {
 		return false, errNoRoom
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rmqtopo/rmqtopo/internal/topotest"
+	"github.com/rmqtopo/rmqtopo/internal/testing/topotest"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

@@ -1,0 +1,116 @@
+// Package adopt picks, from a broker or a definitions export, what a topology file should declare.
+package adopt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/migrate"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// FromBroker reads the named vhost or, for "", each one that the account may read.
+func FromBroker(ctx context.Context, reader *broker.Reader, only string, notice func(string)) (*topology.Topology, error) {
+	vhosts := []*topology.Vhost{{Name: only}}
+	if only == "" {
+		var err error
+		if vhosts, err = reader.Vhosts(ctx); err != nil {
+			return nil, err
+		}
+	}
+	adopted := &topology.Topology{}
+	for _, listed := range vhosts {
+		state, err := reader.ReadVhost(ctx, listed.Name)
+		// The monitoring tag lists vhosts that it cannot open.
+		if only == "" && broker.IsDenied(err) {
+			notice(fmt.Sprintf("vhost %s is left out: this account has no permissions on it", display.Name(listed.Name)))
+			continue
+		}
+		if only == "" && errors.Is(err, broker.ErrNotFound) {
+			continue // deleted since it was listed
+		}
+		if err != nil {
+			return nil, err
+		}
+		vhost, err := declarable(state, notice)
+		if err != nil {
+			return nil, err
+		}
+		adopted.Vhosts = append(adopted.Vhosts, vhost)
+	}
+	if len(adopted.Vhosts) == 0 {
+		return nil, errors.New("this account can read no vhost: give it permissions on one (^$ is enough)")
+	}
+	return adopted, nil
+}
+
+// FromDefinitions is FromBroker for an export.
+func FromDefinitions(exported *topology.Topology, notice func(string)) (*topology.Topology, error) {
+	adopted := &topology.Topology{}
+	for _, listed := range exported.Vhosts {
+		vhost, err := declarable(broker.StateOf(listed), notice)
+		if err != nil {
+			return nil, err
+		}
+		adopted.Vhosts = append(adopted.Vhosts, vhost)
+	}
+	return adopted, nil
+}
+
+func declarable(state *broker.State, notice func(string)) (*topology.Vhost, error) {
+	state, unfinished, err := migrate.Recover(state)
+	if err != nil {
+		return nil, err
+	}
+	vhost := state.Vhost
+	for _, migration := range unfinished {
+		notice(fmt.Sprintf("%s %s has an unfinished migration, which `rmqtopo apply --migrate` finishes", migration.Kind, display.Name(migration.Name)))
+	}
+	omitRingStandIns(vhost, notice)
+	vhost.Policies = slices.DeleteFunc(vhost.Policies, func(p *topology.Policy) bool { return p.Name == migrate.PolicyMarkerName })
+	if vhost.Name == "/" && vhost.Description == "Default virtual host" {
+		vhost.Description, vhost.HasDescription = "", false
+	}
+	keepSubscriptions(vhost, state.Owned)
+	return vhost, nil
+}
+
+func omitRingStandIns(vhost *topology.Vhost, notice func(string)) {
+	for _, exchange := range vhost.Exchanges {
+		if migrate.IsRingStandIn(exchange.Name) {
+			source, kind, name := migrate.RingSeat(exchange)
+			notice(fmt.Sprintf("the weight of %s %s on exchange %s is being changed, so its binding may be missing; `rmqtopo apply` finishes that",
+				kind, display.Name(name), display.Name(source)))
+		}
+	}
+	vhost.Exchanges = slices.DeleteFunc(vhost.Exchanges, func(e *topology.Exchange) bool { return migrate.IsRingStandIn(e.Name) })
+	vhost.Bindings = slices.DeleteFunc(vhost.Bindings, func(b *topology.Binding) bool {
+		return migrate.IsRingStandIn(b.Source) || migrate.IsRingStandIn(b.Destination)
+	})
+}
+
+// keepSubscriptions keeps the bindings from a plugin's exchange, such as amq.rabbitmq.event,
+// to objects that are declared. The exchange itself becomes external.
+func keepSubscriptions(vhost, owned *topology.Vhost) {
+	declared := topology.Resolve(vhost)
+	for _, exchange := range owned.Exchanges {
+		if !strings.HasPrefix(exchange.Name, "amq.") {
+			continue
+		}
+		before := len(vhost.Bindings)
+		for _, b := range owned.Bindings {
+			if b.Source == exchange.Name && (b.DestinationKind == topology.KindQueue && declared.Queue(b.Destination) != nil ||
+				b.DestinationKind == topology.KindExchange && declared.Exchange(b.Destination) != nil) {
+				vhost.Bindings = append(vhost.Bindings, b)
+			}
+		}
+		if len(vhost.Bindings) > before {
+			vhost.Exchanges = append(vhost.Exchanges, &topology.Exchange{Name: exchange.Name, Type: exchange.Type, Durable: true, External: true})
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package dlq
+
+import (
+	"fmt"
+	"regexp"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+const (
+	deliveryLimitArgument = "x-delivery-limit"
+	replaceQueueFix       = "write `delivery_limit: unlimited` on the queue and run `rmqtopo apply --migrate`, since no policy can raise an argument"
+)
+
+// deliveryLimit makes it unsafe to put a message back: how close that is to the limit shows
+// only once it has been taken.
+type deliveryLimit struct {
+	queue string
+	// requeues is how many a new message survives.
+	requeues int64
+	// text has the value and its origin, and fix says how to lift it.
+	text, fix string
+}
+
+// findDeliveryLimit gives the lowest limit that the queue may have, or nil.
+func findDeliveryLimit(live *topology.Resolved, q *topology.QueueSettings) *deliveryLimit {
+	if q.Type != topology.Quorum {
+		return nil
+	}
+	// The broker takes any type here, and would count against a float.
+	if value, given := q.Arguments[deliveryLimitArgument]; given {
+		if _, whole := value.(int64); !whole {
+			return &deliveryLimit{q.Name, 0, topology.FormatValue(value) + " (argument)", replaceQueueFix}
+		}
+	}
+	limits := effective.LimitsOf(q, live.Version)
+	limit := limits.DeliveryLimit
+	if !limit.Set {
+		return nil
+	}
+	origin := limit.From.String()
+	if limits.Uncertain && limit.From.Kind != topology.FromArgument {
+		origin += "; " + effective.TieNote
+	}
+	return &deliveryLimit{q.Name, limit.Value, fmt.Sprintf("%d (%s)", limit.Value, origin), unlimitedFix(live, q, limit.From)}
+}
+
+// refuse says in harm what the command would have done.
+func (l *deliveryLimit) refuse(harm string) error {
+	return fmt.Errorf("quorum queue %q has a delivery limit of %s, so no message was touched\n%s\n%s", l.queue, l.text, harm, l.advice())
+}
+
+// refusePutBack is for what takes messages only to put them back.
+func (l *deliveryLimit) refusePutBack(what string) error {
+	harm := what + " puts messages back. Each time counts as a delivery, and one too many removes the message."
+	if l.requeues > 0 {
+		harm += "\nA replay without --dry-run, --reason and --from puts none back, and is allowed."
+	}
+	return l.refuse(harm)
+}
+
+func (l *deliveryLimit) advice() string { return "Make the limit unlimited, and leave it so: " + l.fix }
+
+// checkReplay allows a replay that takes messages only to send them.
+func (l *deliveryLimit) checkReplay(options ReplayOptions) error {
+	switch {
+	case l == nil:
+		return nil
+	case options.DryRun:
+		return l.refusePutBack("A dry run")
+	case len(options.Reasons)+len(options.From) > 0:
+		return l.refusePutBack("A filter")
+	case l.requeues < 1:
+		return l.refuse("A crash or a lost connection would remove the messages that the replay has in hand.")
+	}
+	return nil
+}
+
+func unlimitedFix(live *topology.Resolved, q *topology.QueueSettings, from topology.Origin) string {
+	unlimited := (&topology.Queue{Type: topology.Quorum, UnlimitedDeliveries: true}).BrokerArguments(live.Version)[deliveryLimitArgument]
+	switch {
+	case from.Kind == topology.FromArgument:
+		return replaceQueueFix
+	case from.Policy != nil:
+		return fmt.Sprintf("set delivery-limit to %d in %s, or have that policy pass over this queue", unlimited, from)
+	}
+	for _, policy := range effective.Candidates(q.Policy) {
+		if policy != nil && policy.Definition["delivery-limit"] == nil {
+			return fmt.Sprintf("add `delivery-limit: %d` to policy %q, since only one policy applies to a queue", unlimited, policy.Name)
+		}
+	}
+	command := shellescape.QuoteCommand([]string{
+		"rabbitmqctl", "set_policy", "-p", live.Vhost.Name, "--apply-to", "quorum_queues", "unlimited-" + q.Name,
+		"^" + regexp.QuoteMeta(q.Name) + "$", fmt.Sprintf(`{"delivery-limit":%d}`, unlimited),
+	})
+	return "write `delivery_limit: unlimited` on the queue and run `rmqtopo apply --migrate`, or add a policy:\n  " + command
+}

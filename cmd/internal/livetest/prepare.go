@@ -1,0 +1,196 @@
+package livetest
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/units"
+	"github.com/rmqtopo/rmqtopo/simulate"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// The gaps between scaled values.
+const (
+	briskGap = 200 // ms
+	// carefulGap leaves a consumer time to requeue before a TTL fires.
+	carefulGap = 2000
+	// expiryGap leaves time to bind a queue and publish before x-expires deletes it.
+	expiryGap = 5000
+	lengthGap = 5
+)
+
+// liveTest is a test on its way to a verdict.
+type liveTest struct {
+	Result
+	// original is the test's scenario, less any consumers that would never stop.
+	original topology.Scenario
+	// unscaled is the trace of original among stand-ins.
+	unscaled *simulate.Trace
+	endless  bool
+
+	// scenario and predicted are scaled, for the stage that the test is played on.
+	scenario  topology.Scenario
+	predicted *simulate.Trace
+	observed  *Observation
+	routed    []string
+}
+
+func (t *liveTest) note(format string, values ...any) {
+	t.Notes = append(t.Notes, fmt.Sprintf(format, values...))
+}
+
+// prepare simulates the test with the simulator of the stand-in vhost.
+func prepare(simulator *simulate.Simulator, test *topology.Test) *liveTest {
+	t := &liveTest{Result: Result{TestResult: simulator.Test(test)}, original: test.Scenario}
+	if t.unscaled = t.Trace; t.Err != nil {
+		return t
+	}
+	t.endless = len(t.Trace.Loops) > 0 || slices.ContainsFunc(t.Trace.Steps, func(s simulate.Step) bool {
+		return s.Kind == simulate.StepStopped || s.Kind == simulate.StepRepeat
+	})
+	if t.endless {
+		t.note("its consumers would go on too long, so only the publish is checked on the broker")
+		t.original = topology.Scenario{Message: test.Scenario.Message, Full: test.Scenario.Full}
+		t.unscaled, t.Err = simulator.Run(t.original)
+	}
+	return t
+}
+
+func (t *liveTest) has(matches func(simulate.Step) bool) bool {
+	return slices.ContainsFunc(t.unscaled.Steps, matches)
+}
+
+func (t *liveTest) requeues() bool {
+	return t.has(func(s simulate.Step) bool { return s.Kind == simulate.StepRequeue })
+}
+
+// mustExpire reports whether the test's course depends on that queue being deleted.
+func (t *liveTest) mustExpire(queue string) bool {
+	return t.has(func(s simulate.Step) bool { return s.Reason == simulate.QueueExpired && s.Where == queue }) ||
+		!t.has(func(s simulate.Step) bool { return s.Kind == simulate.StepQueue && s.Where == queue }) &&
+			slices.ContainsFunc(t.unscaled.Uncertain, func(u simulate.Uncertainty) bool { return u.Where == queue })
+}
+
+// needsOwnStage reports whether the test needs a scale of its own, or leaves something behind.
+func (t *liveTest) needsOwnStage(resolved *topology.Resolved) bool {
+	return len(t.original.Full) > 0 || len(t.unscaled.Held) > 0 || t.requeues() || slices.ContainsFunc(t.unscaled.Uncertain, func(u simulate.Uncertainty) bool {
+		return u.Kind == simulate.UncertainTiming && resolved.Queue(u.Where).Expires.Set
+	})
+}
+
+// longestWait is the longest time between two steps. No longer TTL fires in this test.
+func (t *liveTest) longestWait() (longest int64) {
+	steps := t.unscaled.Steps
+	for _, step := range steps[1:] {
+		longest = max(longest, step.AfterMillis-steps[step.Parent-1].AfterMillis)
+	}
+	return longest
+}
+
+// setStage scales a copy of the vhost, and the tests' messages, for tests that will share it.
+// A test that needs its own stage must come alone.
+func setStage(resolved *topology.Resolved, tests []*liveTest, slowness int64) *topology.Resolved {
+	vhost := standIn(resolved)
+	times, lengths := timeScale(resolved, vhost, tests, slowness), scale{}
+	rewrite(vhost, timeKeys, times.apply)
+	if len(tests[0].original.Full) > 0 {
+		gaps := map[int64]int64{}
+		rewrite(vhost, lengthKeys, func(_ string, value int64) int64 { gaps[value] = lengthGap; return value })
+		lengths = newScale(gaps)
+		rewrite(vhost, lengthKeys, lengths.apply)
+	}
+	for _, t := range tests {
+		t.scenario = t.original
+		t.scenario.Message = rewriteMessage(t.original.Message, times.apply)
+		if len(times) > 0 && t.longestWait() > 0 {
+			t.note("times scaled down: %s", times.describe(units.FormatDuration))
+		}
+		if len(lengths) > 0 {
+			t.note("length limits scaled down: %s", lengths.describe(display.Number))
+		}
+		t.arrangeFull(vhost)
+	}
+	stage := topology.Resolve(vhost)
+	simulator := simulate.New(stage)
+	for _, t := range tests {
+		if t.predicted, t.Err = simulator.Run(t.scenario); t.Err == nil && !t.scaledFaithfully(times) {
+			t.Err = errors.New("it cannot run live: its times and limits cannot be scaled down without changing its result")
+		}
+	}
+	return stage
+}
+
+// timeScale shortens the times that the tests wait for. Longer ones stay long, so that
+// they cannot fire by accident on a slow broker.
+func timeScale(resolved *topology.Resolved, vhost *topology.Vhost, tests []*liveTest, slowness int64) scale {
+	gap, longest, deletions := int64(briskGap), int64(0), map[int64]int64{}
+	for _, t := range tests {
+		longest = max(longest, t.longestWait())
+		if t.requeues() {
+			gap = carefulGap
+		}
+		for _, doubt := range t.unscaled.Uncertain {
+			if queue := resolved.Queue(doubt.Where); queue != nil && queue.Expires.Set && t.mustExpire(queue.Name) {
+				deletions[queue.Expires.Value] = expiryGap * slowness
+				longest = max(longest, queue.Expires.Value)
+			}
+		}
+	}
+	gaps := map[int64]int64{}
+	collect := func(key string, value int64) int64 {
+		if key == "expires" && deletions[value] == 0 {
+			return max(value, longest+10*lasting) // it must outlast the whole stage
+		}
+		if gaps[value] = gap * slowness; value > longest {
+			gaps[value] = 0
+		}
+		return value
+	}
+	rewrite(vhost, timeKeys, collect)
+	for _, t := range tests {
+		rewriteMessage(t.original.Message, collect)
+	}
+	maps.Copy(gaps, deletions)
+	return newScale(gaps)
+}
+
+// arrangeFull gives a limit of 0 to each full queue that fillers cannot keep full.
+func (t *liveTest) arrangeFull(vhost *topology.Vhost) {
+	if len(t.original.Full) == 0 {
+		return
+	}
+	resolved, s := topology.Resolve(vhost), &t.scenario
+	s.Full, s.Reject, s.Requeue, s.Ack = nil, maps.Clone(s.Reject), maps.Clone(s.Requeue), slices.Clone(s.Ack)
+	for _, name := range t.original.Full {
+		queue := resolved.Queue(name)
+		if queue.Type == topology.Stream || !queue.MaxLength.Set && !queue.MaxLengthBytes.Set {
+			continue
+		}
+		// A full queue has a backlog, so its consumer does not get to this message.
+		delete(s.Reject, name)
+		delete(s.Requeue, name)
+		s.Ack = slices.DeleteFunc(s.Ack, func(acking string) bool { return acking == name })
+		if !CanFill(queue, *s, t.unscaled) {
+			t.note("%s is kept full by a length limit of 0", name)
+			queue.Arguments["x-max-length"] = int64(0)
+			queue.MaxLength = topology.Setting[int64]{Set: true}
+		}
+		if CanFill(queue, *s, t.unscaled) {
+			s.Full = append(s.Full, name)
+		}
+	}
+}
+
+// scaledFaithfully reports whether scaling has left what a client would see as it was.
+func (t *liveTest) scaledFaithfully(times scale) bool {
+	want := Observable(t.unscaled).String()
+	if expiration := t.original.Message.ExpirationMillis; expiration != nil {
+		want = strings.ReplaceAll(want, describeExpiration(strconv.FormatInt(*expiration, 10)), describeExpiration(strconv.FormatInt(times.apply("", *expiration), 10)))
+	}
+	return len(t.predicted.Loops) == 0 && Observable(t.predicted).String() == want
+}

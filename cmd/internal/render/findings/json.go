@@ -1,0 +1,72 @@
+package findings
+
+import (
+	"github.com/rmqtopo/rmqtopo/topology"
+	"github.com/rmqtopo/rmqtopo/validate"
+)
+
+// JSONFinding is a finding as JSON output has it.
+type JSONFinding struct {
+	Rule     string            `json:"rule"`
+	Severity validate.Severity `json:"severity"`
+	Message  string            `json:"message"`
+	jsonPlace
+	Vhost   string        `json:"vhost"`
+	Kind    topology.Kind `json:"kind"`
+	Name    string        `json:"name"`
+	Also    []string      `json:"also,omitempty"`
+	Fix     string        `json:"fix,omitempty"`
+	Witness []string      `json:"witness,omitempty"`
+	Related *jsonPlace    `json:"related,omitempty"`
+}
+
+type jsonPlace struct {
+	File   string `json:"file"`
+	Line   int    `json:"line"`
+	Column int    `json:"column"`
+}
+
+// JSONResult is the JSON output of validate.
+type JSONResult struct {
+	FormatVersion int           `json:"format_version"`
+	Findings      []JSONFinding `json:"findings"`
+}
+
+// JSON gives the findings ready for encoding.
+func (r Report) JSON() JSONResult {
+	result := JSONResult{FormatVersion: 1, Findings: make([]JSONFinding, len(r.Findings))}
+	for i, f := range r.Findings {
+		result.Findings[i] = JSONFinding{
+			Rule: f.Rule, Severity: f.Severity, Message: f.Message, jsonPlace: jsonPlace{f.Pos.File, f.Pos.Line, f.Pos.Column},
+			Vhost: f.Vhost, Kind: f.Kind, Name: f.Name, Also: f.Also, Fix: f.Fix, Witness: f.Witness,
+		}
+		if f.Related.Line > 0 {
+			result.Findings[i].Related = &jsonPlace{f.Related.File, f.Related.Line, f.Related.Column}
+		}
+	}
+	return result
+}
+
+// JSONRules is the JSON output of explain.
+type JSONRules struct {
+	FormatVersion int        `json:"format_version"`
+	Rules         []jsonRule `json:"rules"`
+}
+
+type jsonRule struct {
+	Name     string            `json:"name"`
+	Severity validate.Severity `json:"severity"`
+	Summary  string            `json:"summary"`
+	Doc      string            `json:"doc"`
+	Bad      string            `json:"bad"`
+	Good     string            `json:"good"`
+}
+
+// RulesJSON gives rules ready for encoding.
+func RulesJSON(rules []validate.Rule) JSONRules {
+	result := JSONRules{FormatVersion: 1}
+	for _, rule := range rules {
+		result.Rules = append(result.Rules, jsonRule{rule.Name, rule.Severity, rule.Summary, rule.Doc, rule.Bad, rule.Good})
+	}
+	return result
+}

@@ -1,0 +1,180 @@
+package graph
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/topology"
+	"github.com/rmqtopo/rmqtopo/validate"
+)
+
+type nodeID struct {
+	kind nodeKind
+	name string
+}
+
+type edgeID struct {
+	kind     edgeKind
+	from, to int
+}
+
+type builder struct {
+	*Graph
+	vhost *topology.Resolved
+	nodes map[nodeID]int
+	edges map[edgeID]int
+}
+
+// New draws a vhost with its findings. A built-in exchange appears only if something uses
+// it, and so does a name that is used but not declared.
+func New(vhost *topology.Resolved, findings []validate.Finding) *Graph {
+	b := &builder{
+		Graph: &Graph{Title: display.Name(vhost.Vhost.Name)},
+		vhost: vhost, nodes: map[nodeID]int{}, edges: map[edgeID]int{},
+	}
+	for _, publisher := range vhost.Vhost.Publishers {
+		b.nodes[nodeID{publisherNode, publisher.Name}] = b.add(describePublisher(publisher))
+	}
+	for _, exchange := range vhost.Exchanges {
+		if !exchange.Builtin() {
+			b.node(exchangeNode, exchange.Name)
+		}
+	}
+	for _, queue := range vhost.Queues {
+		b.node(queueNode, queue.Name)
+	}
+
+	for _, publisher := range vhost.Vhost.Publishers {
+		b.addPublishes(publisher)
+	}
+	for _, binding := range vhost.Vhost.Bindings {
+		b.connect(bindingEdge, b.node(exchangeNode, binding.Source), b.destination(binding), b.bindingLabels(binding)...)
+	}
+	keyed := b.addDeadLetters()
+	b.addAlternates()
+	b.addRoutes(keyed)
+	b.addFindings(findings)
+	return b.Graph
+}
+
+// node returns the position of an exchange or a queue, which it adds on first use.
+func (b *builder) node(kind nodeKind, name string) int {
+	id := nodeID{kind, name}
+	if position, found := b.nodes[id]; found {
+		return position
+	}
+	if exchange := b.vhost.Exchange(name); exchange != nil && kind == exchangeNode {
+		b.nodes[id] = b.add(describeExchange(exchange))
+	} else if queue := b.vhost.Queue(name); queue != nil && kind == queueNode {
+		b.nodes[id] = b.add(describeQueue(queue))
+	} else {
+		b.nodes[id] = b.add(&node{Kind: kind, name: name, Label: display.Name(name), Facts: []string{"not declared"}, Dashed: true})
+	}
+	return b.nodes[id]
+}
+
+func (b *builder) destination(binding *topology.Binding) int {
+	return b.node(nodeKind(binding.DestinationKind), binding.Destination)
+}
+
+// connect adds an edge, or adds the labels to the one that is there.
+func (b *builder) connect(kind edgeKind, from, to int, labels ...string) *edge {
+	id := edgeID{kind, from, to}
+	if _, found := b.edges[id]; !found {
+		b.edges[id] = len(b.Edges)
+		b.Edges = append(b.Edges, &edge{Kind: kind, From: from, To: to})
+	}
+	e := b.Edges[b.edges[id]]
+	e.Labels = append(e.Labels, labels...)
+	return e
+}
+
+func (b *builder) addPublishes(publisher *topology.Publisher) {
+	from := b.nodes[nodeID{publisherNode, publisher.Name}]
+	for _, key := range publisher.Keys {
+		switch {
+		case publisher.Exchange == "" && b.vhost.Queue(key) != nil:
+			b.connect(publishEdge, from, b.node(queueNode, key), "by name")
+		case key == "" && len(publisher.Keys) == 1:
+			b.connect(publishEdge, from, b.node(exchangeNode, publisher.Exchange))
+		default:
+			b.connect(publishEdge, from, b.node(exchangeNode, publisher.Exchange), display.Name(key))
+		}
+	}
+}
+
+// bindingLabels gives the key and the arguments. An empty key is left out where keys play no part.
+func (b *builder) bindingLabels(binding *topology.Binding) []string {
+	var parts []string
+	source := b.vhost.Exchange(binding.Source)
+	if keyless := source != nil && (source.Type == topology.Fanout || source.Type == topology.Headers); binding.Key != "" || !keyless {
+		parts = append(parts, display.Name(binding.Key))
+	}
+	for _, name := range binding.Arguments.Keys() {
+		parts = append(parts, display.Name(name)+"="+formatValue(binding.Arguments[name]))
+	}
+	if len(parts) == 0 {
+		return nil
+	}
+	return []string{strings.Join(parts, ", ")}
+}
+
+// addDeadLetters returns the edges that bring a fixed key to an exchange.
+func (b *builder) addDeadLetters() []keyedEdge {
+	var keyed []keyedEdge
+	for _, queue := range b.vhost.Queues {
+		exchange, key := queue.DeadLetterExchange, queue.DeadLetterRoutingKey
+		from := b.node(queueNode, queue.Name)
+		switch {
+		case !exchange.Set:
+		case !key.Set:
+			b.connect(deadLetterEdge, from, b.node(exchangeNode, exchange.Value), "dead letters")
+		case exchange.Value == "":
+			b.connect(deadLetterEdge, from, b.node(queueNode, key.Value), "dead letters")
+		default:
+			e := b.connect(deadLetterEdge, from, b.node(exchangeNode, exchange.Value), "dead letters", "as "+display.Name(key.Value))
+			keyed = append(keyed, keyedEdge{e, key.Value})
+		}
+	}
+	return keyed
+}
+
+func (b *builder) addAlternates() {
+	for from := 0; from < len(b.Nodes); from++ { //nolint:intrange // the list grows when an alternate is a built-in exchange
+		n := b.Nodes[from]
+		if exchange := b.vhost.Exchange(n.name); n.Kind == exchangeNode && n.name != "" && exchange != nil && exchange.AlternateExchange.Set {
+			b.connect(alternateEdge, from, b.node(exchangeNode, exchange.AlternateExchange.Value), "alternate")
+		}
+	}
+}
+
+// addFindings puts each finding on its objects, and one on a binding on the binding's destination.
+func (b *builder) addFindings(findings []validate.Finding) {
+	bindings := map[string]*topology.Binding{}
+	if slices.ContainsFunc(findings, func(f validate.Finding) bool { return f.Kind == topology.KindBinding }) {
+		for _, binding := range b.vhost.Vhost.Bindings {
+			bindings[binding.String()] = binding
+		}
+	}
+	listOf := func(kind topology.Kind, name string) *[]finding {
+		if binding := bindings[name]; binding != nil && kind == topology.KindBinding {
+			return &b.Nodes[b.destination(binding)].Findings
+		}
+		if position, found := b.nodes[nodeID{nodeKind(kind), name}]; found {
+			return &b.Nodes[position].Findings
+		}
+		return &b.Findings
+	}
+	for i, f := range findings {
+		shown := finding{i + 1, f.Severity, f.Rule, display.Text(f.Message), display.Text(f.Fix), display.Text(f.Pos.String())}
+		for _, name := range append([]string{f.Name}, f.Also...) {
+			if list := listOf(f.Kind, name); len(*list) == 0 || (*list)[len(*list)-1].ID != shown.ID {
+				*list = append(*list, shown)
+			}
+		}
+	}
+	for _, n := range b.Nodes {
+		n.Marks = marksOf(n.Findings)
+	}
+}

@@ -1,0 +1,174 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/apply"
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/simulate"
+	"github.com/rmqtopo/rmqtopo/validate"
+)
+
+const (
+	// maxCommentBytes leaves a script some of GitHub's 65,536 characters for a heading of its own.
+	maxCommentBytes = 60_000
+	// maxListBytes is the share of each of the four lists, so that none crowds out the next.
+	maxListBytes = 11_000
+	// frameBytes covers the markup around one folded block, and the note that it was cut.
+	frameBytes = 2*maxLineBytes + 300
+)
+
+// comment is Markdown under construction.
+type comment struct{ strings.Builder }
+
+func (c *comment) printf(format string, arguments ...any) { fmt.Fprintf(c, format, arguments...) }
+
+// Markdown returns a plan as a pull-request comment: counts and hazards, then routing, then
+// folded detail. It is at most 60,000 bytes, and says what it leaves out.
+func Markdown(plan *apply.Plan, lintErrors []validate.Finding) string {
+	var c comment
+	c.verdict(plan, len(lintErrors))
+	hazards := hazardsOf(plan)
+	c.list("Hazards", len(hazards), seeJSON, func(i int) string { return hazards[i].markdown(plan) })
+	c.list("Lint errors", len(lintErrors), "the log lists them all", func(i int) string { return lintItem(lintErrors[i]) })
+
+	routes := routeLines(plan)
+	c.list("Routing", len(routes), seeJSON, func(i int) string { return routes[i].markdown() })
+	if len(routes) == 0 && len(plan.Changes) > 0 {
+		c.printf("\n#### Routing\n\nIt is %s.\n", sameRouting)
+	}
+	settings := shiftedObjects(plan)
+	c.list("Effective settings", len(settings), seeJSON, func(i int) string { return settings[i].markdown() })
+
+	const unmanagedBytes = 5_000
+	c.fold(display.Count(len(plan.Changes), "change"), "diff", maxCommentBytes-unmanagedBytes, func(t Text) { t.Changes(plan) })
+	c.fold(display.Count(len(plan.Unmanaged), "unmanaged object"), "text", maxCommentBytes, func(t Text) { t.Unmanaged(plan) })
+	return c.String()
+}
+
+func (c *comment) verdict(plan *apply.Plan, lintErrors int) {
+	counts := "no changes"
+	if len(plan.Changes) > 0 {
+		counts = Counts(plan)
+	}
+	if plan.Cluster == nil {
+		c.printf("### rmqtopo diff: %s\n", counts)
+	} else {
+		c.printf("### rmqtopo plan: %s\n\nCluster %s, RabbitMQ %s.\n", counts, code(display.Name(plan.Cluster.Name)), code(display.Name(plan.Cluster.Version)))
+	}
+	if losses := Losses(plan); losses != "" {
+		c.printf("\n**Routing: %s.**\n", losses)
+	}
+	if lintErrors > 0 && len(plan.Changes) > 0 {
+		c.printf("\n**Apply refuses this plan because of %s.**\n", display.Count(lintErrors, "lint error"))
+	}
+	needs := Needs(plan, apply.Allowances{})
+	if flags, found := strings.CutPrefix(needs, needsFlags); found {
+		c.printf("\n**%s** %s\n", strings.TrimSpace(needsFlags), code(flags))
+	} else if needs != "" {
+		c.printf("\n**%s**\n", needs)
+	}
+}
+
+// list writes as many items as its share allows.
+func (c *comment) list(title string, count int, whereElse string, item func(i int) string) {
+	if count == 0 {
+		return
+	}
+	c.printf("\n#### %s\n\n", title)
+	limit := c.Len() + maxListBytes
+	for i := range count {
+		line := item(i)
+		if c.Len()+len(line) > limit {
+			c.printf("- and %s more; %s\n", display.Number(count-i), prose(whereElse))
+			return
+		}
+		c.printf("- %s\n", line)
+	}
+}
+
+// fold writes a part of the text output as a folded code block, up to a size of the whole comment.
+func (c *comment) fold(summary, language string, limit int, write func(Text)) {
+	var text, kept strings.Builder
+	if write(Text{Out: &text}); text.Len() == 0 {
+		return
+	}
+	lines := strings.Split(strings.TrimSpace(text.String()), "\n")
+	for len(lines) > 0 {
+		// A symbol in the first column is what colours a line.
+		line := clip(strings.TrimPrefix(lines[0], "  ")) + "\n"
+		if c.Len()+kept.Len()+len(line)+frameBytes > limit {
+			break
+		}
+		kept.WriteString(line)
+		lines = lines[1:]
+	}
+	fence := fenceFor(kept.String(), 3)
+	c.printf("\n<details><summary>%s</summary>\n\n%s%s\n%s%s\n\n", summary, fence, language, kept.String(), fence)
+	if len(lines) > 0 {
+		c.printf("Cut to fit a comment: the text output has %s.\n\n", display.Count(len(lines), "more line"))
+	}
+	c.printf("</details>\n")
+}
+
+type changeHazard struct {
+	apply.Hazard
+	change *apply.Change
+}
+
+// hazardsOf puts refusals first, then data loss, then what needs another flag, then warnings.
+func hazardsOf(plan *apply.Plan) []changeHazard {
+	var refused, lossy, flagged, warnings []changeHazard
+	for _, change := range plan.Changes {
+		for _, hazard := range change.Hazards {
+			list := &flagged
+			switch {
+			case !hazard.Blocks:
+				list = &warnings
+			case hazard.Flag == "":
+				list = &refused
+			case hazard.Queue != "":
+				list = &lossy
+			}
+			*list = append(*list, changeHazard{hazard, change})
+		}
+	}
+	return slices.Concat(refused, lossy, flagged, warnings)
+}
+
+func (h changeHazard) markdown(plan *apply.Plan) string {
+	label := "**Warning**"
+	if h.Blocks && h.Flag == "" {
+		label = "**Refused**"
+	} else if h.Blocks {
+		label = "**Needs** " + code(hazard.Spell(h.Flag, h.Queue))
+	}
+	return fmt.Sprintf("%s, %s %s: %s", label, h.change.Action, code(h.change.Subject()+inVhost(plan, h.change.Vhost)), prose(h.Message))
+}
+
+func lintItem(finding validate.Finding) string {
+	place := finding.Rule
+	if finding.Pos.File != "" {
+		place = finding.Pos.String() + " " + place
+	}
+	return code(place) + ": " + prose(finding.Message)
+}
+
+func (line routeLine) markdown() string {
+	label := map[simulate.Effect]string{
+		simulate.EffectLost: "**Lost:**", simulate.EffectUnroutable: "**Unroutable:**", simulate.EffectGained: "Gained:", "": "**Open:**",
+	}[line.effect]
+	return label + " " + code(line.subject) + " " + prose(line.predicate)
+}
+
+func (s shifted) markdown() string {
+	text := code(s.subject)
+	for _, field := range s.fields {
+		verb := map[apply.Action]string{apply.Create: "gains", apply.Update: "changes", apply.Delete: "**loses**"}[field.Action]
+		text += "\n  - " + verb + " " + code(field.Text)
+	}
+	return text
+}

@@ -1,0 +1,178 @@
+// Package plan shows plans, and what became of them, to people.
+package plan
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/apply"
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// maxListed bounds the lists that are only context. JSON output has them whole.
+const maxListed = 20
+
+// Text writes a plan's parts to a terminal or a log.
+type Text struct {
+	Out     io.Writer
+	Palette display.Palette
+	// Allowed are the flags in force, which turn a hazard that blocks into one that is allowed.
+	Allowed apply.Allowances
+}
+
+func (t Text) printf(format string, arguments ...any) { fmt.Fprintf(t.Out, format, arguments...) }
+
+// Symbol returns the mark of an action, as OpenTofu has it.
+func Symbol(action apply.Action) string {
+	return map[apply.Action]string{apply.Create: "+", apply.Update: "~", apply.Replace: "-/+", apply.Delete: "-"}[action]
+}
+
+func (t Text) symbol(action apply.Action, width int) string {
+	symbol := fmt.Sprintf("%*s", width, Symbol(action))
+	switch action {
+	case apply.Create:
+		return t.Palette.Green(symbol)
+	case apply.Update:
+		return t.Palette.Yellow(symbol)
+	}
+	return t.Palette.Red(symbol)
+}
+
+// Plan writes all the parts of a plan.
+func (t Text) Plan(plan *apply.Plan) {
+	t.Changes(plan)
+	t.Settings(plan)
+	t.Routing(plan)
+	t.Unmanaged(plan)
+	t.Summary(plan)
+}
+
+// Changes writes the changes with their fields and hazards, vhost by vhost. Routine ones
+// that come in bulk are counted instead.
+func (t Text) Changes(plan *apply.Plan) {
+	for _, changes := range groupBy(plan.Changes, func(c *apply.Change) string { return c.Vhost }) {
+		t.printf("%s\n", t.Palette.Bold("Vhost "+display.Name(changes[0].Vhost)))
+		bulk := bulkOf(changes)
+		for _, change := range changes {
+			if batch := bulk[batchOf(change)]; batch == nil {
+				t.change(change)
+			} else if batch[0] == change {
+				t.printf("%s %s\n", t.symbol(change.Action, 3), describeBatch(batch))
+			}
+		}
+		t.printf("\n")
+	}
+}
+
+func (t Text) change(change *apply.Change) {
+	t.printf("%s %s%s\n", t.symbol(change.Action, 3), change.Subject(), t.Palette.Faint(Traits(change)))
+	for _, line := range FieldLines(change) {
+		t.printf("      %s %s\n", t.symbol(line.Action, 1), line.Text)
+	}
+	for _, h := range change.Hazards {
+		t.printf("      %s\n", t.hazard(h))
+	}
+}
+
+func (t Text) hazard(h apply.Hazard) string {
+	message := display.Text(h.Message)
+	switch {
+	case !h.Blocks:
+		return t.Palette.Yellow("! warning:") + " " + message
+	case h.Flag == "":
+		return t.Palette.Red("! refused:") + " " + message
+	case t.allows(h):
+		return t.Palette.Yellow("! allowed by "+hazard.Spell(flagOf(h))+":") + " " + message
+	}
+	return t.Palette.Red("! needs "+hazard.Spell(flagOf(h))+":") + " " + message
+}
+
+func (t Text) allows(h apply.Hazard) bool {
+	alone := apply.Plan{Changes: []*apply.Change{{Hazards: []apply.Hazard{h}}}}
+	return alone.Blockers(t.Allowed) == nil
+}
+
+func flagOf(h apply.Hazard) (flag, name string) { return h.Flag, h.Queue }
+
+// Unmanaged lists what the plan leaves alone: everything that pruning spares, and some of the rest.
+func (t Text) Unmanaged(plan *apply.Plan) {
+	if len(plan.Unmanaged) == 0 {
+		return
+	}
+	t.printf("%s\n", t.Palette.Bold("Unmanaged, and left alone"))
+	plain := 0
+	for _, object := range plan.Unmanaged {
+		line := subject(object.Kind, object.Name) + inVhost(plan, object.Vhost)
+		if object.Spared != "" {
+			t.printf("    %s: %s\n", line, object.Spared)
+		} else if plain++; plain <= maxListed {
+			t.printf("    %s\n", line)
+		}
+	}
+	t.rest(plain)
+	t.printf("\n")
+}
+
+func (t Text) rest(total int) {
+	if total > maxListed {
+		t.printf("    and %s more; %s\n", display.Number(total-maxListed), seeJSON)
+	}
+}
+
+func subject(kind topology.Kind, name string) string {
+	if kind == topology.KindBinding {
+		return "binding " + display.Text(name)
+	}
+	return strings.ReplaceAll(string(kind), "_", " ") + " " + display.Name(name)
+}
+
+func inVhost(plan *apply.Plan, vhost string) string {
+	if len(plan.Vhosts) < 2 {
+		return ""
+	}
+	return " in vhost " + display.Name(vhost)
+}
+
+// Summary writes the counts, and what an apply would need.
+func (t Text) Summary(plan *apply.Plan) {
+	if len(plan.Changes) == 0 {
+		t.printf("%s\n", t.Palette.Bold("No changes."))
+		return
+	}
+	t.printf("%s\n", t.Palette.Bold("Plan: "+Counts(plan)+"."))
+	if losses := Losses(plan); losses != "" {
+		t.printf("%s\n", t.Palette.Red("Routing: "+losses+"."))
+	}
+	if needs := Needs(plan, t.Allowed); needs != "" {
+		t.printf("%s\n", needs)
+	}
+}
+
+// Counts reads "2 to create, 0 to update, 1 to replace, 0 to delete".
+func Counts(plan *apply.Plan) string {
+	counts := map[apply.Action]int{}
+	for _, change := range plan.Changes {
+		counts[change.Action]++
+	}
+	return fmt.Sprintf("%s to create, %s to update, %s to replace, %s to delete", display.Number(counts[apply.Create]),
+		display.Number(counts[apply.Update]), display.Number(counts[apply.Replace]), display.Number(counts[apply.Delete]))
+}
+
+const needsFlags = "Apply needs "
+
+// Needs says which flags an apply still lacks, or that it would be refused. It is "" if nothing blocks.
+func Needs(plan *apply.Plan, allowed apply.Allowances) string {
+	blockers := plan.Blockers(allowed)
+	for _, h := range blockers {
+		if h.Flag == "" {
+			return "Apply refuses this plan, whatever its flags."
+		}
+	}
+	if len(blockers) == 0 {
+		return ""
+	}
+	return needsFlags + hazard.SpellAll(blockers, flagOf)
+}
