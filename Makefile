@@ -56,8 +56,9 @@ soak:
 	go test -count 1 -timeout 0 -v -run TestSoak ./internal/testing/soak -rounds $(ROUNDS) -seed $(FIRST_SEED) -seeds '$(SEEDS)' \
 		-versions $(VERSIONS) -nodes $(NODES) -at-once $(AT_ONCE) -node-faults $(NODE_FAULTS) -binary '$(abspath $(BINARY))'
 
-# Rewrites docs/rules.md and the reference part of docs/commands.md.
+# Rewrites the settings in the JSON Schema, docs/rules.md, docs/hazards.md and the reference part of docs/commands.md.
 generate:
+	go test ./topology -run TestSchemaFollows -update
 	go test ./cmd -run TestGeneratedPages -update
 
 # Each reader and parser, for FUZZTIME.

@@ -26,6 +26,3 @@ func (e *Exchange) Builtin() bool {
 	_, found := builtinExchange(e.Name)
 	return found
 }
-
-// reservedPrefix starts the names that only the broker may declare.
-const reservedPrefix = "amq."

@@ -2,10 +2,13 @@ package topology
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
 )
 
@@ -17,16 +20,16 @@ type speller struct {
 	verdicts map[objectName]Override
 }
 
-func newSpeller(keys map[string]brokerKey) *speller {
-	return &speller{queueArguments(keys), map[objectName]Override{}}
+func newSpeller(rows setting.Rows) *speller {
+	return &speller{queueArguments(rows), map[objectName]Override{}}
 }
 
 func (s *speller) check(kind Kind, object *Declaration, arguments Table) []Override {
 	var overrides []Override
 	for name := range arguments {
-		verdict, judged := s.verdicts[objectName{kind, name}]
-		if !judged {
-			verdict.Why, verdict.Fix = s.judge(kind, name)
+		verdict, known := s.verdicts[objectName{kind, name}]
+		if !known {
+			verdict.Why, verdict.Fix = s.whyIgnored(kind, name)
 			s.verdicts[objectName{kind, name}] = verdict
 		}
 		if verdict.Why != "" {
@@ -38,23 +41,20 @@ func (s *speller) check(kind Kind, object *Declaration, arguments Table) []Overr
 	return overrides
 }
 
-// Arguments that the broker reads without checking them at declaration.
-var (
-	uncheckedQueueArguments = []string{"x-queue-type", "x-consumer-timeout", "x-stream-filter-size-bytes"}
-	exchangeArguments       = []string{"alternate-exchange", "hash-header", "hash-property", "x-delayed-type"}
-)
+// exchangeArguments are those that the broker or a well-known plugin reads.
+var exchangeArguments = []string{setting.AlternateExchange, "hash-header", "hash-property", delayedTypeArgument}
 
-func queueArguments(keys map[string]brokerKey) []string {
-	names := slices.Clone(uncheckedQueueArguments)
-	for _, name := range slices.Sorted(maps.Keys(keys)) {
-		if keys[name].argument != 0 {
-			names = append(names, "x-"+name)
+func queueArguments(rows setting.Rows) []string {
+	names := []string{facts.QueueTypeArgument}
+	for _, key := range slices.Sorted(maps.Keys(rows)) {
+		if row := rows[key]; row.AsArgument != 0 || row.UncheckedArgument {
+			names = append(names, row.Argument())
 		}
 	}
 	return names
 }
 
-func (s *speller) judge(kind Kind, name string) (why, fix string) {
+func (s *speller) whyIgnored(kind Kind, name string) (why, fix string) {
 	own, others, otherKind := s.queueArguments, exchangeArguments, "an exchange"
 	if kind == KindExchange {
 		own, others, otherKind = others, own, "a queue"
@@ -64,10 +64,10 @@ func (s *speller) judge(kind Kind, name string) (why, fix string) {
 		return "", ""
 	case slices.Contains(others, name):
 		return "it is an argument of " + otherKind, "move it to " + otherKind + ", or remove it"
-	case strings.HasPrefix(name, "x-ha-") || slices.Contains(mirroringKeys, name):
+	case strings.HasPrefix(name, "x-ha-") || setting.Find(name).Mirroring:
 		return "mirroring cannot be set by an argument", "remove it, and use a quorum queue"
 	case name == "x-ttl" && kind == KindQueue:
-		return "the broker knows no such argument", `did you mean "x-message-ttl"?`
+		return "the broker knows no such argument", fmt.Sprintf("did you mean %q?", setting.Argument(setting.MessageTTL))
 	}
 	if question := suggest.DidYouMean(name, own); question != "" {
 		return "the broker knows no such argument", question

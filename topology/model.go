@@ -1,6 +1,10 @@
 package topology
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/rmqtopo/rmqtopo/internal/facts"
+)
 
 // Topology is everything that a set of files declares.
 type Topology struct {
@@ -64,10 +68,9 @@ type Vhost struct {
 
 func (v *Vhost) targetVersion() Version { return cmp.Or(v.Version, DefaultVersion()) }
 
-// impliedQueueType is the type of a queue that is declared without one. The broker passes
-// over the vhost's default for queues that only classic can serve.
+// impliedQueueType is the type of a queue that is declared without one.
 func (v *Vhost) impliedQueueType(durable, autoDelete bool) QueueType {
-	if !durable || autoDelete {
+	if !facts.TakesDefaultQueueType(durable, autoDelete) {
 		return Classic
 	}
 	return cmp.Or(v.DefaultQueueType, Classic)
@@ -110,9 +113,18 @@ type Exchange struct {
 	KeepExtraBindings bool
 }
 
+// SameDeclaration reports whether both exchanges have the same type, flags and arguments.
+func (e *Exchange) SameDeclaration(other *Exchange) bool {
+	return e.Type == other.Type && e.Durable == other.Durable && e.AutoDelete == other.AutoDelete && e.Internal == other.Internal &&
+		e.Arguments.Equal(other.Arguments)
+}
+
+// delayedTypeArgument says how a delayed exchange routes once the delay is over.
+const delayedTypeArgument = "x-delayed-type"
+
 // RoutesAs is the exchange's type or, for a delayed exchange, its x-delayed-type.
 func (e *Exchange) RoutesAs() ExchangeType {
-	if delayed, ok := e.Arguments["x-delayed-type"].(string); ok && e.Type == DelayedMessage {
+	if delayed, ok := e.Arguments[delayedTypeArgument].(string); ok && e.Type == DelayedMessage {
 		return ExchangeType(delayed)
 	}
 	return e.Type

@@ -4,14 +4,20 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 )
 
 var applyToValues = []string{"all", "exchanges", "queues", "classic_queues", "quorum_queues", "streams"}
 
 var applyToQueueType = map[string]QueueType{"classic_queues": Classic, "quorum_queues": Quorum, "streams": Stream}
 
-// policySet holds policies ready for matching, highest priority first.
-type policySet []policyMatcher
+// PolicySet is a list of policies, or of operator policies, ready for matching.
+// It is not safe for concurrent use.
+type PolicySet struct {
+	// matchers are in order of priority, highest first.
+	matchers []policyMatcher
+}
 
 type policyMatcher struct {
 	*Policy
@@ -20,38 +26,46 @@ type policyMatcher struct {
 	unsupported map[QueueType][]string
 }
 
-func newPolicySet(policies []*Policy, keys map[string]brokerKey, allowance *time.Duration) policySet {
-	set := make(policySet, len(policies))
+// NewPolicySet prepares the policies for matching under the rules of that version.
+// [Resolve] does the same for a whole vhost.
+func NewPolicySet(policies []*Policy, version Version) *PolicySet {
+	return newPolicySet(policies, setting.In(cmp.Or(version, DefaultVersion())), new(patternAllowance))
+}
+
+func newPolicySet(policies []*Policy, rows setting.Rows, allowance *time.Duration) *PolicySet {
+	matchers := make([]policyMatcher, len(policies))
 	for i, policy := range policies {
-		set[i] = policyMatcher{policy, compileNamePattern(policy.Pattern), allowance, map[QueueType][]string{}}
+		matchers[i] = policyMatcher{policy, compileNamePattern(policy.Pattern), allowance, map[QueueType][]string{}}
 		for _, key := range policy.Definition.Keys() {
 			for _, queueType := range []QueueType{Classic, Quorum, Stream} {
-				if supported := keys[key].policy; supported != 0 && !supported.has(queueType) {
-					set[i].unsupported[queueType] = append(set[i].unsupported[queueType], key)
+				if supported := rows.Get(key).InPolicy; supported != 0 && !supported.Has(string(queueType)) {
+					matchers[i].unsupported[queueType] = append(matchers[i].unsupported[queueType], key)
 				}
 			}
 		}
 	}
-	slices.SortFunc(set, func(a, b policyMatcher) int {
+	slices.SortFunc(matchers, func(a, b policyMatcher) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name))
 	})
-	return set
+	return &PolicySet{matchers}
 }
 
-func (set policySet) forExchange(exchange *Exchange) PolicyChoice {
+// ForExchange says which of the policies the broker would apply to the exchange.
+func (s *PolicySet) ForExchange(exchange *Exchange) PolicyChoice {
 	var choice PolicyChoice
-	for i := range set {
-		if policy := &set[i]; policy.ApplyTo == "all" || policy.ApplyTo == "exchanges" {
+	for i := range s.matchers {
+		if policy := &s.matchers[i]; policy.ApplyTo == "all" || policy.ApplyTo == "exchanges" {
 			choice.consider(policy, exchange.Name, "")
 		}
 	}
 	return choice
 }
 
-func (set policySet) forQueue(queue *Queue) PolicyChoice {
+// ForQueue says which of the policies the broker would apply to the queue.
+func (s *PolicySet) ForQueue(queue *Queue) PolicyChoice {
 	var choice PolicyChoice
-	for i := range set {
-		if policy := &set[i]; policy.ApplyTo == "all" || policy.ApplyTo == "queues" || applyToQueueType[policy.ApplyTo] == queue.Type {
+	for i := range s.matchers {
+		if policy := &s.matchers[i]; policy.ApplyTo == "all" || policy.ApplyTo == "queues" || applyToQueueType[policy.ApplyTo] == queue.Type {
 			choice.consider(policy, queue.Name, queue.Type)
 		}
 	}

@@ -17,7 +17,7 @@ type argumentSet struct {
 }
 
 func (r *reader) argumentsOf(object *Declaration, table *Table, at *yaml.Node) *argumentSet {
-	if r.budget >= 0 && r.spend(at, weigh(*table)+len(object.places)/2) {
+	if r.budget >= 0 && r.spend(at, countValues(*table)+len(object.places)/2) {
 		*table, object.places, object.placeIndex = maps.Clone(*table), slices.Clone(object.places), maps.Clone(object.placeIndex)
 	} else {
 		*table, object.places, object.placeIndex, object.LintIgnore = nil, nil, nil, nil
@@ -49,15 +49,6 @@ func (a *argumentSet) put(name string, value any) {
 	(*a.table)[name] = value
 }
 
-// setNamed sets the argument behind a named setting, or omits it if the setting is false.
-func setNamed[T any](a *argumentSet, name string, e entry, read func(entry) T) {
-	if a.r.optsOut(e) {
-		delete(*a.table, name)
-	} else {
-		a.set(name, read(e), e.value)
-	}
-}
-
 // setRaw adds the entries of `arguments` or `headers`.
 func (a *argumentSet) setRaw(e entry) {
 	if a.r.optsOut(e) {
@@ -80,16 +71,16 @@ func (a *argumentSet) setRaw(e entry) {
 // bytesPerValue is how much text counts as one more value against a file's budget.
 const bytesPerValue = 32
 
-// weigh counts the values within a table value, which each object that shares it must pay for.
-func weigh(value any) (values int) {
+// countValues counts the values within a table value, which each object that shares it must pay for.
+func countValues(value any) (values int) {
 	switch value := value.(type) {
 	case Table:
 		for name, item := range value {
-			values += 1 + len(name)/bytesPerValue + weigh(item)
+			values += 1 + len(name)/bytesPerValue + countValues(item)
 		}
 	case []any:
 		for _, item := range value {
-			values += 1 + weigh(item)
+			values += 1 + countValues(item)
 		}
 	case string:
 		values = len(value) / bytesPerValue

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 )
 
 var (
@@ -25,7 +27,7 @@ func (r *reader) readBindings(destination fields, kind Kind, name string, vhost 
 		r.require(settings, item, "a binding", "exchange")
 		binding := Binding{Destination: name, DestinationKind: kind}
 		r.readBindingSettings(settings, &binding, item)
-		shared := weigh(binding.Arguments) + (len(binding.Source)+len(name))/bytesPerValue
+		shared := countValues(binding.Arguments) + (len(binding.Source)+len(name))/bytesPerValue
 		r.eachKey(settings, func(key string, at *yaml.Node) {
 			keyed := binding
 			keyed.Key = key
@@ -47,7 +49,7 @@ func (r *reader) readBindingSettings(settings fields, binding *Binding, item *ya
 			binding.Source, binding.Pos = r.name(e), r.pos(e.value)
 			binding.mark(e.name, "", binding.Pos)
 		case "match":
-			arguments.set("x-match", r.choice(e, matchModes...), e.value)
+			arguments.set(facts.MatchArgument, r.choice(e, matchModes...), e.value)
 		case "headers", "arguments":
 			arguments.setRaw(e)
 		default:

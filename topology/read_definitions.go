@@ -8,11 +8,12 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
 )
 
 var (
-	managedSections   = []string{"vhosts", "exchanges", "queues", "bindings", "policies", "parameters"}
+	managedSections   = namesInFormats(func(format kindFormat) string { return format.list })
 	unmanagedSections = []string{"users", "permissions", "topic_permissions", "global_parameters", "limits"}
 )
 
@@ -71,22 +72,28 @@ func (d *definitionsReader) readSection(section entry) {
 		object.list = slices.DeleteFunc(object.list, func(e entry) bool {
 			return isNull(e.value) || e.name == "auto_delete" && e.value.Value == "undefined" // as 3.13 keeps an omitted one
 		})
-		switch section.name {
-		case "vhosts":
-			name, pos := d.nameOf(object, item, "a vhost")
-			d.readVhostMetadata(object, d.vhost(name, pos))
-		case "exchanges":
-			d.readExportedExchange(object, item)
-		case "queues":
-			d.readExportedQueue(object, item)
-		case "bindings":
-			d.readExportedBinding(object, item)
-		case "policies":
-			d.readExportedPolicy(object, object, item, KindPolicy)
-		case "parameters":
-			d.readParameter(object, item)
-		}
+		d.readObject(section.name, object, item)
 	}
+}
+
+// readObject leaves out a parameter whose component is none of the kinds.
+func (d *definitionsReader) readObject(list string, object fields, item *yaml.Node) {
+	component := ""
+	if e, found := object.get("component"); found && list == parametersList {
+		component = d.name(e)
+	}
+	format, isKind := findFormat(func(format kindFormat) bool { return format.list == list && format.component == component })
+	if isKind {
+		format.readExported(d, object, item)
+		return
+	}
+	d.unmanaged = append(d.unmanaged, item)
+	d.unmanagedNames = append(d.unmanagedNames, cmp.Or(component, "other")+" parameters")
+}
+
+func (d *definitionsReader) readExportedVhost(object fields, item *yaml.Node) {
+	name, pos := d.nameOf(object, item, "a vhost")
+	d.readVhostMetadata(object, d.vhost(name, pos))
 }
 
 func (d *definitionsReader) nameOf(object fields, item *yaml.Node, what string) (string, Position) {
@@ -151,7 +158,7 @@ func (d *definitionsReader) readExportedExchange(object fields, item *yaml.Node)
 		}
 	}
 	// An import creates no amq.* exchange: the broker or one of its plugins does.
-	exchange.External = strings.HasPrefix(exchange.Name, reservedPrefix)
+	exchange.External = facts.IsBrokerName(exchange.Name)
 	if vhost := d.vhostOf(object, item); !exchange.Builtin() {
 		vhost.addExchange(exchange)
 	}
@@ -184,7 +191,7 @@ func (d *definitionsReader) readExportedQueue(object fields, item *yaml.Node) {
 }
 
 // isServerNamed recognises a queue that belonged to a connection, which an import skips.
-func isServerNamed(queue string) bool { return strings.HasPrefix(queue, "amq.gen-") }
+func isServerNamed(queue string) bool { return strings.HasPrefix(queue, facts.ServerNamedPrefix) }
 
 func (d *definitionsReader) readExportedBinding(object fields, item *yaml.Node) {
 	binding := &Binding{Declaration: Declaration{Pos: d.pos(item)}}
@@ -213,35 +220,5 @@ func (d *definitionsReader) readExportedBinding(object fields, item *yaml.Node) 
 	implicit := binding.Source == "" && binding.Key == binding.Destination
 	if vhost := d.vhostOf(object, item); binding.DestinationKind != KindQueue || !implicit && !isServerNamed(binding.Destination) {
 		vhost.Bindings = append(vhost.Bindings, binding)
-	}
-}
-
-func (d *definitionsReader) readExportedPolicy(object, settings fields, item *yaml.Node, kind Kind) {
-	policy := &Policy{ApplyTo: "all"}
-	policy.Name, policy.Pos = d.nameOf(object, item, "a policy")
-	d.require(settings, item, "a policy", "pattern", "definition")
-	for _, e := range settings.list {
-		if known := []string{"pattern", "apply-to", "priority", "definition"}; slices.Contains(known, e.name) {
-			d.readPolicySetting(e, policy)
-		} else {
-			d.noticeMisspelling(e, known...)
-		}
-	}
-	d.vhostOf(object, item).addPolicy(policy, kind)
-}
-
-func (d *definitionsReader) readParameter(object fields, item *yaml.Node) {
-	component := "other"
-	if e, found := object.get("component"); found {
-		component = d.name(e)
-	}
-	if component != string(KindOperatorPolicy) {
-		d.unmanaged = append(d.unmanaged, item)
-		d.unmanagedNames = append(d.unmanagedNames, component+" parameters")
-		return
-	}
-	d.require(object, item, "an operator policy", "value")
-	if e, found := object.get("value"); found {
-		d.readExportedPolicy(object, fields{list: d.entries(e.value, e.name)}, item, KindOperatorPolicy)
 	}
 }

@@ -3,24 +3,24 @@ package topology
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 )
 
 // formatVersion is the only value of `version` so far, and is assumed where it is left out.
 const formatVersion = "1"
 
 var (
-	documentFields = []string{
-		"version", "vhost", "rabbitmq", "defaults", "exchanges", "queues", "policies", "operator_policies",
-		"publishers", "tests", "lint", "prune",
-	}
+	documentFields = slices.Concat(
+		[]string{"version", "vhost", "rabbitmq", "defaults"},
+		namesInFormats(func(format kindFormat) string { return format.section }),
+		[]string{"lint", "prune"})
 	noteFields     = []string{"description", "lint_ignore"}
 	vhostFields    = slices.Concat([]string{"name", "tags", "default_queue_type"}, noteFields)
 	defaultsFields = []string{"exchange", "queue"}
-	policyFields   = slices.Concat([]string{"pattern", "apply_to", "priority", "definition"}, noteFields)
 	lintFields     = []string{"rules"}
 	pruneFields    = []string{"only", "except"}
 
@@ -42,37 +42,32 @@ func (r *reader) readDocument(root *yaml.Node) {
 		r.reportEmpty()
 	}
 	document := fields{list: r.keepKnown(entries, "a topology", documentFields)}
-	vhost := r.readVhost(document, root)
-	exchangeDefaults, queueDefaults := r.readDefaults(document)
-
+	d := &documentReader{reader: r, vhost: r.readVhost(document, root)}
+	d.exchangeDefaults, d.queueDefaults = r.readDefaults(document)
 	for _, section := range document.list {
-		switch section.name {
-		case "rabbitmq":
-			r.readTargetVersion(section, vhost)
-		case "exchanges":
-			for _, e := range r.entries(section.value, section.name) {
-				r.readExchange(e, exchangeDefaults, vhost)
-			}
-		case "queues":
-			for _, e := range r.entries(section.value, section.name) {
-				r.readQueue(e, queueDefaults, vhost)
-			}
-		case "policies":
-			r.readPolicies(section, KindPolicy, vhost)
-		case "operator_policies":
-			r.readPolicies(section, KindOperatorPolicy, vhost)
-		case "publishers":
-			for _, e := range r.entries(section.value, section.name) {
-				r.readPublisher(e, vhost)
-			}
-		case "tests":
-			for _, item := range r.items(section) {
-				r.readTest(item, vhost)
-			}
-		case "lint":
-			r.readLint(section, vhost)
-		case "prune":
-			r.readPrune(section, vhost)
+		d.readSection(section)
+	}
+}
+
+// documentReader reads the objects of one document.
+type documentReader struct {
+	*reader
+	vhost            *vhostBuilder
+	exchangeDefaults *Exchange
+	queueDefaults    *Queue
+}
+
+func (d *documentReader) readSection(section entry) {
+	switch section.name {
+	case "rabbitmq":
+		d.readTargetVersion(section, d.vhost)
+	case "lint":
+		d.readLint(section, d.vhost)
+	case "prune":
+		d.readPrune(section, d.vhost)
+	default:
+		if format, isKind := findFormat(func(format kindFormat) bool { return format.section == section.name }); isKind {
+			format.read(d, section)
 		}
 	}
 }
@@ -103,14 +98,9 @@ func (r *reader) readVhostSetting(e entry, vhost *vhostBuilder) {
 		vhost.Description, vhost.HasDescription = r.name(e), true
 		vhost.agree(e.name, vhost.Description, r.pos(e.value))
 	case "tags":
-		// The broker takes and keeps tags as one comma-separated text.
 		vhost.Tags = []string{}
 		for _, item := range r.itemsOrOne(e.value) {
-			for tag := range strings.SplitSeq(r.name(entry{e.name, item, item}), ",") {
-				if tag = strings.TrimSpace(tag); tag != "" {
-					vhost.Tags = append(vhost.Tags, tag)
-				}
-			}
+			vhost.Tags = append(vhost.Tags, facts.SplitTags(r.name(entry{e.name, item, item}))...)
 		}
 		vhost.agree(e.name, strings.Join(vhost.Tags, ","), r.pos(e.value))
 	case "default_queue_type":
@@ -130,11 +120,11 @@ func (r *reader) readTargetVersion(e entry, vhost *vhostBuilder) {
 	}
 	version, err := ParseVersion(text)
 	if err != nil || !version.Supported() {
-		r.fail(e.value, fmt.Sprintf("rabbitmq cannot be %q", text), "use one of: 3.13, 4.0, 4.1, 4.2, 4.3")
+		r.fail(e.value, fmt.Sprintf("rabbitmq cannot be %q", text), "use one of: "+strings.Join(facts.SupportedSeries(), ", "))
 		return
 	}
 	vhost.Version = version
-	vhost.agree(e.name, fmt.Sprintf("%d.%d", version.Major, version.Minor), r.pos(e.value))
+	vhost.agree(e.name, version.series().String(), r.pos(e.value))
 }
 
 // readNote reads the fields that every object takes, and passes over any other.
@@ -147,45 +137,6 @@ func (r *reader) readNote(e entry, d *Declaration) {
 	case e.name == "lint_ignore":
 		d.LintIgnore = withoutRepeats(slices.Concat(d.LintIgnore, r.texts(e, d)))
 	}
-}
-
-func (r *reader) readPolicies(section entry, kind Kind, vhost *vhostBuilder) {
-	for _, e := range r.entries(section.value, section.name) {
-		policy := &Policy{Name: e.name, ApplyTo: "all", Declaration: Declaration{Pos: r.pos(e.key)}}
-		settings := r.fields(e.value, "a policy", policyFields)
-		r.require(settings, e.key, fmt.Sprintf("policy %q", e.name), "pattern", "definition")
-		for _, setting := range settings.list {
-			r.readPolicySetting(setting, policy)
-		}
-		vhost.addPolicy(policy, kind)
-	}
-}
-
-func (r *reader) readPolicySetting(e entry, policy *Policy) {
-	switch e.name {
-	case "pattern":
-		policy.Pattern = r.name(e)
-	case "apply_to", "apply-to":
-		policy.ApplyTo = r.choice(e, applyToValues...)
-		e.name = "apply_to"
-	case "priority":
-		policy.Priority = r.priority(e)
-	case "definition":
-		policy.Definition = r.table(e, &policy.Declaration, e.name)
-	default:
-		r.readNote(e, &policy.Declaration)
-		return
-	}
-	policy.mark(e.name, "", r.pos(e.value))
-}
-
-func (r *reader) priority(e entry) float64 {
-	if text, ok := r.text(e); ok && strings.Contains(text, ".") && floatLike.MatchString(text) {
-		if priority, err := strconv.ParseFloat(text, 64); err == nil {
-			return priority
-		}
-	}
-	return float64(r.integer(e))
 }
 
 func (r *reader) readLint(section entry, vhost *vhostBuilder) {

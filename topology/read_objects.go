@@ -8,26 +8,25 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
 )
 
 var (
-	exchangeSettingFields = []string{"type", "durable", "auto_delete", "internal", "alternate_exchange", "arguments", "extra_bindings", "lint_ignore"}
-	queueSettingFields    = []string{
-		"type", "durable", "auto_delete", "message_ttl", "expires", "max_length", "max_length_bytes", "overflow", "max_priority",
-		"delivery_limit", "dead_letter", "single_active_consumer", "max_age", "arguments", "consumed", "alert", "extra_bindings", "lint_ignore",
-	}
+	exchangeSettingFields = slices.Concat(
+		[]string{"type", "durable", "auto_delete", "internal"}, fieldsOf(namedExchangeSettings), []string{"arguments", "extra_bindings", "lint_ignore"})
+	queueSettingFields = slices.Concat(
+		[]string{"type", "durable", "auto_delete"}, fieldsOf(namedQueueSettings),
+		[]string{setting.DeadLetterGroup, "arguments", "consumed", "alert", "extra_bindings", "lint_ignore"})
 	// ownFields make no sense as defaults.
 	ownFields      = []string{"bindings", "external", "description"}
 	exchangeFields = slices.Concat(exchangeSettingFields, ownFields)
 	queueFields    = slices.Concat(queueSettingFields, ownFields)
 
-	deadLetterFields = []string{"exchange", "routing_key", "queue", "strategy"}
+	deadLetterFields = append(fieldsOf(namedDeadLetterSettings), "queue")
 	alertFields      = []string{"max_messages", "max_per_minute", "for"}
 
-	coreExchangeTypes    = []string{string(Direct), string(Fanout), string(Topic), string(Headers)}
-	overflowModes        = []string{string(DropHead), string(RejectPublish), string(RejectPublishDLX)}
-	deadLetterStrategies = []string{"at-most-once", "at-least-once"}
+	coreExchangeTypes = []string{string(Direct), string(Fanout), string(Topic), string(Headers)}
 )
 
 func (r *reader) readDefaults(document fields) (*Exchange, *Queue) {
@@ -49,35 +48,31 @@ func (r *reader) isExternal(settings fields) bool {
 	return found && r.boolean(e)
 }
 
-func (r *reader) readExchange(e entry, defaults *Exchange, vhost *vhostBuilder) {
-	settings := r.fields(e.value, "an exchange", exchangeFields)
-	exchange := *defaults
+func (d *documentReader) readExchange(e entry) {
+	settings := d.fields(e.value, "an exchange", exchangeFields)
+	exchange := *d.exchangeDefaults
 	builtin, isBuiltin := builtinExchange(e.name)
 	switch {
 	case isBuiltin:
 		exchange = builtin
-	case r.isExternal(settings):
+	case d.isExternal(settings):
 		exchange = Exchange{Durable: true, External: true}
-	case defaults.Arguments["alternate-exchange"] == e.name:
-		exchange.Arguments = maps.Clone(defaults.Arguments)
-		delete(exchange.Arguments, "alternate-exchange")
+	case d.exchangeDefaults.Arguments[setting.AlternateExchange] == e.name:
+		exchange.Arguments = maps.Clone(d.exchangeDefaults.Arguments)
+		delete(exchange.Arguments, setting.AlternateExchange)
 	}
-	exchange.Name, exchange.Pos = e.name, r.pos(e.key)
-	r.readExchangeSettings(settings, &exchange, e.key)
+	exchange.Name, exchange.Pos = e.name, d.pos(e.key)
+	d.readExchangeSettings(settings, &exchange, e.key)
 
-	if isBuiltin && !sameExchangeSettings(&exchange, &builtin) {
-		r.fail(e.key, fmt.Sprintf("%q is a built-in %s exchange, whose settings cannot be changed", e.name, builtin.Type),
+	if isBuiltin && !exchange.SameDeclaration(&builtin) {
+		d.fail(e.key, fmt.Sprintf("%q is a built-in %s exchange, whose settings cannot be changed", e.name, builtin.Type),
 			"write only bindings on it; a policy can give it an alternate exchange")
 	}
-	if exchange.Type == "" && !exchange.External && !settings.mistaken && !settings.has("type") && defaults.At("type").Line == 0 {
-		r.fail(e.key, fmt.Sprintf("exchange %q needs a `type`", e.name), "add type: "+strings.Join(coreExchangeTypes, ", ")+", here or in defaults.exchange")
+	if exchange.Type == "" && !exchange.External && !settings.mistaken && !settings.has("type") && d.exchangeDefaults.At("type").Line == 0 {
+		d.fail(e.key, fmt.Sprintf("exchange %q needs a `type`", e.name), "add type: "+strings.Join(coreExchangeTypes, ", ")+", here or in defaults.exchange")
 	}
-	vhost.addExchange(&exchange)
-	r.readBindings(settings, KindExchange, e.name, vhost)
-}
-
-func sameExchangeSettings(a, b *Exchange) bool {
-	return a.Type == b.Type && a.Durable == b.Durable && a.AutoDelete == b.AutoDelete && a.Internal == b.Internal && a.Arguments.Equal(b.Arguments)
+	d.vhost.addExchange(&exchange)
+	d.readBindings(settings, KindExchange, e.name, d.vhost)
 }
 
 func (r *reader) readExchangeSettings(settings fields, exchange *Exchange, at *yaml.Node) {
@@ -93,14 +88,14 @@ func (r *reader) readExchangeSettings(settings fields, exchange *Exchange, at *y
 			r.readFlag(e, &exchange.AutoDelete, &exchange.Declaration)
 		case "internal":
 			r.readFlag(e, &exchange.Internal, &exchange.Declaration)
-		case "alternate_exchange":
-			setNamed(arguments, "alternate-exchange", e, r.name)
 		case "arguments":
 			arguments.setRaw(e)
 		case "extra_bindings":
 			exchange.KeepExtraBindings = r.keepsExtraBindings(e)
-		default:
+		case "description", "lint_ignore":
 			r.readNote(e, &exchange.Declaration)
+		default:
+			arguments.readNamed(namedExchangeSettings, e)
 		}
 	}
 }

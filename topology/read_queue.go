@@ -5,19 +5,20 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/rmqtopo/rmqtopo/internal/text/units"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 )
 
-func (r *reader) readQueue(e entry, defaults *Queue, vhost *vhostBuilder) {
-	settings := r.fields(e.value, "a queue", queueFields)
-	queue := *defaults
-	if r.isExternal(settings) {
+func (d *documentReader) readQueue(e entry) {
+	settings := d.fields(e.value, "a queue", queueFields)
+	queue := *d.queueDefaults
+	if d.isExternal(settings) {
 		queue = Queue{Durable: true, External: true}
 	}
-	queue.Name, queue.Pos = e.name, r.pos(e.key)
-	r.readQueueSettings(settings, &queue, e.key)
-	vhost.addQueue(&queue)
-	r.readBindings(settings, KindQueue, e.name, vhost)
+	queue.Name, queue.Pos = e.name, d.pos(e.key)
+	d.readQueueSettings(settings, &queue, e.key)
+	d.vhost.addQueue(&queue)
+	d.readBindings(settings, KindQueue, e.name, d.vhost)
 }
 
 func (r *reader) readQueueSettings(settings fields, queue *Queue, at *yaml.Node) {
@@ -39,11 +40,17 @@ func (r *reader) readQueueSettings(settings fields, queue *Queue, at *yaml.Node)
 			queue.KeepExtraBindings = r.keepsExtraBindings(e)
 		case "description", "lint_ignore":
 			r.readNote(e, &queue.Declaration)
+		case "arguments":
+			arguments.setRaw(e)
+		case "delivery_limit":
+			r.readDeliveryLimit(e, queue, arguments)
+		case setting.DeadLetterGroup:
+			r.readDeadLetter(e, arguments)
 		default:
-			r.readQueueArgument(e, queue, arguments)
+			arguments.readNamed(namedQueueSettings, e)
 		}
 	}
-	if _, given := queue.Arguments["x-delivery-limit"]; given {
+	if _, given := queue.Arguments[deliveryLimitArgument]; given {
 		queue.UnlimitedDeliveries = false
 	}
 	r.liftQueueType(queue)
@@ -53,7 +60,7 @@ func (r *reader) readQueueType(e entry, queue *Queue, arguments *argumentSet) {
 	queue.Type = ""
 	if !r.optsOut(e) {
 		queue.Type = QueueType(r.choice(e, queueTypes...))
-		arguments.claim("x-queue-type", r.pos(e.value))
+		arguments.claim(facts.QueueTypeArgument, r.pos(e.value))
 		queue.remark(e.name, r.pos(e.value))
 	}
 }
@@ -61,58 +68,29 @@ func (r *reader) readQueueType(e entry, queue *Queue, arguments *argumentSet) {
 // liftQueueType moves a raw x-queue-type out of the arguments. A type that the broker
 // does not have is kept, to be refused along with its other refusals.
 func (r *reader) liftQueueType(queue *Queue) {
-	value, given := queue.Arguments["x-queue-type"]
+	value, given := queue.Arguments[facts.QueueTypeArgument]
 	if !given {
 		return
 	}
-	delete(queue.Arguments, "x-queue-type")
+	delete(queue.Arguments, facts.QueueTypeArgument)
 	name, isText := value.(string)
 	if !isText {
 		name = FormatValue(value)
 	}
 	queue.Type = QueueType(name)
-	queue.remark("type", queue.At("arguments", "x-queue-type"))
+	queue.remark("type", queue.At("arguments", facts.QueueTypeArgument))
 }
 
-func (r *reader) readQueueArgument(e entry, queue *Queue, arguments *argumentSet) {
-	switch e.name {
-	case "arguments":
-		arguments.setRaw(e)
-	case "message_ttl":
-		setNamed(arguments, "x-message-ttl", e, r.duration)
-	case "expires":
-		setNamed(arguments, "x-expires", e, r.duration)
-	case "max_length":
-		setNamed(arguments, "x-max-length", e, r.integer)
-	case "max_length_bytes":
-		setNamed(arguments, "x-max-length-bytes", e, r.size)
-	case "max_priority":
-		setNamed(arguments, "x-max-priority", e, r.integer)
-	case "max_age":
-		setNamed(arguments, "x-max-age", e, r.name)
-	case "overflow":
-		setNamed(arguments, "x-overflow", e, func(e entry) string { return r.choice(e, overflowModes...) })
-	case "single_active_consumer":
-		if r.boolean(e) {
-			arguments.set("x-single-active-consumer", true, e.value)
-		} else {
-			delete(queue.Arguments, "x-single-active-consumer")
-		}
-	case "delivery_limit":
-		text, _ := r.text(e)
-		if queue.UnlimitedDeliveries = strings.EqualFold(text, "unlimited"); queue.UnlimitedDeliveries {
-			arguments.claim("x-delivery-limit", r.pos(e.value))
-			delete(queue.Arguments, "x-delivery-limit")
-		} else {
-			setNamed(arguments, "x-delivery-limit", e, r.deliveryLimit)
-		}
-	case "dead_letter":
-		r.readDeadLetter(e, arguments)
+// readDeliveryLimit keeps `unlimited` out of the arguments, as its value depends on the version.
+func (r *reader) readDeliveryLimit(e entry, queue *Queue, arguments *argumentSet) {
+	text, _ := r.text(e)
+	queue.UnlimitedDeliveries = strings.EqualFold(text, "unlimited")
+	if !queue.UnlimitedDeliveries {
+		arguments.readNamed(namedQueueSettings, e)
+		return
 	}
-}
-
-func (r *reader) deliveryLimit(e entry) int64 {
-	return r.parsed(e, units.ParseInteger, "write a number, or unlimited")
+	arguments.claim(deliveryLimitArgument, r.pos(e.value))
+	delete(queue.Arguments, deliveryLimitArgument)
 }
 
 // readDeadLetter replaces the defaults' dead_letter as a whole.
@@ -135,16 +113,11 @@ func (r *reader) readDeadLetter(section entry, arguments *argumentSet) {
 		return
 	}
 	for _, e := range settings.list {
-		switch e.name {
-		case "exchange":
-			setNamed(arguments, "x-dead-letter-exchange", e, r.name)
-		case "routing_key":
-			setNamed(arguments, "x-dead-letter-routing-key", e, r.routingKey)
-		case "queue":
-			arguments.set("x-dead-letter-exchange", "", e.value)
-			arguments.set("x-dead-letter-routing-key", r.name(e), e.value)
-		case "strategy":
-			setNamed(arguments, "x-dead-letter-strategy", e, func(e entry) string { return r.choice(e, deadLetterStrategies...) })
+		if e.name == "queue" {
+			arguments.set(setting.Argument(setting.DeadLetterExchange), "", e.value)
+			arguments.set(setting.Argument(setting.DeadLetterRoutingKey), r.name(e), e.value)
+		} else {
+			arguments.readNamed(namedDeadLetterSettings, e)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/text/units"
 )
 
@@ -18,33 +19,39 @@ var (
 	expectFields    = []string{"queues", "routed", "publish", "reason", "after"}
 
 	publishOutcomes = []string{"accepted", "returned", "nacked", "refused"}
-	endReasons      = []string{"rejected", "expired", "maxlen", "delivery_limit", "unroutable", "cycle", "queue_expired"}
+	endReasons      = []string{facts.Rejected, facts.Expired, facts.MaxLength, facts.DeliveryLimit, "unroutable", "cycle", "queue_expired"}
 )
 
-func (r *reader) readPublisher(named entry, vhost *vhostBuilder) {
-	publisher := &Publisher{Name: named.name, Declaration: Declaration{Pos: r.pos(named.key)}}
-	settings := r.fields(named.value, "a publisher", publisherFields)
-	r.require(settings, named.key, fmt.Sprintf("publisher %q", named.name), "exchange")
+func (d *documentReader) readPublisher(named entry) {
+	publisher := &Publisher{Name: named.name, Declaration: Declaration{Pos: d.pos(named.key)}}
+	settings := d.fields(named.value, "a publisher", publisherFields)
+	d.require(settings, named.key, fmt.Sprintf("publisher %q", named.name), "exchange")
 	for _, e := range settings.list {
 		switch e.name {
 		case "exchange":
-			publisher.Exchange = r.name(e)
-			publisher.mark(e.name, "", r.pos(e.value))
+			publisher.Exchange = d.name(e)
+			publisher.mark(e.name, "", d.pos(e.value))
 		case "headers":
-			publisher.Headers = r.table(e, &publisher.Declaration, e.name)
+			publisher.Headers = d.table(e, &publisher.Declaration, e.name)
 		case "mandatory":
-			r.readFlag(e, &publisher.Mandatory, &publisher.Declaration)
+			d.readFlag(e, &publisher.Mandatory, &publisher.Declaration)
 		default:
-			r.readNote(e, &publisher.Declaration)
+			d.readNote(e, &publisher.Declaration)
 		}
 	}
-	r.eachKey(settings, func(key string, at *yaml.Node) {
+	d.eachKey(settings, func(key string, at *yaml.Node) {
 		publisher.Keys = append(publisher.Keys, key)
 		if at != nil {
-			publisher.mark("keys", key, r.pos(at))
+			publisher.mark("keys", key, d.pos(at))
 		}
 	})
-	addOnce(vhost, &vhost.Publishers, publisher, objectName{KindPublisher, publisher.Name}, publisher.Pos)
+	addOnce(d.vhost, &d.vhost.Publishers, publisher, objectName{KindPublisher, publisher.Name}, publisher.Pos)
+}
+
+func (d *documentReader) readTests(section entry) {
+	for _, item := range d.items(section) {
+		d.readTest(item, d.vhost)
+	}
 }
 
 func (r *reader) readTest(item *yaml.Node, vhost *vhostBuilder) {
@@ -94,8 +101,9 @@ func (r *reader) readPublish(section entry, test *Test) {
 		case "expiration":
 			message.ExpirationMillis = r.notNegative(e, r.duration(e))
 		case "priority":
-			if message.Priority = r.notNegative(e, r.integer(e)); *message.Priority > math.MaxUint8 {
-				r.fail(e.value, "priority must be from 0 to 255", "")
+			message.Priority = r.notNegative(e, r.integer(e))
+			if *message.Priority > facts.MaxPriority {
+				r.fail(e.value, fmt.Sprintf("priority must be from 0 to %d", facts.MaxPriority), "")
 			}
 		}
 	}

@@ -1,5 +1,7 @@
 package topology
 
+import "github.com/rmqtopo/rmqtopo/internal/facts/setting"
+
 // Resolved is a vhost with its objects indexed and their effective settings worked out.
 // It must not be changed, and is then safe for concurrent use.
 type Resolved struct {
@@ -30,8 +32,8 @@ func Resolve(vhost *Vhost) *Resolved {
 		exchanges: make(map[string]*ExchangeSettings, len(vhost.Exchanges)+len(builtinExchanges)),
 		queues:    make(map[string]*QueueSettings, len(vhost.Queues)),
 	}
-	keys, allowance := catalog(r.Version), patternAllowance
-	policies, operatorPolicies := newPolicySet(vhost.Policies, keys, &allowance), newPolicySet(vhost.OperatorPolicies, keys, &allowance)
+	rows, allowance := setting.In(r.Version), patternAllowance
+	policies, operatorPolicies := newPolicySet(vhost.Policies, rows, &allowance), newPolicySet(vhost.OperatorPolicies, rows, &allowance)
 
 	for _, exchange := range vhost.Exchanges {
 		r.addExchange(exchange, policies)
@@ -42,14 +44,14 @@ func Resolve(vhost *Vhost) *Resolved {
 		}
 	}
 	for _, queue := range vhost.Queues {
-		settings := resolveQueue(queue, policies.forQueue(queue), operatorPolicies.forQueue(queue), r.Version)
+		settings := resolveQueue(queue, policies.ForQueue(queue), operatorPolicies.ForQueue(queue), r.Version, rows)
 		r.Queues = append(r.Queues, settings)
 		r.queues[queue.Name] = settings
 	}
 	for _, binding := range vhost.Bindings {
 		r.addBinding(binding)
 	}
-	speller := newSpeller(keys)
+	speller := newSpeller(rows)
 	for _, exchange := range r.Exchanges {
 		exchange.Overrides = append(exchange.Overrides, speller.check(KindExchange, &exchange.Declaration, exchange.Arguments)...)
 	}
@@ -59,8 +61,8 @@ func Resolve(vhost *Vhost) *Resolved {
 	return r
 }
 
-func (r *Resolved) addExchange(exchange *Exchange, policies policySet) {
-	settings := resolveExchange(exchange, policies.forExchange(exchange))
+func (r *Resolved) addExchange(exchange *Exchange, policies *PolicySet) {
+	settings := exchange.Under(policies.ForExchange(exchange))
 	r.Exchanges = append(r.Exchanges, settings)
 	r.exchanges[exchange.Name] = settings
 }

@@ -30,14 +30,14 @@ func TestSchemaHasTheReadersFields(t *testing.T) {
 		t.Fatal(err)
 	}
 	root.Definitions["document"] = schemaNode{Properties: root.Properties}
-	fieldsOf := map[string][]string{
+	readersFields := map[string][]string{
 		"document": documentFields, "vhost": vhostFields, "defaults": defaultsFields, "exchange": exchangeFields, "queue": queueFields,
 		"exchange_defaults": exchangeSettingFields, "queue_defaults": queueSettingFields, "dead_letter": deadLetterFields,
 		"alert": alertFields, "binding": bindingFields, "policy": policyFields, "publisher": publisherFields, "test": testFields,
 		"publish": publishFields, "expect": expectFields, "lint": lintFields, "prune": pruneFields,
 	}
 	for name, definition := range root.Definitions {
-		if diff := cmp.Diff(slices.Sorted(slices.Values(fieldsOf[name])), slices.Sorted(maps.Keys(definition.Properties))); diff != "" {
+		if diff := cmp.Diff(slices.Sorted(slices.Values(readersFields[name])), slices.Sorted(maps.Keys(definition.Properties))); diff != "" {
 			t.Errorf("%s (-reader +schema):\n%s", name, diff)
 		}
 		for field, property := range definition.Properties {
@@ -47,8 +47,8 @@ func TestSchemaHasTheReadersFields(t *testing.T) {
 		}
 	}
 	for path, want := range map[[2]string][]string{
-		{"queue", "type"}: queueTypes, {"queue", "overflow"}: overflowModes, {"exchange", "type"}: coreExchangeTypes,
-		{"dead_letter", "strategy"}: deadLetterStrategies, {"binding", "match"}: matchModes, {"policy", "apply_to"}: applyToValues,
+		{"queue", "type"}: queueTypes, {"exchange", "type"}: coreExchangeTypes,
+		{"binding", "match"}: matchModes, {"policy", "apply_to"}: applyToValues,
 		{"expect", "publish"}: publishOutcomes, {"expect", "reason"}: endReasons, {"vhost", "default_queue_type"}: queueTypes,
 	} {
 		var got []string

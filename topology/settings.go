@@ -2,8 +2,6 @@ package topology
 
 import (
 	"fmt"
-	"maps"
-	"math"
 )
 
 // Setting is an effective value and where it came from.
@@ -120,32 +118,4 @@ type QueueSettings struct {
 	Policy         PolicyChoice
 	OperatorPolicy PolicyChoice
 	Overrides      []Override
-}
-
-// hugeDeliveryLimit stands for "unlimited" on 3.13, where -1 kills a message at its first requeue.
-const hugeDeliveryLimit = int64(math.MaxInt32)
-
-func unlimitedDeliveries(version Version) int64 {
-	if version.AtLeast(4, 0) {
-		return -1
-	}
-	return hugeDeliveryLimit
-}
-
-// BrokerArguments returns a new table of the arguments that declare the queue on that version.
-func (q *Queue) BrokerArguments(version Version) Table {
-	arguments := make(Table, len(q.Arguments)+2)
-	maps.Copy(arguments, q.Arguments)
-	arguments["x-queue-type"] = string(q.Type)
-	if q.UnlimitedDeliveries {
-		arguments["x-delivery-limit"] = unlimitedDeliveries(version)
-	}
-	return arguments
-}
-
-// MeansUnlimitedDeliveries reports whether a value of x-delivery-limit satisfies
-// `delivery_limit: unlimited` on that version.
-func MeansUnlimitedDeliveries(value any, version Version) bool {
-	limit, isInteger := value.(int64)
-	return isInteger && (limit == hugeDeliveryLimit || limit < 0 && version.AtLeast(4, 0))
 }

@@ -10,6 +10,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
 	"github.com/rmqtopo/rmqtopo/internal/text/units"
 )
@@ -58,7 +59,7 @@ func (r *reader) failNull(e entry) {
 func (r *reader) restOfLine(node *yaml.Node) string {
 	line := r.source.characters(node.Line, false)
 	line = line[min(max(node.Column-1, 0), len(line)):]
-	return string(line[:min(len(line), maxNameBytes)])
+	return string(line[:min(len(line), facts.MaxNameBytes)])
 }
 
 // name is text for callers to whom a mistake, once reported, makes no difference.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 )
 
 // Version is a RabbitMQ release or, without a patch number, the newest release of a series.
@@ -34,17 +36,21 @@ func ParseVersion(text string) (Version, error) {
 	return v, nil
 }
 
-// Supported reports whether the rules of this series are known: 3.13, and 4.0 to 4.3.
-func (v Version) Supported() bool { return v.AtLeast(3, 13) && !v.AtLeast(4, 4) }
+// Supported reports whether the rules of this series are known.
+func (v Version) Supported() bool { return facts.IsSupported(v) }
 
 // AtLeast reports whether v is of that series or a later one.
 func (v Version) AtLeast(major, minor int) bool {
 	return v.Major > major || v.Major == major && v.Minor >= minor
 }
 
-func (v Version) atLeastPatch(major, minor, patch int) bool {
-	return v.AtLeast(major, minor+1) || v.AtLeast(major, minor) && (!v.hasPatch || v.patch >= patch)
+// limitsHashWords is true from 4.3.5, which refuses a topic binding with more than two # words.
+// It is here, not with the other features, because it depends on the patch number.
+func (v Version) limitsHashWords() bool {
+	return v.AtLeast(4, 4) || v.AtLeast(4, 3) && (!v.hasPatch || v.patch >= 5)
 }
+
+func (v Version) series() Version { return Version{Major: v.Major, Minor: v.Minor} }
 
 func (v Version) String() string {
 	if v.hasPatch {

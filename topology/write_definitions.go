@@ -82,8 +82,10 @@ func (t *Topology) Definitions() ([]byte, error) {
 	d := exportedDefinitions{
 		[]exportedVhost{}, []exportedExchange{}, []exportedQueue{}, []exportedBinding{}, []exportedPolicy{}, []exportedParameter{},
 	}
-	for _, vhost := range t.Vhosts {
-		d.add(vhost)
+	for _, format := range kindFormats {
+		if format.export != nil {
+			format.export(&d, t)
+		}
 	}
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
@@ -93,31 +95,32 @@ func (t *Topology) Definitions() ([]byte, error) {
 	return out.Bytes(), err
 }
 
-func (d *exportedDefinitions) add(v *Vhost) {
+func (d *exportedDefinitions) addVhost(v *Vhost) {
 	metadata := vhostMetadata{Tags: v.Tags, DefaultQueueType: v.DefaultQueueType}
 	if v.HasDescription {
 		metadata.Description = &v.Description
 	}
 	d.Vhosts = append(d.Vhosts, exportedVhost{v.Name, metadata, metadata})
+}
+
+func (d *exportedDefinitions) addExchanges(v *Vhost) {
 	for _, e := range v.Exchanges {
 		if !e.External && !e.Builtin() {
 			d.Exchanges = append(d.Exchanges, exportedExchange{exportedName{v.Name, e.Name}, e.Type, e.Durable, e.AutoDelete, e.Internal, e.Arguments})
 		}
 	}
+}
+
+func (d *exportedDefinitions) addQueues(v *Vhost) {
 	for _, q := range v.Queues {
 		if !q.External {
 			d.Queues = append(d.Queues, exportedQueue{exportedName{v.Name, q.Name}, q.Durable, q.AutoDelete, q.BrokerArguments(v.targetVersion())})
 		}
 	}
+}
+
+func (d *exportedDefinitions) addBindings(v *Vhost) {
 	for _, b := range v.Bindings {
 		d.Bindings = append(d.Bindings, exportedBinding{v.Name, b.Source, b.Destination, b.DestinationKind, b.Key, b.Arguments})
 	}
-	for _, p := range v.Policies {
-		d.Policies = append(d.Policies, exportedPolicy{exportedName{v.Name, p.Name}, bodyOf(p)})
-	}
-	for _, p := range v.OperatorPolicies {
-		d.Parameters = append(d.Parameters, exportedParameter{exportedName{v.Name, p.Name}, KindOperatorPolicy, bodyOf(p)})
-	}
 }
-
-func bodyOf(p *Policy) policyBody { return policyBody{p.Pattern, p.ApplyTo, p.Priority, p.Definition} }

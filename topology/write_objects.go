@@ -7,10 +7,12 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/text/units"
 )
 
-// objectWriter writes a vhost's exchanges and queues, each with the bindings into it.
+// objectWriter writes a vhost's objects. An exchange or a queue comes with the bindings into it.
 type objectWriter struct {
 	*Resolved
 	into map[objectName][]*Binding
@@ -41,7 +43,7 @@ func (w *objectWriter) exchanges() *yaml.Node {
 	for _, exchange := range sortedByName(exchanges, func(e *Exchange) string { return e.Name }) {
 		m := blockMapping()
 		if !exchange.Builtin() {
-			writeExchangeSettings(m, exchange)
+			w.writeExchangeSettings(m, exchange)
 		}
 		m.addNotes(&exchange.Declaration)
 		w.addBindings(m, objectName{KindExchange, exchange.Name}, exchange.KeepExtraBindings)
@@ -50,29 +52,53 @@ func (w *objectWriter) exchanges() *yaml.Node {
 	return all.Node
 }
 
-func writeExchangeSettings(m mapping, exchange *Exchange) {
+func (w *objectWriter) writeExchangeSettings(m mapping, exchange *Exchange) {
 	m.addUnlessEmpty("type", textNode(string(exchange.Type)))
 	m.addFlag("external", exchange.External, false)
 	m.addFlag("durable", exchange.Durable, true)
 	m.addFlag("auto_delete", exchange.AutoDelete, false)
 	m.addFlag("internal", exchange.Internal, false)
 	arguments := maps.Clone(exchange.Arguments)
-	takeNamed(m, "alternate_exchange", arguments, "alternate-exchange", textNode)
+	w.takeSettings(m, namedExchangeSettings, arguments)
 	m.addUnlessEmpty("arguments", tableNode(arguments))
 }
 
-// takeNamed moves an argument to its named setting, if the setting can hold that value.
-func takeNamed[T any](m mapping, setting string, arguments Table, argument string, node func(T) *yaml.Node) {
+// takeNamed moves an argument to its field, if the field can hold that value.
+func takeNamed[T any](m mapping, field string, arguments Table, argument string, node func(T) *yaml.Node) {
 	if value, ok := arguments[argument].(T); ok {
 		if written := node(value); written != nil {
-			m.add(setting, written)
+			m.add(field, written)
 			delete(arguments, argument)
 		}
 	}
 }
 
-func numberAs(format func(int64) string) func(int64) *yaml.Node {
-	return func(number int64) *yaml.Node { return plainNode(format(number)) }
+// takeSettings moves arguments to their fields. One whose value the field cannot hold stays an argument.
+func (w *objectWriter) takeSettings(m mapping, settings []setting.Setting, arguments Table) {
+	for _, row := range settings {
+		argument := row.Argument()
+		switch {
+		case row.Choices != nil:
+			takeNamed(m, row.Field, arguments, argument, among(row.Choices...))
+		case row.Unit == setting.Flag:
+			takeNamed(m, row.Field, arguments, argument, among(true))
+		case slices.Contains([]setting.Unit{setting.Text, setting.Name, setting.RoutingKey}, row.Unit):
+			takeNamed(m, row.Field, arguments, argument, textNode)
+		default:
+			takeNamed(m, row.Field, arguments, argument, func(number int64) *yaml.Node { return plainNode(w.numberText(row.Unit, number)) })
+		}
+	}
+}
+
+func (w *objectWriter) numberText(unit setting.Unit, number int64) string {
+	// Only this version's own spelling is `unlimited`, or applications that declare the queue would get a 406.
+	if unit == setting.Deliveries && number == facts.UnlimitedDeliveries(w.Version) {
+		return "unlimited"
+	}
+	if text, hasUnit := unit.Format(number); hasUnit {
+		return text
+	}
+	return decimal(number)
 }
 
 func among[T comparable](choices ...T) func(T) *yaml.Node {
@@ -105,28 +131,14 @@ func (w *objectWriter) queues() *yaml.Node {
 func (w *objectWriter) writeQueueSettings(m mapping, queue *Queue) {
 	arguments := queue.BrokerArguments(w.Version)
 	if queue.Type == w.Vhost.impliedQueueType(true, false) && queue.Type == w.Vhost.impliedQueueType(queue.Durable, queue.AutoDelete) {
-		delete(arguments, "x-queue-type")
+		delete(arguments, facts.QueueTypeArgument)
 	}
-	takeNamed(m, "type", arguments, "x-queue-type", among(queueTypes...))
+	takeNamed(m, "type", arguments, facts.QueueTypeArgument, among(queueTypes...))
 	m.addFlag("external", queue.External, false)
 	m.addFlag("durable", queue.Durable, true)
 	m.addFlag("auto_delete", queue.AutoDelete, false)
-	takeNamed(m, "message_ttl", arguments, "x-message-ttl", numberAs(units.FormatDuration))
-	takeNamed(m, "expires", arguments, "x-expires", numberAs(units.FormatDuration))
-	takeNamed(m, "max_length", arguments, "x-max-length", numberAs(decimal))
-	takeNamed(m, "max_length_bytes", arguments, "x-max-length-bytes", numberAs(units.FormatSize))
-	takeNamed(m, "max_age", arguments, "x-max-age", textNode)
-	takeNamed(m, "overflow", arguments, "x-overflow", among(overflowModes...))
-	takeNamed(m, "max_priority", arguments, "x-max-priority", numberAs(decimal))
-	takeNamed(m, "single_active_consumer", arguments, "x-single-active-consumer", among(true))
-	takeNamed(m, "delivery_limit", arguments, "x-delivery-limit", func(limit int64) *yaml.Node {
-		// Only this version's own spelling, or applications that declare the queue would get a 406.
-		if limit == unlimitedDeliveries(w.Version) {
-			return plainNode("unlimited")
-		}
-		return plainNode(decimal(limit))
-	})
-	m.addUnlessEmpty("dead_letter", takeDeadLetter(arguments))
+	w.takeSettings(m, namedQueueSettings, arguments)
+	m.addUnlessEmpty(setting.DeadLetterGroup, w.takeDeadLetter(arguments))
 	m.addUnlessEmpty("arguments", tableNode(arguments))
 
 	if queue.Consumed != nil {
@@ -139,15 +151,14 @@ func (w *objectWriter) writeQueueSettings(m mapping, queue *Queue) {
 	m.addUnlessEmpty("alert", alert.Node)
 }
 
-func takeDeadLetter(arguments Table) *yaml.Node {
+func (w *objectWriter) takeDeadLetter(arguments Table) *yaml.Node {
 	m := flowMapping()
-	if key, _ := arguments["x-dead-letter-routing-key"].(string); key != "" && arguments["x-dead-letter-exchange"] == "" {
-		delete(arguments, "x-dead-letter-exchange")
-		takeNamed(m, "queue", arguments, "x-dead-letter-routing-key", textNode)
+	exchangeArgument, keyArgument := setting.Argument(setting.DeadLetterExchange), setting.Argument(setting.DeadLetterRoutingKey)
+	if key, _ := arguments[keyArgument].(string); key != "" && arguments[exchangeArgument] == "" {
+		delete(arguments, exchangeArgument)
+		takeNamed(m, "queue", arguments, keyArgument, textNode)
 	}
-	takeNamed(m, "exchange", arguments, "x-dead-letter-exchange", textNode)
-	takeNamed(m, "routing_key", arguments, "x-dead-letter-routing-key", textNode)
-	takeNamed(m, "strategy", arguments, "x-dead-letter-strategy", among(deadLetterStrategies...))
+	w.takeSettings(m, namedDeadLetterSettings, arguments)
 	return m.Node
 }
 
@@ -181,7 +192,7 @@ func (w *objectWriter) bindingNode(binding *Binding, keys []string) *yaml.Node {
 	arguments, field := maps.Clone(binding.Arguments), "arguments"
 	if source := w.Exchange(binding.Source); source != nil && source.Type == Headers {
 		field = "headers"
-		takeNamed(m, "match", arguments, "x-match", among(matchModes...))
+		takeNamed(m, "match", arguments, facts.MatchArgument, among(matchModes...))
 	}
 	m.addUnlessEmpty(field, valueNode(arguments))
 	m.addNotes(&binding.Declaration)

@@ -46,22 +46,22 @@ func documentParts(vhost *Vhost) []mapping {
 	head.add("version", plainNode(formatVersion))
 	head.add("vhost", vhostNode(vhost))
 	if v := vhost.Version; v.Supported() {
-		head.add("rabbitmq", textNode(Version{Major: v.Major, Minor: v.Minor}.String()))
+		head.add("rabbitmq", textNode(v.series().String()))
 	}
 	parts := []mapping{head}
 	section := func(name string, value *yaml.Node) {
 		part := blockMapping()
-		if part.addUnlessEmpty(name, value); len(part.Content) > 0 {
+		part.addUnlessEmpty(name, value)
+		if len(part.Content) > 0 {
 			parts = append(parts, part)
 		}
 	}
 	objects := newObjectWriter(vhost)
-	section("exchanges", objects.exchanges())
-	section("queues", objects.queues())
-	section("policies", policiesNode(vhost.Policies))
-	section("operator_policies", policiesNode(vhost.OperatorPolicies))
-	section("publishers", publishersNode(vhost.Publishers))
-	section("tests", testsNode(vhost.Tests))
+	for _, format := range kindFormats {
+		if format.write != nil {
+			section(format.section, format.write(objects))
+		}
+	}
 
 	rules, lint, prune := blockMapping(), blockMapping(), blockMapping()
 	for _, name := range slices.Sorted(maps.Keys(vhost.LintRules)) {
@@ -89,27 +89,9 @@ func vhostNode(vhost *Vhost) *yaml.Node {
 	return m.Node
 }
 
-func policiesNode(policies []*Policy) *yaml.Node {
+func (w *objectWriter) publishers() *yaml.Node {
 	all := blockMapping()
-	for _, policy := range sortedByName(policies, func(p *Policy) string { return p.Name }) {
-		m := blockMapping()
-		m.addNotes(&policy.Declaration)
-		m.add("pattern", textNode(policy.Pattern))
-		if policy.ApplyTo != "all" {
-			m.add("apply_to", textNode(policy.ApplyTo))
-		}
-		if policy.Priority != 0 {
-			m.add("priority", plainNode(strconv.FormatFloat(policy.Priority, 'f', -1, 64)))
-		}
-		m.add("definition", tableNode(policy.Definition))
-		all.add(policy.Name, m.Node)
-	}
-	return all.Node
-}
-
-func publishersNode(publishers []*Publisher) *yaml.Node {
-	all := blockMapping()
-	for _, publisher := range sortedByName(publishers, func(p *Publisher) string { return p.Name }) {
+	for _, publisher := range sortedByName(w.Vhost.Publishers, func(p *Publisher) string { return p.Name }) {
 		m := flowMapping()
 		m.add("exchange", textNode(publisher.Exchange))
 		m.addKeys(publisher.Keys)
@@ -121,9 +103,9 @@ func publishersNode(publishers []*Publisher) *yaml.Node {
 	return all.Node
 }
 
-func testsNode(tests []*Test) *yaml.Node {
+func (w *objectWriter) tests() *yaml.Node {
 	list := &yaml.Node{Kind: yaml.SequenceNode}
-	for _, test := range tests {
+	for _, test := range w.Vhost.Tests {
 		m := blockMapping()
 		m.add("name", textNode(test.Name))
 		m.addNotes(&test.Declaration)
