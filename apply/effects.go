@@ -30,7 +30,7 @@ func effectsOf(vhosts []*vhostPlan) Effects {
 		effects.Routing = append(effects.Routing, routes.Routing...)
 		effects.DeadLettering = append(effects.DeadLettering, routes.DeadLettering...)
 		effects.Undecided = append(effects.Undecided, routes.Undecided...)
-		if before.Version != after.Version || slices.ContainsFunc(v.changes, canShiftSettings) {
+		if before.Version != after.Version || slices.ContainsFunc(v.changes, canChangeSettings) {
 			effects.compareSettings(before, after, byRef(v.selected(Replace, topology.KindExchange, topology.KindQueue)))
 		}
 	}
@@ -51,19 +51,19 @@ func (v *vhostPlan) compared() *comparison {
 	return v.comparison
 }
 
-func canShiftSettings(change *Change) bool { return isPolicy(change.Kind) || change.Action == Replace }
+func canChangeSettings(change *Change) bool { return isPolicy(change.Kind) || change.Action == Replace }
 
 // withExternals returns a copy of one side of an offline diff, with what the other side knows
 // of objects that are someone else's. Those exist whether or not a file mentions them, and
 // one that is handed over keeps the settings that it had.
-func withExternals(side, other *catalog) *topology.Vhost {
+func withExternals(side, other *index) *topology.Vhost {
 	vhost := *side.vhost
 	vhost.Exchanges = mergeExternals(side, other, vhost.Exchanges, other.vhost.Exchanges, func(e *topology.Exchange) ref { return exchangeRef(e.Name) })
 	vhost.Queues = mergeExternals(side, other, vhost.Queues, other.vhost.Queues, func(q *topology.Queue) ref { return queueRef(q.Name) })
 	return &vhost
 }
 
-func mergeExternals[T any](side, other *catalog, own, others []T, refOf func(T) ref) []T {
+func mergeExternals[T any](side, other *index, own, others []T, refOf func(T) ref) []T {
 	borrows := func(r ref) bool { return side.external(r) && other.manages(r) || !side.has(r) && other.external(r) }
 	return append(filter(own, func(object T) bool { return !borrows(refOf(object)) }),
 		filter(others, func(object T) bool { return borrows(refOf(object)) })...)

@@ -9,7 +9,7 @@ import (
 func TestEmptyPlanDoesNoRoutingWork(t *testing.T) {
 	// Resolving this vhost, the first step of any routing work, would panic.
 	vhost := &topology.Vhost{Queues: []*topology.Queue{nil}}
-	effects := effectsOf([]*vhostPlan{{before: &catalog{vhost: vhost}, after: vhost}})
+	effects := effectsOf([]*vhostPlan{{before: &index{vhost: vhost}, after: vhost}})
 	if effects.Routing == nil || effects.LosesRoutes() {
 		t.Errorf("got %+v, want empty lists", effects)
 	}

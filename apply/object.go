@@ -3,7 +3,6 @@ package apply
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -78,6 +77,21 @@ func (o *Object) entries() topology.Table {
 	return o.Arguments
 }
 
+// withMasked returns a copy in which those entries, where given, are [secretMask].
+func (o *Object) withMasked(names []string) *Object {
+	if o == nil {
+		return nil
+	}
+	masked := *o
+	masked.Arguments, masked.Definition = maps.Clone(o.Arguments), maps.Clone(o.Definition)
+	for _, name := range names {
+		if _, given := masked.entries()[name]; given {
+			masked.entries()[name] = secretMask
+		}
+	}
+	return &masked
+}
+
 // attributes leaves out a binding's ends and key, which are its identity.
 func (o *Object) attributes() topology.Table {
 	if o == nil {
@@ -123,111 +137,4 @@ func orEmpty(table topology.Table) topology.Table {
 		return topology.Table{}
 	}
 	return table
-}
-
-func exchangeObject(e *topology.Exchange) *Object {
-	if e == nil {
-		return nil
-	}
-	return &Object{Type: string(e.Type), Durable: new(e.Durable), AutoDelete: new(e.AutoDelete), Internal: new(e.Internal), Arguments: orEmpty(e.Arguments)}
-}
-
-func (o *Object) exchange(name string) *topology.Exchange {
-	return &topology.Exchange{
-		Name: name, Type: topology.ExchangeType(o.Type),
-		Durable: valueOf(o.Durable), AutoDelete: valueOf(o.AutoDelete), Internal: valueOf(o.Internal), Arguments: o.Arguments,
-	}
-}
-
-func queueObject(q *topology.Queue, version topology.Version) *Object {
-	if q == nil {
-		return nil
-	}
-	arguments := q.BrokerArguments(version)
-	delete(arguments, "x-queue-type")
-	return &Object{Type: string(q.Type), Durable: new(q.Durable), AutoDelete: new(q.AutoDelete), Arguments: arguments}
-}
-
-func (o *Object) queue(name string) *topology.Queue {
-	return &topology.Queue{
-		Name: name, Type: topology.QueueType(o.Type),
-		Durable: valueOf(o.Durable), AutoDelete: valueOf(o.AutoDelete), Arguments: o.Arguments,
-	}
-}
-
-func bindingObject(b *topology.Binding) *Object {
-	if b == nil {
-		return nil
-	}
-	return &Object{Source: b.Source, Destination: b.Destination, DestinationType: b.DestinationKind, RoutingKey: new(b.Key), Arguments: orEmpty(b.Arguments)}
-}
-
-func (o *Object) binding() *topology.Binding {
-	return &topology.Binding{Source: o.Source, Destination: o.Destination, DestinationKind: o.DestinationType, Key: valueOf(o.RoutingKey), Arguments: o.Arguments}
-}
-
-func policyObject(p *topology.Policy) *Object {
-	if p == nil {
-		return nil
-	}
-	object := &Object{Pattern: new(p.Pattern), ApplyTo: p.ApplyTo, Priority: new(p.Priority), Definition: orEmpty(p.Definition)}
-	if object.ApplyTo == "" {
-		object.ApplyTo = "all"
-	}
-	return object
-}
-
-func (o *Object) policy(name string) *topology.Policy {
-	return &topology.Policy{Name: name, Pattern: valueOf(o.Pattern), ApplyTo: o.ApplyTo, Priority: valueOf(o.Priority), Definition: o.Definition}
-}
-
-// statedFields gives the fields that a declaration states. Tags are as the broker would store them.
-func statedFields(v *topology.Vhost) *Object {
-	object := &Object{DefaultQueueType: string(v.DefaultQueueType)}
-	if v.HasDescription {
-		object.Description = new(v.Description)
-	}
-	if v.Tags != nil {
-		object.Tags = []string{}
-		for tag := range strings.SplitSeq(strings.Join(v.Tags, ","), ",") {
-			if tag = strings.TrimSpace(tag); tag != "" {
-				object.Tags = append(object.Tags, tag)
-			}
-		}
-		slices.Sort(object.Tags)
-		object.Tags = slices.Compact(object.Tags)
-	}
-	return object
-}
-
-// vhostObject gives the vhost's values for the fields that are set in like.
-func vhostObject(v *topology.Vhost, like *Object) *Object {
-	shown := topology.Vhost{Declaration: v.Declaration, HasDescription: like.Description != nil}
-	if like.Tags != nil {
-		shown.Tags = append([]string{}, v.Tags...)
-	}
-	if like.DefaultQueueType != "" {
-		shown.DefaultQueueType = defaultQueueType(v)
-	}
-	return statedFields(&shown)
-}
-
-func defaultQueueType(v *topology.Vhost) topology.QueueType {
-	if v.DefaultQueueType == "" {
-		return topology.Classic
-	}
-	return v.DefaultQueueType
-}
-
-func (o *Object) overlay(v *topology.Vhost) *topology.Vhost {
-	if o.Description != nil {
-		v.HasDescription, v.Description = true, *o.Description
-	}
-	if o.Tags != nil {
-		v.Tags = o.Tags
-	}
-	if o.DefaultQueueType != "" {
-		v.DefaultQueueType = topology.QueueType(o.DefaultQueueType)
-	}
-	return v
 }

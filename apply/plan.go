@@ -1,13 +1,11 @@
 package apply
 
 import (
-	"slices"
-
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-// formatVersion is that of every JSON result, and of a saved plan.
+// formatVersion is that of a plan's JSON form, and so of a saved plan.
 const formatVersion = 1
 
 // Plan is the difference between a topology and a broker. Its JSON form is stable.
@@ -67,52 +65,18 @@ type Unmanaged struct {
 	Spared string `json:"spared,omitempty"`
 }
 
-// Hazard is a consequence of a change that its reviewer should know.
-type Hazard struct {
-	// Code is stable; docs/safe-changes.md lists them.
-	Code    string `json:"code"`
-	Message string `json:"message"`
-	// Blocks is false for a warning.
-	Blocks bool `json:"blocks"`
-	// Flag lifts the block: "--migrate", "--cancel-consumers", or "--allow-data-loss" for
-	// Queue, which for an exchange's replacement may name an exchange. It is empty if nothing does.
-	Flag  string `json:"flag,omitempty"`
-	Queue string `json:"queue,omitempty"`
-}
+// Hazard is a consequence of a change that its reviewer should know. Its Code is stable, and
+// `rmqtopo explain CODE` describes it. If it Blocks, an apply is refused unless its Flag is allowed.
+type Hazard = hazard.Hazard
 
-// Allowances lift the hazards that block.
-type Allowances struct {
-	// Migrate allows queues and exchanges to be replaced.
-	Migrate bool
-	// CancelConsumers allows a queue to be replaced under its consumers.
-	CancelConsumers bool
-	// DataLoss names the queues whose messages may be discarded.
-	DataLoss []string
-}
-
-func (a Allowances) permit(h Hazard) bool {
-	switch h.Flag {
-	case hazard.Migrate:
-		return a.Migrate
-	case hazard.CancelConsumers:
-		return a.CancelConsumers
-	case hazard.DataLoss:
-		return a.mayLose(h.Queue)
-	}
-	return !h.Blocks
-}
-
-func (a Allowances) mayLose(queue string) bool { return slices.Contains(a.DataLoss, queue) }
+// Allowances lift the hazards that block: Migrate, CancelConsumers, and DataLoss for the queues that it names.
+type Allowances = hazard.Allowances
 
 // Blockers returns the hazards for which an apply with these allowances would be refused.
 func (p *Plan) Blockers(allowed Allowances) []Hazard {
 	var blockers []Hazard
 	for _, change := range p.Changes {
-		for _, hazard := range change.Hazards {
-			if !allowed.permit(hazard) {
-				blockers = append(blockers, hazard)
-			}
-		}
+		blockers = append(blockers, hazard.Blockers(allowed, change.Hazards)...)
 	}
 	return blockers
 }
@@ -120,7 +84,9 @@ func (p *Plan) Blockers(allowed Allowances) []Hazard {
 func newPlan(cluster *Cluster, vhosts []*vhostPlan) *Plan {
 	plan := &Plan{FormatVersion: formatVersion, Cluster: cluster, Changes: []*Change{}, Unmanaged: []Unmanaged{}, Effects: effectsOf(vhosts)}
 	for _, v := range vhosts {
-		plan.Changes = append(plan.Changes, v.changes...)
+		for _, change := range v.changes {
+			plan.Changes = append(plan.Changes, kindOf(change.Kind).withoutSecrets(change))
+		}
 		plan.Unmanaged = append(plan.Unmanaged, v.unmanaged...)
 		plan.Vhosts = append(plan.Vhosts, Transition{v.before.vhost, v.after})
 		if len(v.changes) > 0 {
@@ -128,16 +94,4 @@ func newPlan(cluster *Cluster, vhosts []*vhostPlan) *Plan {
 		}
 	}
 	return plan
-}
-
-func (c *Change) warn(code, message string) {
-	c.Hazards = append(c.Hazards, Hazard{Code: code, Message: message})
-}
-
-func (c *Change) block(code, flag, message string) {
-	c.Hazards = append(c.Hazards, Hazard{Code: code, Message: message, Blocks: true, Flag: flag})
-}
-
-func (c *Change) risk(code, queue, message string) {
-	c.Hazards = append(c.Hazards, Hazard{Code: code, Message: message, Blocks: true, Flag: hazard.DataLoss, Queue: queue})
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -92,7 +90,8 @@ func (p planner) planAll(ctx context.Context, desired *topology.Topology, option
 	group.SetLimit(vhostsAtOnce)
 	for i, vhost := range desired.Vhosts {
 		group.Go(func() (err error) {
-			if vhosts[i], err = p.plan(ctx, vhost, options); errors.As(err, &problems[i]) {
+			vhosts[i], err = p.plan(ctx, vhost, options)
+			if errors.As(err, &problems[i]) {
 				return nil
 			}
 			return err
@@ -111,7 +110,7 @@ func (p planner) planAll(ctx context.Context, desired *topology.Topology, option
 
 // read starts a vhost's plan with the broker's side.
 func (p planner) read(ctx context.Context, name string) (*vhostPlan, error) {
-	state, readErr := p.reader.ReadVhost(ctx, name)
+	state, readErr := p.reader.ReadListings(ctx, name, listingsOfAllKinds()...)
 	if readErr != nil && !errors.Is(readErr, broker.ErrNotFound) {
 		return nil, readErr
 	}
@@ -135,24 +134,34 @@ func (p planner) plan(ctx context.Context, desired *topology.Vhost, options Plan
 	if err != nil {
 		return nil, err
 	}
-	v.desired = newCatalog(desired)
+	v.desired = newIndex(desired)
 	if options.Prune && len(desired.Prune.Only) > 0 {
 		if err := v.readLinks(ctx, p.reader); err != nil {
 			return nil, err
 		}
 	}
-	// An exchange that a cascade takes protects nothing from pruning, so each one found calls
-	// for another round. Otherwise the next plan would have more to prune.
-	for start := *v; ; *v = start {
-		v.diffLive(options.Prune)
+	if problems := v.diffUntilStable(options.Prune, overview); len(problems) > 0 {
+		return nil, problems
+	}
+	return v, p.assess(ctx, v)
+}
+
+// diffUntilStable finds the changes, and the vhost that they leave. An exchange that a cascade takes
+// protects nothing from pruning, so each one found calls for another round. Otherwise the next plan
+// would have more to prune.
+func (v *vhostPlan) diffUntilStable(prune bool, overview *broker.Overview) topology.Problems {
+	start := *v
+	for {
+		v.diffLive(prune)
 		if problems := v.problems(overview); len(problems) > 0 {
-			return nil, problems
+			return problems
 		}
 		v.project()
-		if !options.Prune || len(v.cascaded) <= len(start.cascaded) {
-			return v, p.assess(ctx, v)
+		if !prune || len(v.cascaded) <= len(start.cascaded) {
+			return nil
 		}
 		start.cascaded = v.cascaded
+		*v = start
 	}
 }
 
@@ -171,57 +180,5 @@ func (p planner) replan(ctx context.Context, reviewed []*Change, inputs vhostInp
 	if err := p.assess(ctx, v); err != nil {
 		return nil, err
 	}
-	return v, v.unreviewedDamage(reviewed)
-}
-
-// assess finds every hazard. It asks for message counts only if a change puts some at stake.
-func (p planner) assess(ctx context.Context, v *vhostPlan) error {
-	shifts, cutRoutes := v.policyShifts(), v.cutRoutes()
-	loads, err := p.countAtStake(ctx, v, shifts, cutRoutes)
-	if err != nil {
-		return fmt.Errorf("counting the messages at stake: %w", err)
-	}
-	v.explainReplacements()
-	if err := v.explainMigrations(ctx, p.reader, loads, p.tags); err != nil {
-		return err
-	}
-	if err := v.explainLinks(ctx, p.reader, p.tags != nil); err != nil {
-		return err
-	}
-	v.explainRings()
-	v.explainPolicyMarker()
-	v.explainDeletions(loads)
-	v.protectHoldingQueues()
-	for _, route := range cutRoutes {
-		route.explain(loads[route.queue])
-	}
-	v.shifts = map[*Change][]shift{}
-	for _, s := range shifts {
-		v.shifts[s.cause] = append(v.shifts[s.cause], s)
-		if err := s.explain(ctx, p.reader, loads[s.after.Name]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (p planner) countAtStake(ctx context.Context, v *vhostPlan, shifts []shift, cutRoutes []cutRoute) (map[string]load, error) {
-	// A migration and a prune count for themselves, and do no harm if they then stop.
-	// Nothing undoes a policy or an unbind, so those need exact counts.
-	exact := map[string]bool{}
-	for _, change := range v.changes {
-		if change.Kind == topology.KindQueue && change.Before != nil {
-			exact[change.Name] = false
-		}
-	}
-	for _, s := range shifts {
-		exact[s.after.Name] = exact[s.after.Name] || s.canBlock()
-	}
-	for _, route := range cutRoutes {
-		exact[route.queue] = true
-	}
-	if len(exact) == 0 {
-		return nil, nil
-	}
-	return p.counter.loads(ctx, v, slices.Collect(maps.Keys(exact)), exact, p.started)
+	return v, v.unreviewedSideEffects(reviewed, inputs)
 }

@@ -2,7 +2,6 @@ package apply
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
@@ -48,10 +47,10 @@ type RefusedError struct {
 
 func (e *RefusedError) Error() string {
 	text := fmt.Sprintf("refused because of %s; nothing was changed", display.Count(len(e.Blockers), "hazard"))
-	if slices.ContainsFunc(e.Blockers, func(h Hazard) bool { return h.Flag == "" }) {
-		return text + ", and no flag allows all of them"
+	if flags, possible := hazard.FlagsFor(e.Blockers); possible {
+		return text + ". To go ahead, add " + flags
 	}
-	return text + ". To go ahead, add " + hazard.SpellAll(e.Blockers, func(h Hazard) (string, string) { return h.Flag, h.Queue })
+	return text + ", and no flag allows all of them"
 }
 
 // changeKey identifies a change across plans.

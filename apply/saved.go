@@ -2,13 +2,12 @@ package apply
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -26,6 +25,8 @@ type vhostInputs struct {
 	AutoDelete []string `json:"auto_delete_exchanges"`
 	// Publishers decide whether a migration is safe.
 	Publishers []savedPublisher `json:"publishers"`
+	// SideEffects is nil in a plan that the first release saved.
+	SideEffects []sideEffect `json:"side_effects"`
 }
 
 type pin struct {
@@ -43,6 +44,7 @@ type savedPublisher struct {
 
 func (v *vhostPlan) inputs() vhostInputs {
 	inputs := vhostInputs{Vhost: v.name, ReliesOn: []pin{}, AutoDelete: []string{}, Publishers: []savedPublisher{}}
+	inputs.SideEffects = append([]sideEffect{}, v.sideEffects...)
 	seen := byRef(v.changes)
 	for _, change := range v.changes {
 		for _, r := range change.refersTo() {
@@ -69,7 +71,7 @@ func (c *Change) refersTo() []ref {
 		return []ref{sourceOf(c.binding()), destinationOf(c.binding())}
 	}
 	var refs []ref
-	for _, key := range []string{"x-dead-letter-exchange", "dead-letter-exchange", "alternate-exchange"} {
+	for _, key := range []string{setting.Argument(setting.DeadLetterExchange), setting.DeadLetterExchange, setting.AlternateExchange} {
 		if name, ok := c.After.entries()[key].(string); ok {
 			refs = append(refs, exchangeRef(name))
 		}
@@ -122,31 +124,29 @@ func (p *Plan) validate() error {
 		vhosts[inputs.Vhost] = true
 	}
 	for i, change := range p.Changes {
+		if change != nil && kindPosition(change.Kind) < 0 {
+			return fmt.Errorf("change %d of the plan: %w; plan again, or upgrade", i+1, errUnknownKind(change.Kind))
+		}
 		if change == nil || !change.wellFormed() || !vhosts[change.Vhost] {
 			return fmt.Errorf("the plan is damaged: change %d is not one that rmqtopo writes", i+1)
+		}
+		if kindOf(change.Kind).lacksSecrets(change.After) {
+			return fmt.Errorf("%s has a secret, which a saved plan does not hold: apply the files instead", change.Subject())
 		}
 	}
 	return nil
 }
 
 func (c *Change) wellFormed() bool {
-	replaceable := c.Kind == topology.KindQueue || c.Kind == topology.KindExchange
-	shapes := map[Action]bool{
-		Create:  c.Before == nil && c.After != nil,
-		Update:  c.Before != nil && c.After != nil && (isPolicy(c.Kind) || c.Kind == topology.KindVhost),
-		Replace: c.Before != nil && c.After != nil && replaceable,
-		Delete:  c.Before != nil && c.After == nil && c.Kind != topology.KindVhost && c.Kind != topology.KindOperatorPolicy,
-	}
-	if !shapes[c.Action] {
+	k := kindOf(c.Kind)
+	switch c.Action {
+	case Create:
+		return c.Before == nil && c.After != nil && k.complete(c.After)
+	case Update, Replace:
+		return c.Before != nil && c.After != nil && k.complete(c.After) && c.Action == k.onDifference
+	case Delete:
+		return c.Before != nil && c.After == nil && k.complete(c.Before) && k.deletable
+	default:
 		return false
 	}
-	switch object := cmp.Or(c.After, c.Before); {
-	case replaceable:
-		return object.Type != "" && object.Durable != nil
-	case isPolicy(c.Kind):
-		return object.Pattern != nil
-	case c.Kind == topology.KindBinding:
-		return object.RoutingKey != nil && slices.Contains([]topology.Kind{topology.KindQueue, topology.KindExchange}, object.DestinationType)
-	}
-	return c.Kind == topology.KindVhost
 }

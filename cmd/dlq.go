@@ -80,15 +80,11 @@ func (f *dlqQueueFlags) withSource(command *cobra.Command, s *streams, queue str
 	return work(ctx, source)
 }
 
-type dlqResult interface {
-	Text(io.Writer, display.Palette)
-}
-
-func writeDLQResult(s *streams, format string, result dlqResult) error {
+func writeDLQResult[R any](s *streams, format string, result R, writeText func(io.Writer, R, display.Palette)) error {
 	if format == formatJSON {
 		return writeJSON(s.out, result)
 	}
 	out := bufio.NewWriter(s.out)
-	result.Text(out, s.outPalette)
+	writeText(out, result, s.outPalette)
 	return out.Flush()
 }

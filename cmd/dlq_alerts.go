@@ -3,6 +3,8 @@ package cmd
 import (
 	"github.com/spf13/cobra"
 
+	renderdlq "github.com/rmqtopo/rmqtopo/cmd/internal/render/dlq"
+
 	"github.com/rmqtopo/rmqtopo/cmd/internal/dlq"
 )
 
@@ -24,7 +26,7 @@ Prometheus must scrape the broker's /metrics/per-object, or /metrics/detailed?fa
 			if err != nil {
 				return err
 			}
-			rules, err := dlq.Alerts(dlq.Watch(resolveAll(loaded)...), match)
+			rules, err := renderdlq.Alerts(dlq.Watch(resolveAll(loaded)...), match)
 			if err != nil {
 				return err
 			}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	renderdlq "github.com/rmqtopo/rmqtopo/cmd/internal/render/dlq"
+
 	"github.com/spf13/cobra"
 
 	"github.com/rmqtopo/rmqtopo/cmd/internal/dlq"
@@ -32,7 +34,7 @@ A quorum queue with a delivery limit is refused, since each look would count aga
 				if err != nil {
 					return err
 				}
-				return writeDLQResult(s, queue.output, result)
+				return writeDLQResult(s, queue.output, result, renderdlq.Peek)
 			})
 		},
 	}

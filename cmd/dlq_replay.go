@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	renderdlq "github.com/rmqtopo/rmqtopo/cmd/internal/render/dlq"
+
 	"github.com/spf13/cobra"
 
 	"github.com/rmqtopo/rmqtopo/cmd/internal/dlq"
@@ -96,7 +98,7 @@ func (o *dlqReplayOptions) run(ctx context.Context, s *streams, source *dlq.Sour
 	if result == nil {
 		return err
 	}
-	written := writeDLQResult(s, o.queue.output, result)
+	written := writeDLQResult(s, o.queue.output, result, renderdlq.Replay)
 	switch {
 	case err != nil:
 		return fmt.Errorf("the replay stopped, and whatever was not confirmed is still in %s: %w", display.Name(queue), err)

@@ -8,6 +8,8 @@ import (
 	"os"
 	"time"
 
+	renderdlq "github.com/rmqtopo/rmqtopo/cmd/internal/render/dlq"
+
 	"github.com/spf13/cobra"
 
 	"github.com/rmqtopo/rmqtopo/cmd/internal/dlq"
@@ -116,5 +118,5 @@ func (o *dlqStatusOptions) show(s *streams, status *dlq.Status) error {
 		}
 		fmt.Fprintln(s.out, start+s.outPalette.Faint(time.Now().Format(time.RFC3339)))
 	}
-	return writeDLQResult(s, o.output, status)
+	return writeDLQResult(s, o.output, status, renderdlq.Status)
 }

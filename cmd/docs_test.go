@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	renderfindings "github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/topology"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
@@ -120,11 +121,15 @@ func TestEveryCommandHasExamples(t *testing.T) {
 const generatedMark = "<!-- The rest is written from the commands' help; `make generate` refreshes it. -->\n"
 
 func TestGeneratedPages(t *testing.T) {
-	var rules strings.Builder
-	renderfindings.RulesMarkdown(&rules, validate.Rules())
+	var rules, hazards strings.Builder
+	renderfindings.Explanation{Rules: validate.Rules()}.Markdown(&rules)
+	renderfindings.Explanation{Hazards: hazard.Types()}.Markdown(&hazards)
 	introduction, _, _ := strings.Cut(readText(t, "../docs/commands.md"), generatedMark)
 
-	for path, want := range map[string]string{"../docs/rules.md": rules.String(), "../docs/commands.md": introduction + generatedMark + commandReference()} {
+	for path, want := range map[string]string{
+		"../docs/rules.md": rules.String(), "../docs/hazards.md": hazards.String(),
+		"../docs/commands.md": introduction + generatedMark + commandReference(),
+	} {
 		if *update {
 			if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
 				t.Fatal(err)

@@ -1,43 +1,62 @@
 package cmd
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	renderfindings "github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
 
 func newExplainCommand(s *streams) *cobra.Command {
 	var output string
+	var onlyHazards bool
 	command := &cobra.Command{
-		Use:   "explain [RULE]",
-		Short: "List the lint rules, or explain one",
+		Use:   "explain [RULE | HAZARD]",
+		Short: "List the lint rules and the hazards of a plan, or explain one",
 		Example: `  rmqtopo explain
-  rmqtopo explain dead-letter-cycle`,
+  rmqtopo explain dead-letter-cycle
+  rmqtopo explain policy-discards`,
 		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: completeRules,
+		ValidArgsFunction: completeRulesAndHazards,
 		RunE: func(_ *cobra.Command, names []string) error {
-			rules := validate.Rules()
+			shown := renderfindings.Explanation{Rules: validate.Rules(), Hazards: hazard.Types()}
 			if len(names) == 1 {
-				rule, err := renderfindings.FindRule(names[0])
-				if err != nil {
+				var err error
+				if shown, err = renderfindings.Explain(names[0]); err != nil {
 					return err
 				}
-				rules = []validate.Rule{rule}
+			}
+			if onlyHazards && len(shown.Hazards) == 0 {
+				return fmt.Errorf("%s is a lint rule, not a hazard: leave out --hazards", names[0])
+			}
+			if onlyHazards {
+				shown.Rules = nil
 			}
 			switch {
 			case output == formatJSON:
-				return writeJSON(s.out, renderfindings.RulesJSON(rules))
+				return writeJSON(s.out, shown.JSON())
 			case output == formatMarkdown:
-				renderfindings.RulesMarkdown(s.out, rules)
+				shown.Markdown(s.out)
 			case len(names) == 0:
-				return renderfindings.RuleList(s.out, rules)
+				return shown.List(s.out)
 			default:
-				renderfindings.RuleText(s.out, rules[0], s.outPalette)
+				shown.Text(s.out, s.outPalette)
 			}
 			return nil
 		},
 	}
 	addOutputFlag(command, &output, formatText, formatJSON, formatMarkdown)
+	command.Flags().BoolVar(&onlyHazards, "hazards", false, "leave out the lint rules")
 	return command
+}
+
+func completeRulesAndHazards(command *cobra.Command, arguments []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	names, directive := completeRules(command, arguments, typed)
+	for _, h := range hazard.Types() {
+		names = append(names, cobra.CompletionWithDesc(h.Code, h.Doc))
+	}
+	return names, directive
 }

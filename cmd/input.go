@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	renderfindings "github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -34,7 +35,7 @@ func (in *inputFlags) add(command *cobra.Command) {
 	flags.StringVar(&in.rabbitmq, "rabbitmq", "", "RabbitMQ `version` whose rules apply offline, in place of the file's")
 	flags.StringVar(&in.vhost, "vhost", "", "work on the vhost of this `name` only")
 	flags.StringArrayVar(&in.variables, "var", nil, "set a ${NAME} variable, as `NAME=VALUE` (repeatable)")
-	completeFlag(command, "rabbitmq", cobra.FixedCompletions([]string{"3.13", "4.0", "4.1", "4.2", "4.3"}, cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(command, "rabbitmq", cobra.FixedCompletions(facts.SupportedSeries(), cobra.ShellCompDirectiveNoFileComp))
 	completeFlag(command, "vhost", in.completeNames(topology.KindVhost))
 }
 
@@ -43,7 +44,7 @@ func (in *inputFlags) options(stdin io.Reader) (topology.Options, error) {
 	if in.rabbitmq != "" {
 		var err error
 		if options.Version, err = topology.ParseVersion(in.rabbitmq); err != nil || !options.Version.Supported() {
-			return options, fmt.Errorf("--rabbitmq cannot be %q: use 3.13, or 4.0 to 4.3", in.rabbitmq)
+			return options, fmt.Errorf("--rabbitmq cannot be %q: use one of %s", in.rabbitmq, strings.Join(facts.SupportedSeries(), ", "))
 		}
 	}
 	given := map[string]string{}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -57,12 +56,7 @@ if there are changes and also lint errors, or tests that would fail after them.`
 	return command
 }
 
-const ballastBytes = 32 << 20
-
 func (o *planOptions) run(command *cobra.Command, s *streams, paths []string) error {
-	// Nearly all that a plan allocates is kept to the end, so the first collections would free
-	// nothing. Untouched ballast puts them off, and unlike GOGC does not multiply a large heap.
-	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	desired, err := o.input.load(s, paths)
 	if err != nil {
 		return err

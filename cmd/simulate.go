@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rmqtopo/rmqtopo/cmd/internal/output"
 	"github.com/rmqtopo/rmqtopo/cmd/internal/render/graph"
 	rendertrace "github.com/rmqtopo/rmqtopo/cmd/internal/render/trace"
 	"github.com/rmqtopo/rmqtopo/simulate"
@@ -74,7 +75,7 @@ func (o *simulateOptions) run(s *streams, paths []string, scenario topology.Scen
 		return err
 	}
 	if o.output == formatJSON {
-		return writeJSON(s.out, simulateResult{1, resolved.Vhost.Name, resolved.Version.String(), o.explore, trace})
+		return writeJSON(s.out, simulateResult{output.FormatVersion, resolved.Vhost.Name, resolved.Version.String(), o.explore, trace})
 	}
 	if o.output == formatMermaid {
 		return writeMermaid(s, "use --output text", graph.FromTrace(trace))

@@ -6,6 +6,8 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/rmqtopo/rmqtopo/cmd/internal/output"
 )
 
 // version is what Go recorded at build time: a tag, or a pseudo-version that names the commit.
@@ -17,7 +19,7 @@ func version() string {
 }
 
 func newVersionCommand(s *streams) *cobra.Command {
-	var output string
+	var format string
 	command := &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version",
@@ -29,14 +31,14 @@ func newVersionCommand(s *streams) *cobra.Command {
 				Version       string `json:"version"`
 				Go            string `json:"go"`
 				Platform      string `json:"platform"`
-			}{1, version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-			if output == formatJSON {
+			}{output.FormatVersion, version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			if format == formatJSON {
 				return writeJSON(s.out, build)
 			}
 			fmt.Fprintln(s.out, "rmqtopo", build.Version, build.Go, build.Platform)
 			return nil
 		},
 	}
-	addOutputFlag(command, &output, formatText, formatJSON)
+	addOutputFlag(command, &format, formatText, formatJSON)
 	return command
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -95,7 +96,7 @@ func (r *run) requeue(q *liveQueue, l letter) (after letter, available bool) {
 	count := min(offered, fatal, overdue)
 	c.spend(&c.requeues, count, &l)
 	l = r.add(l, Step{Kind: StepRequeue, Where: q.Name, Text: describeRequeues(count, expires, delay)})
-	if q.DeliveryLimit.Set && r.resolved.Version.AtLeast(4, 3) {
+	if q.DeliveryLimit.Set && facts.NackIsNoDelivery.In(r.resolved.Version) {
 		r.note(l, "these are basic.reject; from 4.3 a basic.nack with requeue does not count towards the delivery limit")
 	}
 	switch {
@@ -134,7 +135,7 @@ func (d retryDelay) total(n int64) int64 {
 		return 0
 	}
 	growing := float64(min(n, d.longest/d.step))
-	return int64(min(float64(d.step)*growing*(growing+1)/2+(float64(n)-growing)*float64(d.longest), 100*longestExpiration))
+	return int64(min(float64(d.step)*growing*(growing+1)/2+(float64(n)-growing)*float64(d.longest), 100*facts.MaxTTLMillis))
 }
 
 // requeuesWithin is the requeue after which a message with that TTL is past its deadline.

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/routing"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/text/units"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -42,29 +44,29 @@ func describeMessage(m topology.Message) string {
 	return strings.Join(parts, ", ")
 }
 
-func describeMatch(algorithm topology.ExchangeType, m match, keys []string) Step {
-	step := Step{Via: ViaBinding, Binding: m.binding.Key}
+func describeMatch(algorithm topology.ExchangeType, m routing.Match, keys []string) Step {
+	step := Step{Via: ViaBinding, Binding: m.Binding.Key}
 	switch algorithm {
 	case topology.Direct, topology.Topic:
-		step.Text = fmt.Sprintf("binding %q matches", m.binding.Key)
+		step.Text = fmt.Sprintf("binding %q matches", m.Binding.Key)
 		if len(keys) > 1 {
-			step.Text += fmt.Sprintf(" %q", m.key)
+			step.Text += fmt.Sprintf(" %q", m.Key)
 		}
 	case topology.Headers:
-		step.Binding = m.binding.Arguments.String()
+		step.Binding = m.Binding.Arguments.String()
 		step.Text = fmt.Sprintf("binding %s matches", step.Binding)
 	case topology.Fanout:
 		step.Text = "bound to a fanout"
 	case topology.ConsistentHash:
-		step.Text = "bound with weight " + m.binding.Key
+		step.Text = "bound with weight " + m.Binding.Key
 	default:
-		step.Text = fmt.Sprintf("binding %q may match", m.binding.Key)
+		step.Text = fmt.Sprintf("binding %q may match", m.Binding.Key)
 	}
 	return step
 }
 
 func describeMiss(exchange *topology.ExchangeSettings, keys []string) string {
-	switch algorithm, _ := routingType(exchange.Exchange); {
+	switch algorithm := exchange.RoutesAs(); {
 	case exchange.Name == "":
 		return "as an alternate it does not route by queue name"
 	case len(exchange.Bindings) == 0:
@@ -132,7 +134,7 @@ func describeOrigin(queue *topology.QueueSettings, key string, from topology.Ori
 }
 
 func describeTTL(queue *topology.QueueSettings, expiration *int64, ownTTL bool) string {
-	queueTTL := fmt.Sprintf("the queue's TTL of %s (%s)", units.FormatDuration(queue.MessageTTL.Value), describeOrigin(queue, "message-ttl", queue.MessageTTL.From))
+	queueTTL := fmt.Sprintf("the queue's TTL of %s (%s)", units.FormatDuration(queue.MessageTTL.Value), describeOrigin(queue, setting.MessageTTL, queue.MessageTTL.From))
 	if expiration == nil {
 		return queueTTL
 	}
@@ -149,16 +151,16 @@ func describeTTL(queue *topology.QueueSettings, expiration *int64, ownTTL bool) 
 }
 
 func describeFull(queue *topology.QueueSettings) string {
-	limit := fmt.Sprintf("%d (%s)", queue.MaxLength.Value, describeOrigin(queue, "max-length", queue.MaxLength.From))
+	limit := fmt.Sprintf("%d (%s)", queue.MaxLength.Value, describeOrigin(queue, setting.MaxLength, queue.MaxLength.From))
 	if bytes := queue.MaxLengthBytes; bytes.Set && (!queue.MaxLength.Set || bytes.Value == 0) {
-		limit = fmt.Sprintf("%d bytes (%s)", bytes.Value, describeOrigin(queue, "max-length-bytes", bytes.From))
+		limit = fmt.Sprintf("%d bytes (%s)", bytes.Value, describeOrigin(queue, setting.MaxLengthBytes, bytes.From))
 	}
-	return fmt.Sprintf("%s is at its limit of %s with %s (%s)", queue.Name, limit, queue.Overflow.Value, describeOrigin(queue, "overflow", queue.Overflow.From))
+	return fmt.Sprintf("%s is at its limit of %s with %s (%s)", queue.Name, limit, queue.Overflow.Value, describeOrigin(queue, setting.Overflow, queue.Overflow.From))
 }
 
 func describeDeliveryLimit(queue *topology.QueueSettings) string {
 	limit := queue.DeliveryLimit
-	text := fmt.Sprintf("its requeues exceed the limit of %d (%s)", limit.Value, describeOrigin(queue, "delivery-limit", limit.From))
+	text := fmt.Sprintf("its requeues exceed the limit of %d (%s)", limit.Value, describeOrigin(queue, setting.DeliveryLimit, limit.From))
 	if limit.Value < 0 {
 		text += ", which means unlimited only from 4.0"
 	}

@@ -78,7 +78,7 @@ func (d *RoutingDiff) LosesRoutes() bool {
 // For a vhost that one side lacks, pass an empty one.
 func Diff(before, after *topology.Resolved) *RoutingDiff {
 	solver := keyset.NewSolver()
-	comparison := flow.Compare(flow.NewNetwork(before, solver, readBindings), flow.NewNetwork(after, solver, readBindings))
+	comparison := flow.Compare(flow.NewNetwork(before, solver), flow.NewNetwork(after, solver))
 
 	d := &RoutingDiff{Routing: []RouteChange{}, DeadLettering: []DeadLetterChange{}, Undecided: []Undecided{}}
 	for _, subject := range slices.SortedFunc(maps.Keys(comparison.Changes), compareSubjects) {

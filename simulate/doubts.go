@@ -4,16 +4,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/routing"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 // lifeKeys are the policy keys that can change what a queue does with a message.
-var lifeKeys = []string{
-	"message-ttl", "expires", "max-length", "max-length-bytes", "overflow", "delivery-limit",
-	"dead-letter-exchange", "dead-letter-routing-key", "dead-letter-strategy",
-	"delayed-retry-type", "delayed-retry-min", "delayed-retry-max",
-}
+var lifeKeys = setting.KeysWhere(func(s setting.Setting) bool { return s.ShapesLife })
 
 // doubtRefusal reports an object on the message's way that cannot exist as it is written.
 func (t *tracer) doubtRefusal(l letter, object *topology.Declaration) {
@@ -28,20 +28,20 @@ func (p *pass) doubtExchange(exchange *topology.ExchangeSettings, l letter) {
 		p.open = true
 		p.doubt(l, UncertainExternal, exchange.Name, "exchange %s is external: its owner may have given it bindings or an alternate exchange that the file does not show", exchange.Name)
 	}
-	if exchange.Type == topology.DelayedMessage && p.resolved.Version.AtLeast(4, 3) {
+	if exchange.Type == topology.DelayedMessage && facts.DelayedPluginRemoved.In(p.resolved.Version) {
 		p.doubt(l, UncertainExchangeType, exchange.Name, "%s needs the delayed-message plugin, whose storage 4.3 removed; it is followed as on 4.2", exchange.Name)
 	}
 }
 
 // doubtAlgorithm is for an exchange whose choice cannot be computed. It reports whether
 // the result is certain all the same.
-func (p *pass) doubtAlgorithm(exchange *topology.ExchangeSettings, matches []match, l letter) (certain bool) {
-	algorithm, _ := routingType(exchange.Exchange)
+func (p *pass) doubtAlgorithm(exchange *topology.ExchangeSettings, matches []routing.Match, l letter) (certain bool) {
+	algorithm := exchange.RoutesAs()
 	switch algorithm {
 	case topology.ConsistentHash:
 		var destinations []string
 		for _, m := range matches {
-			destinations = append(destinations, m.binding.Destination)
+			destinations = append(destinations, m.Binding.Destination)
 		}
 		slices.Sort(destinations)
 		if destinations = slices.Compact(destinations); len(destinations) == 1 {
@@ -85,8 +85,8 @@ func (t *tracer) doubtPolicies(l letter, name string, choice topology.PolicyChoi
 		t.doubt(l, UncertainPolicy, name, "policy %s ties with %s on %s, and the broker may apply any of them; this trace assumes %[1]s",
 			choice.Winner.Name, strings.Join(rivals, ", "), name)
 	}
-	for _, policy := range choice.Undecided {
-		if differs(policy) && (choice.Winner == nil || policy.Priority >= choice.Winner.Priority) {
+	for _, policy := range effective.Rivals(choice) {
+		if differs(policy) && slices.Contains(choice.Undecided, policy) {
 			t.doubt(l, UncertainPolicy, name, "the pattern of policy %s could not be tried on %s; this trace assumes that it does not match", policy.Name, name)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -91,7 +92,7 @@ func (e *explorer) branch(queue *topology.QueueSettings, l letter) {
 		return
 	}
 	ttl, expires := timeToLive(queue, l)
-	if isConsumed(queue) {
+	if effective.MayBeConsumed(queue) {
 		e.acknowledge(queue, l)
 		e.reject(queue, l)
 		if queue.DeliveryLimit.Set {
@@ -106,11 +107,11 @@ func (e *explorer) branch(queue *topology.QueueSettings, l letter) {
 		overdue := l
 		overdue.at += ttl
 		e.expire(queue, overdue)
-	case !isConsumed(queue):
+	case !effective.MayBeConsumed(queue):
 		e.settle(queue, l)
 	}
 	switch {
-	case !limited && !queue.MaxLengthBytes.Set:
+	case !effective.HasLengthLimit(queue):
 	case queue.Overflow.Value == topology.DropHead:
 		e.pushOut(queue, l, "later messages push it out")
 	case e.canTurnAway(queue, l):
@@ -121,8 +122,6 @@ func (e *explorer) branch(queue *topology.QueueSettings, l letter) {
 		e.deleteQueue(queue, l)
 	}
 }
-
-func isConsumed(queue *topology.QueueSettings) bool { return queue.Consumed == nil || *queue.Consumed }
 
 // onwardNode is a state in the graph of where copies can go with no rejection, if the cycle
 // rule is set aside.
@@ -175,8 +174,8 @@ func (e *explorer) expand(node *onwardNode) []*onwardNode {
 	queue, arrivals := node.queue, &collector{}
 	for reason, can := range map[Reason]bool{
 		Expired:       queue.MessageTTL.Set,
-		MaxLength:     queue.MaxLength.Set || queue.MaxLengthBytes.Set,
-		DeliveryLimit: queue.DeliveryLimit.Set && isConsumed(queue),
+		MaxLength:     effective.HasLengthLimit(queue),
+		DeliveryLimit: queue.DeliveryLimit.Set && effective.MayBeConsumed(queue),
 	} {
 		if can {
 			scratch := e.newTracer(e.message, arrivals)

@@ -20,7 +20,7 @@ func (p *pass) hintBindings(exchange *topology.ExchangeSettings, l letter) {
 	if len(exchange.Bindings) == 0 || !p.mayHint() {
 		return
 	}
-	algorithm, _ := routingType(exchange.Exchange)
+	algorithm := exchange.RoutesAs()
 	for _, binding := range p.Nearest(topology.Message{Exchange: exchange.Name, Key: l.keys[0], Headers: p.headers}) {
 		condition := strconv.Quote(binding.Key)
 		if algorithm == topology.Headers {

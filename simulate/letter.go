@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -82,11 +83,8 @@ func (l letter) headers(published topology.Table) topology.Table {
 	}
 	headers := make(topology.Table, len(published)+6)
 	maps.Copy(headers, published)
-	for prefix, mark := range map[string]*DeathMark{"x-first-death-": l.first, "x-last-death-": l.last} {
-		headers[prefix+"queue"] = mark.Queue
-		headers[prefix+"reason"] = string(mark.Reason)
-		headers[prefix+"exchange"] = mark.Exchange
-	}
+	facts.FirstDeath.Write(headers, l.first.Queue, string(l.first.Reason), l.first.Exchange)
+	facts.LastDeath.Write(headers, l.last.Queue, string(l.last.Reason), l.last.Exchange)
 	return headers
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/routing"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -24,23 +25,23 @@ func (s *Simulator) Nearest(message topology.Message) []*topology.Binding {
 		distance int
 	}
 	var candidates []candidate
-	index, words, seen := s.index(exchange), splitWords(message.Key), map[string]bool{}
-	for i, binding := range exchange.Bindings {
+	algorithm, words, seen := exchange.RoutesAs(), routing.Words(message.Key), map[string]bool{}
+	for _, binding := range exchange.Bindings {
 		condition := binding.Key
-		if index.algorithm == topology.Headers {
+		if algorithm == topology.Headers {
 			condition = binding.Arguments.String()
 		}
 		if seen[condition] {
 			continue
 		}
 		seen[condition] = true
-		switch index.algorithm {
+		switch algorithm {
 		case topology.Direct:
 			candidates = append(candidates, candidate{binding, levenshtein.ComputeDistance(message.Key, binding.Key)})
 		case topology.Topic:
-			candidates = append(candidates, candidate{binding, patternDistance(splitWords(binding.Key), words)})
+			candidates = append(candidates, candidate{binding, patternDistance(routing.Words(binding.Key), words)})
 		case topology.Headers:
-			candidates = append(candidates, candidate{binding, headerDistance(index.headers[i], message.Headers)})
+			candidates = append(candidates, candidate{binding, headerDistance(routing.NewHeaderRule(binding.Arguments), message.Headers)})
 		}
 	}
 	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.distance, b.distance) })
@@ -79,19 +80,19 @@ func patternDistance(pattern, key []string) int {
 }
 
 // headerDistance counts a wrong value as 1 and a missing header as 2.
-func headerDistance(rule headerRule, headers topology.Table) int {
+func headerDistance(rule routing.HeaderRule, headers topology.Table) int {
 	const missing = 2
 	sum, least := 0, missing+1
-	for _, condition := range rule.conditions {
+	for _, condition := range rule.Conditions {
 		cost := missing
-		if condition.holds(headers) {
+		if condition.Holds(headers) {
 			cost = 0
-		} else if _, present := headers[condition.name]; present {
+		} else if _, present := headers[condition.Name]; present {
 			cost = 1
 		}
 		sum, least = sum+cost, min(least, cost)
 	}
-	if rule.any {
+	if rule.Any {
 		return least
 	}
 	return sum

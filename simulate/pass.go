@@ -2,11 +2,13 @@ package simulate
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/routing"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/text/units"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -130,8 +132,8 @@ func (p *pass) visit(exchange *topology.ExchangeSettings, l letter) {
 		p.useAlternate(exchange, l)
 		return
 	}
-	matches := slices.DeleteFunc(p.index(exchange).match(l.keys, p.headers), func(m match) bool {
-		return m.binding.DestinationKind != topology.KindExchange && !p.queues.exists(p.resolved.Queue(m.binding.Destination), l.at)
+	matches := slices.DeleteFunc(p.index(exchange).Match(l.keys, p.headers), func(m routing.Match) bool {
+		return m.Binding.DestinationKind != topology.KindExchange && !p.queues.exists(p.resolved.Queue(m.Binding.Destination), l.at)
 	})
 	if len(matches) == 0 {
 		p.explain(l, describeMiss(exchange, l.keys))
@@ -141,17 +143,18 @@ func (p *pass) visit(exchange *topology.ExchangeSettings, l letter) {
 		return
 	}
 
-	algorithm, known := routingType(exchange.Exchange)
+	algorithm := exchange.RoutesAs()
+	known := routing.CanFollow(algorithm)
 	if !known {
 		l.possible = !p.doubtAlgorithm(exchange, matches, l) || l.possible
 	}
 	for _, m := range matches {
-		p.doubtRefusal(l, &m.binding.Declaration)
+		p.doubtRefusal(l, &m.Binding.Declaration)
 		step := describeMatch(algorithm, m, l.keys)
-		if m.binding.DestinationKind == topology.KindExchange {
-			p.enter(m.binding.Destination, l, step)
+		if m.Binding.DestinationKind == topology.KindExchange {
+			p.enter(m.Binding.Destination, l, step)
 		} else {
-			p.reach(p.resolved.Queue(m.binding.Destination), l, step)
+			p.reach(p.resolved.Queue(m.Binding.Destination), l, step)
 		}
 	}
 	if !known && algorithm != topology.ConsistentHash {
@@ -160,7 +163,7 @@ func (p *pass) visit(exchange *topology.ExchangeSettings, l letter) {
 }
 
 func (p *pass) useAlternate(exchange *topology.ExchangeSettings, l letter) {
-	p.doubtPolicies(l, exchange.Name, exchange.Policy, "alternate-exchange")
+	p.doubtPolicies(l, exchange.Name, exchange.Policy, setting.AlternateExchange)
 	if alternate := exchange.AlternateExchange; alternate.Set {
 		why := fmt.Sprintf("alternate exchange of %s (%s)", exchangeName(exchange.Name), alternate.From)
 		p.enter(alternate.Value, l, Step{Via: ViaAlternate, Text: why})
@@ -234,15 +237,15 @@ func (p *pass) delayOf(exchange *topology.ExchangeSettings, l letter) int64 {
 		return 0
 	}
 	var delay int64
-	switch value := p.published["x-delay"].(type) {
+	switch value := p.published[facts.DelayHeader].(type) {
 	case int64:
 		delay = value
 	case float64:
-		delay = int64(min(max(value, 0), math.MaxUint32+1))
+		delay = int64(min(max(value, 0), facts.MaxDelayMillis+1))
 	case string:
 		delay, _ = strconv.ParseInt(value, 10, 64)
 	}
-	if delay > math.MaxUint32 {
+	if delay > facts.MaxDelayMillis {
 		p.note(l, "x-delay is longer than the plugin's timer can run, so it is ignored")
 		return 0
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/text/units"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -78,14 +80,11 @@ func (r *run) enqueue(q *liveQueue, l letter) {
 		return
 	}
 	limit, limited := lengthLimit(q.QueueSettings)
-	if q.full && !limited && !q.MaxLengthBytes.Set {
+	if q.full && !effective.HasLengthLimit(q.QueueSettings) {
 		r.note(l, "%s has no length limit, so it cannot be full", q.Name)
 		q.full = false
 	}
-	if q.Type == topology.Quorum {
-		limit++ // it refuses only once it is over the limit
-	}
-	atLimit := q.full || limited && q.waiting+r.unconfirmed(q.QueueSettings, l) >= limit
+	atLimit := q.full || limited && q.waiting+r.unconfirmed(q.QueueSettings, l) >= effective.RefusesAt(q.QueueSettings, limit)
 	switch {
 	case atLimit && r.canTurnAway(q.QueueSettings, l):
 		r.turnAway(q.QueueSettings, l)
@@ -124,7 +123,7 @@ func dropsAtOnce(queue *topology.QueueSettings) bool {
 
 func (t *tracer) pushOut(queue *topology.QueueSettings, l letter, how string) {
 	l = t.die(queue, l, MaxLength, describeFull(queue)+": "+how)
-	if queue.MaxPriority.Value > 0 || queue.Type == topology.Quorum && t.message.Priority != nil && t.resolved.Version.AtLeast(4, 0) {
+	if queue.MaxPriority.Value > 0 || queue.Type == topology.Quorum && t.message.Priority != nil && facts.QuorumPriorities.In(t.resolved.Version) {
 		t.note(l, "a full priority queue drops its head, which is the message of the highest priority, not the lowest")
 	}
 }
@@ -208,7 +207,7 @@ func (t *tracer) expire(queue *topology.QueueSettings, l letter) {
 		return // messages that share one TTL reach the head in the order in which they expire
 	}
 	head := "the head of a queue"
-	if queue.Type == topology.Quorum && t.resolved.Version.AtLeast(4, 3) {
+	if queue.Type == topology.Quorum && facts.ExpiryByPriority.In(t.resolved.Version) {
 		head = "the head of each priority"
 	}
 	t.note(l, "messages expire only at %s, so behind one that lives longer this takes longer", head)

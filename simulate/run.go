@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -59,11 +59,11 @@ func (s *Simulator) check(scenario topology.Scenario) error {
 			}
 		}
 	}
-	if size := len(scenario.Message.Key); size > math.MaxUint8 {
-		problems = append(problems, fmt.Errorf("the routing key has %d bytes, and AMQP allows 255", size))
+	if size := len(scenario.Message.Key); size > facts.MaxNameBytes {
+		problems = append(problems, fmt.Errorf("the routing key has %d bytes, and AMQP allows %d", size, facts.MaxNameBytes))
 	}
-	if priority := scenario.Message.Priority; priority != nil && (*priority < 0 || *priority > math.MaxUint8) {
-		problems = append(problems, fmt.Errorf("priority %d is not between 0 and 255", *priority))
+	if priority := scenario.Message.Priority; priority != nil && (*priority < 0 || *priority > facts.MaxPriority) {
+		problems = append(problems, fmt.Errorf("priority %d is not between 0 and %d", *priority, facts.MaxPriority))
 	}
 	return errors.Join(problems...)
 }

@@ -26,6 +26,12 @@ type surveyor struct {
 	faults    []fault.Fault
 	// looping holds how messages leave each queue that is on a loop with others.
 	looping map[*flow.Queue]flow.Reason
+	// roles are final, where a queue's own Role goes by its declaration alone.
+	roles map[*flow.Queue]flow.Role
+	// unroutableFrom names, for each queue, the exchanges whose alternate leads to it.
+	unroutableFrom map[*flow.Queue][]string
+	// failureHolders remembers the answers of holdsFailures.
+	failureHolders map[*flow.Queue]bool
 	// catchAll holds, for the dead-letter exchanges met so far, whether they route every message.
 	catchAll map[*flow.Exchange]bool
 	// forFailures remembers the answers of takesFailures.
@@ -39,12 +45,12 @@ type surveyor struct {
 }
 
 func (s *Simulator) newSurveyor() *surveyor {
-	network := flow.NewNetwork(s.resolved, keyset.NewSolver(), readBindings)
+	network := flow.NewNetwork(s.resolved, keyset.NewSolver())
 	network.TrustOthers = true
 	return &surveyor{
 		Traffic: flow.Likely(network), simulator: s,
 		looping: map[*flow.Queue]flow.Reason{}, catchAll: map[*flow.Exchange]bool{}, forFailures: map[*flow.Exchange]bool{},
-		chainEnds: map[chainStart]chainEnd{},
+		chainEnds: map[chainStart]chainEnd{}, roles: map[*flow.Queue]flow.Role{}, failureHolders: map[*flow.Queue]bool{},
 	}
 }
 
@@ -53,19 +59,19 @@ func (s *Simulator) newSurveyor() *surveyor {
 func (s *Simulator) Survey() *Survey {
 	v := s.newSurveyor()
 	v.findLoops()
-	catchers := v.catchers()
+	v.findRoles()
 	for _, q := range v.Queues {
 		if !q.External {
 			v.checkDeadLetters(q)
 			v.checkDiscards(q)
 		}
 	}
-	v.checkExpiry(catchers)
+	v.checkExpiry()
 	v.checkPublishers()
 	v.checkIdleBindings()
 	v.checkAlternates()
 	v.checkDurability()
-	survey := &Survey{Faults: v.faults, Catchers: slices.DeleteFunc(catchers, v.mayFollowDelay)}
+	survey := &Survey{Faults: v.faults, Catchers: v.catchers(surelyCatches)}
 	for _, place := range v.Undecided {
 		survey.Undecided = append(survey.Undecided, undecidedAt(s.resolved, place, UncertainLimit))
 	}

@@ -3,6 +3,7 @@ package simulate
 import (
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/fault"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
@@ -29,13 +30,10 @@ func (v *surveyor) checkPublish(flaw fault.Fault, f *flow.Flow) {
 		v.addUnrouted(flaw, f, v.Example(f.Set))
 		return
 	}
-	for _, header := range []string{"CC", "BCC"} {
-		keys, _ := extraKeys(f.Publisher.Headers, header)
-		if slices.ContainsFunc(keys, func(key string) bool {
-			return v.Delivers(x, f.Set.WithKeysOf(keyset.Of(keyset.Literal(key))), flow.Scope{})
-		}) {
-			return
-		}
+	if slices.ContainsFunc(facts.ExtraKeys(f.Publisher.Headers), func(key string) bool {
+		return v.Delivers(x, f.Set.WithKeysOf(keyset.Of(keyset.Literal(key))), flow.Scope{})
+	}) {
+		return
 	}
 	if m, found := v.unrouted(f); found {
 		flaw.Partial = v.Delivers(x, f.Set, flow.Scope{}) || v.Exhausted()

@@ -3,6 +3,7 @@ package simulate
 import (
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/fault"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -12,7 +13,7 @@ import (
 
 // unattended is how a message leaves a queue that is not known to have consumers.
 func unattended(q *flow.Queue) flow.Reason {
-	if q.Waits() || q.Consumed == nil && dropsAtOnce(q.QueueSettings) {
+	if q.Role.Waits() || q.Role.Reason != flow.StatedConsumed && dropsAtOnce(q.QueueSettings) {
 		return byLimit(q)
 	}
 	return ""
@@ -26,7 +27,7 @@ func byLimit(q *flow.Queue) flow.Reason {
 }
 
 func byRejection(q *flow.Queue) flow.Reason {
-	if q.MayBeConsumed() && !isDelay(q) && !q.External {
+	if effective.MayBeConsumed(q.QueueSettings) && !q.Role.PlainlyWaits() && !q.External {
 		return flow.Rejected
 	}
 	return ""
@@ -34,7 +35,7 @@ func byRejection(q *flow.Queue) flow.Reason {
 
 // byWorker is byRejection without the queues whose TTL suggests that nobody rejects there.
 func byWorker(q *flow.Queue) flow.Reason {
-	if q.Waits() {
+	if q.Role.Waits() {
 		return ""
 	}
 	return byRejection(q)
@@ -44,18 +45,18 @@ func byWorker(q *flow.Queue) flow.Reason {
 func atOnce(q *flow.Queue) flow.Reason {
 	switch {
 	case q.External:
-	case q.Waits() && q.MessageTTL.Set && q.MessageTTL.Value == 0:
+	case q.Role.Waits() && q.MessageTTL.Set && q.MessageTTL.Value == 0:
 		return flow.Expired
 	case dropsAtOnce(q.QueueSettings):
 		return flow.MaxLength
-	case !q.Waits() && (q.Consumed != nil || !namedFor(deadWords, q.Name) && !namedFor(delayWords, q.Name)):
+	case q.Role.PlainlyWorks():
 		return flow.Rejected
 	}
 	return ""
 }
 
 func afterWaiting(q *flow.Queue) flow.Reason {
-	if q.Waits() && q.MessageTTL.Set && !q.External {
+	if q.Role.Waits() && q.MessageTTL.Set && !q.External {
 		return flow.Expired
 	}
 	return ""
@@ -138,7 +139,7 @@ func (v *surveyor) noteLoop(loop *flow.Loop, loopOf map[*flow.Queue]*flow.Loop) 
 func pairsWorkWithDelay(loop *flow.Loop) bool {
 	delays := 0
 	for _, dead := range loop.Deaths {
-		if isDelay(dead.Cause.Queue) {
+		if dead.Cause.Queue.Role.PlainlyWaits() {
 			delays++
 		}
 	}

@@ -3,6 +3,7 @@ package simulate
 import (
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/fault"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
@@ -17,7 +18,7 @@ type stray struct {
 
 // checkDeadLetters looks for dead letters of q that reach no queue.
 func (v *surveyor) checkDeadLetters(q *flow.Queue) {
-	if q.DeadLetter == nil || q.DeadLetter.Name == "" && q.DeadLetterRoutingKey.Set {
+	if _, byName := effective.DeadLetterQueue(q.QueueSettings); q.DeadLetter == nil || byName {
 		return // a missing name is no matter of keys
 	}
 	if v.routesEverything(q.DeadLetter) {
@@ -77,8 +78,8 @@ func (v *surveyor) choosesKey(dead *flow.Flow) bool {
 		return false
 	}
 	// A delay queue with no TTL relies on each message's own expiration.
-	likelyDelay := q.Waits() && f.Set.Keys().IsAny() || q.Consumed == nil && namedFor(delayWords, q.Name)
-	return isDelay(q) || likelyDelay && !v.takesFailures(dead.Entry)
+	likelyDelay := q.Role.Waits() && f.Set.Keys().IsAny() || q.Role.Reason == flow.NamedForDelay
+	return q.Role.PlainlyWaits() || likelyDelay && !v.takesFailures(dead.Entry)
 }
 
 // checkDiscards reports the limits of a queue that has nowhere to send what they remove.
@@ -101,25 +102,22 @@ func (v *surveyor) checkDiscards(q *flow.Queue) {
 }
 
 // checkExpiry reports expires on the queues in which messages lie with no consumer.
-func (v *surveyor) checkExpiry(catchers []Catcher) {
+func (v *surveyor) checkExpiry() {
 	if !slices.ContainsFunc(v.Queues, func(q *flow.Queue) bool { return q.Expires.Set }) {
 		return
 	}
-	catches, surelyCatches, feedsWork := map[string]bool{}, map[string]bool{}, map[*flow.Queue]bool{}
-	for _, catcher := range catchers {
-		catches[catcher.Queue], surelyCatches[catcher.Queue] = true, !v.mayFollowDelay(catcher)
-	}
+	feedsWork := map[*flow.Queue]bool{}
 	for _, q := range v.Queues {
 		for _, feeder := range v.Intake(q).Feeders {
-			feedsWork[feeder] = feedsWork[feeder] || !surelyCatches[q.Name] && !q.Waits()
+			feedsWork[feeder] = feedsWork[feeder] || !surelyCatches(v.roles[q]) && !q.Role.Waits()
 		}
 	}
 	for _, q := range v.Queues {
-		if !q.Expires.Set || q.External || q.Consumed != nil && *q.Consumed {
+		if !q.Expires.Set || q.External || q.Role.Reason == flow.StatedConsumed {
 			continue
 		}
 		goesFirst := q.MessageTTL.Set && q.Expires.Value <= q.MessageTTL.Value
-		if catches[q.Name] || isDelay(q) || q.Waits() && (v.looping[q] == flow.Expired || feedsWork[q] || goesFirst) {
+		if catches(v.roles[q]) || q.Role.PlainlyWaits() || q.Role.Waits() && (v.looping[q] == flow.Expired || feedsWork[q] || goesFirst) {
 			v.add(fault.Fault{Kind: fault.QueueExpires, Queue: q.QueueSettings}, v.along(v.Intake(q).Flows[0]), func(trace *Trace) bool {
 				// Where the TTL is the shorter, the trace can only say that it is a matter of timing.
 				return slices.ContainsFunc(trace.Uncertain, func(u Uncertainty) bool { return u.Kind == UncertainTiming && u.Where == q.Name })

@@ -1,5 +1,7 @@
 package simulate
 
+import "github.com/rmqtopo/rmqtopo/internal/facts"
+
 // Trace is what happens to one message. Times are milliseconds since the publish.
 type Trace struct {
 	Publish Outcome `json:"publish"`
@@ -40,10 +42,10 @@ type Reason string
 // The first four reasons are the broker's own, as in x-death. A copy that is lost for one
 // of them had nowhere to go.
 const (
-	Rejected      Reason = "rejected"
-	Expired       Reason = "expired"
-	MaxLength     Reason = "maxlen"
-	DeliveryLimit Reason = "delivery_limit"
+	Rejected      Reason = facts.Rejected
+	Expired       Reason = facts.Expired
+	MaxLength     Reason = facts.MaxLength
+	DeliveryLimit Reason = facts.DeliveryLimit
 	Unroutable    Reason = "unroutable"    // a publish or a dead letter reached no queue
 	Cycle         Reason = "cycle"         // a dead letter came back with no rejection on the way
 	QueueExpired  Reason = "queue_expired" // x-expires deleted the queue

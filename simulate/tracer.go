@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -14,8 +15,6 @@ const (
 	stepsPerObject = 10
 	// deathLimit bounds the entries of x-death, all of which each further death must read.
 	deathLimit = 2000
-	// longestExpiration is ten years, the most that the broker accepts.
-	longestExpiration = 315_360_000_000
 )
 
 // queueModel is what happens inside queues: one scenario for Run, and all for Explore.
@@ -55,7 +54,7 @@ func (s *Simulator) newTracer(message topology.Message, queues queueModel) *trac
 			Loops: []Loop{}, Uncertain: []Uncertainty{},
 		},
 	}
-	delete(t.published, "BCC")
+	delete(t.published, facts.BCC)
 	return t
 }
 
@@ -121,12 +120,11 @@ func (t *tracer) publish() {
 		t.add(l, Step{Kind: StepRefused, Where: m.Exchange, Text: why + ", so the broker closes the channel"})
 		return
 	}
-	if _, present := m.Headers["x-death"]; present {
+	if _, present := m.Headers[facts.DeathsHeader]; present {
 		t.doubt(l, UncertainMessage, m.Exchange, "the message brings its own x-death header, which is left out here: 3.13 counts on from it, and 4.x starts again")
 	}
-	cc, _ := extraKeys(m.Headers, "CC")
-	t.bcc, _ = extraKeys(m.Headers, "BCC")
-	l.keys = slices.Concat([]string{m.Key}, cc, t.bcc)
+	t.bcc, _ = facts.KeysIn(m.Headers, facts.BCC)
+	l.keys = append([]string{m.Key}, facts.ExtraKeys(m.Headers)...)
 
 	p := t.route(l, ViaPublish)
 	if p.reached == 0 && m.Mandatory {
@@ -148,11 +146,11 @@ func (t *tracer) refusal() string {
 		return t.missingExchange(m.Exchange)
 	case exchange.Internal:
 		return fmt.Sprintf("exchange %s is internal", m.Exchange)
-	case m.ExpirationMillis != nil && (*m.ExpirationMillis < 0 || *m.ExpirationMillis > longestExpiration):
+	case m.ExpirationMillis != nil && (*m.ExpirationMillis < 0 || *m.ExpirationMillis > facts.MaxTTLMillis):
 		return "the expiration is not between 0 and ten years"
 	}
-	for _, name := range []string{"CC", "BCC"} {
-		if _, valid := extraKeys(m.Headers, name); !valid {
+	for _, name := range facts.KeyHeaders() {
+		if _, valid := facts.KeysIn(m.Headers, name); !valid {
 			return fmt.Sprintf("the %s header is not an array", name)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
 )
@@ -51,10 +52,10 @@ func (r *reader) isExternal(settings fields) bool {
 func (d *documentReader) readExchange(e entry) {
 	settings := d.fields(e.value, "an exchange", exchangeFields)
 	exchange := *d.exchangeDefaults
-	builtin, isBuiltin := builtinExchange(e.name)
+	builtin, isBuiltin := facts.FindBuiltinExchange(e.name)
 	switch {
 	case isBuiltin:
-		exchange = builtin
+		exchange = *builtinModel(builtin)
 	case d.isExternal(settings):
 		exchange = Exchange{Durable: true, External: true}
 	case d.exchangeDefaults.Arguments[setting.AlternateExchange] == e.name:
@@ -64,7 +65,7 @@ func (d *documentReader) readExchange(e entry) {
 	exchange.Name, exchange.Pos = e.name, d.pos(e.key)
 	d.readExchangeSettings(settings, &exchange, e.key)
 
-	if isBuiltin && !exchange.SameDeclaration(&builtin) {
+	if isBuiltin && !exchange.SameDeclaration(builtinModel(builtin)) {
 		d.fail(e.key, fmt.Sprintf("%q is a built-in %s exchange, whose settings cannot be changed", e.name, builtin.Type),
 			"write only bindings on it; a policy can give it an alternate exchange")
 	}

@@ -1,6 +1,9 @@
 package topology
 
-import "github.com/rmqtopo/rmqtopo/internal/facts/setting"
+import (
+	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
+)
 
 // Resolved is a vhost with its objects indexed and their effective settings worked out.
 // It must not be changed, and is then safe for concurrent use.
@@ -29,7 +32,7 @@ func Resolve(vhost *Vhost) *Resolved {
 	r := &Resolved{
 		Vhost:     vhost,
 		Version:   vhost.targetVersion(),
-		exchanges: make(map[string]*ExchangeSettings, len(vhost.Exchanges)+len(builtinExchanges)),
+		exchanges: make(map[string]*ExchangeSettings, len(vhost.Exchanges)),
 		queues:    make(map[string]*QueueSettings, len(vhost.Queues)),
 	}
 	rows, allowance := setting.In(r.Version), patternAllowance
@@ -38,9 +41,9 @@ func Resolve(vhost *Vhost) *Resolved {
 	for _, exchange := range vhost.Exchanges {
 		r.addExchange(exchange, policies)
 	}
-	for _, builtin := range builtinExchanges {
+	for _, builtin := range facts.BuiltinExchanges() {
 		if r.exchanges[builtin.Name] == nil {
-			r.addExchange(&builtin, policies)
+			r.addExchange(builtinModel(builtin), policies)
 		}
 	}
 	for _, queue := range vhost.Queues {

@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/routing"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -91,7 +94,7 @@ func checkBindingTypes(p *pass) {
 		sentLiterally[queue.DeadLetterRoutingKey.Value] = true
 	}
 	for _, exchange := range p.Exchanges {
-		var found groups[mismatch, misread]
+		var found group.Groups[mismatch, misread]
 		routesAs := exchange.RoutesAs()
 		keysDiffer := slices.ContainsFunc(exchange.Bindings, func(b *topology.Binding) bool { return b.Key != exchange.Bindings[0].Key })
 		for _, binding := range exchange.Bindings {
@@ -99,11 +102,11 @@ func checkBindingTypes(p *pass) {
 			literal := (kind == wildcardOnDirect || kind == partialWildcard) && sentLiterally[binding.Key]
 			if kind != (mismatch{}) && !literal && !p.silenced(p.ofBinding(binding)) && !p.silenced(ofExchange(exchange.Exchange)) {
 				example.Exchange = exchange.Name
-				found.add(kind, misread{binding, example})
+				found.Add(kind, misread{binding, example})
 			}
 		}
-		for _, kind := range found.keys {
-			p.reportMismatch(exchange, kind, found.members[kind])
+		for _, kind := range found.Keys {
+			p.reportMismatch(exchange, kind, found.Members[kind])
 		}
 	}
 }
@@ -112,7 +115,7 @@ var wildcardsAsWords = strings.NewReplacer("*", "x", "#", "x")
 
 func misreading(binding *topology.Binding, routesAs topology.ExchangeType, keysDiffer bool) (mismatch, topology.Message) {
 	whole, partial := wildcardsIn(binding.Key)
-	mode, hasMode := binding.Arguments["x-match"].(string)
+	_, hasMode := binding.Arguments[facts.MatchArgument].(string)
 	switch {
 	case routesAs == topology.Direct && whole:
 		return wildcardOnDirect, topology.Message{Key: wildcardsAsWords.Replace(binding.Key)}
@@ -122,9 +125,9 @@ func misreading(binding *topology.Binding, routesAs topology.ExchangeType, keysD
 		return matchNotRead, topology.Message{Key: binding.Key}
 	case routesAs == topology.Fanout && keysDiffer && binding.Key != "" && binding.Key != "#":
 		return keysOnFanout, topology.Message{Key: "not." + wildcardsAsWords.Replace(binding.Key)}
-	case routesAs == topology.Headers && !strings.HasSuffix(mode, "-with-x"):
-		if example, skips := withoutCheckedConditions(binding.Arguments, mode); skips {
-			return headersSkipped, topology.Message{Headers: example}
+	case routesAs == topology.Headers:
+		if rule := routing.NewHeaderRule(binding.Arguments); len(rule.Skipped) > 0 {
+			return headersSkipped, topology.Message{Headers: headersThatShowSkipping(rule)}
 		}
 	}
 	return mismatch{}, topology.Message{}
@@ -151,21 +154,18 @@ func wildcardsIn(key string) (whole, partial bool) {
 	return whole, partial
 }
 
-// withoutCheckedConditions gives headers on which the skipped conditions would decide: under
+// headersThatShowSkipping gives headers on which the skipped conditions would decide: under
 // all, a message that lacks them and still matches; under any, one that has them and does not.
-func withoutCheckedConditions(arguments topology.Table, mode string) (headers topology.Table, skips bool) {
-	headers = topology.Table{}
-	for name, value := range arguments {
-		if name == "x-match" {
-			continue
-		}
-		skipped := strings.HasPrefix(name, "x-")
-		skips = skips || skipped
-		if skipped == (mode == "any") {
-			headers[name] = value
-		}
+func headersThatShowSkipping(rule routing.HeaderRule) topology.Table {
+	conditions := rule.Conditions
+	if rule.Any {
+		conditions = rule.Skipped
 	}
-	return headers, skips
+	headers := topology.Table{}
+	for _, condition := range conditions {
+		headers[condition.Name] = condition.Value
+	}
+	return headers
 }
 
 func (p *pass) reportMismatch(exchange *topology.ExchangeSettings, kind mismatch, bindings []misread) {

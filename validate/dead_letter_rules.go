@@ -7,6 +7,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/fault"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/internal/text/units"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -157,17 +158,17 @@ func describeDeadEnd(faults []*fault.Fault) Finding {
 		why = exchange + " has no bindings"
 		finding.Fix = "bind a queue to " + display.Name(f.Exchange.Name)
 	case routesByHeaders(f.Exchange) || f.Exchange.Type == topology.Fanout:
-		why = fmt.Sprintf("%s takes %s to no queue", exchange, such(f, f.Exchange))
+		why = fmt.Sprintf("%s takes %s to no queue", exchange, describeExample(f, f.Exchange))
 		finding.Fix = "bind a queue that takes them, or give the exchange an alternate exchange"
 	case key.Set:
-		keys, noun := distinct(faults, func(f *fault.Fault) string { return f.Key }), "key"
+		keys, noun := group.Names(faults, func(f *fault.Fault) string { return f.Key }), "key"
 		if len(keys) > 1 {
 			noun = "keys"
 		}
 		why = fmt.Sprintf("%s routes dead-letter %s %s to no queue", exchange, noun, display.Names(keys))
 		finding.Pos, finding.Fix = key.From.Pos, "bind a queue with that key, or change the dead-letter routing key to one that is bound"
 	default:
-		why = fmt.Sprintf("they keep their own key, and %s routes %s to no queue", exchange, such(f, f.Exchange))
+		why = fmt.Sprintf("they keep their own key, and %s routes %s to no queue", exchange, describeExample(f, f.Exchange))
 		finding.Fix = "set a dead-letter routing key that is bound, or bind the keys that arrive"
 	}
 	some, fate := "", "dropped"

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/fault"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -72,12 +73,12 @@ const witnessAttempts = 5
 // reportByCause makes one finding of the faults that have the same cause. The first of
 // those passed to describe is the one that the witness shows.
 func reportByCause[K comparable](p *pass, faults []*fault.Fault, causeOf func(*fault.Fault) K, describe func([]*fault.Fault) Finding) {
-	var causes groups[K, *fault.Fault]
+	var causes group.Groups[K, *fault.Fault]
 	for _, f := range faults {
-		causes.add(causeOf(f), f)
+		causes.Add(causeOf(f), f)
 	}
-	for _, key := range causes.keys {
-		members := causes.members[key]
+	for _, key := range causes.Keys {
+		members := causes.Members[key]
 		var witness []string
 		for i, f := range members[:min(len(members), witnessAttempts)] {
 			if scenario, shown := f.Witness(); shown {
@@ -90,7 +91,7 @@ func reportByCause[K comparable](p *pass, faults []*fault.Fault, causeOf func(*f
 		for i, f := range members {
 			subjects[i] = p.parties(f)[0]
 		}
-		finding.Witness, finding.Also = witness, also(subjects)
+		finding.Witness, finding.Also = witness, namesAfterFirst(subjects)
 		p.report(subjects[0], finding)
 	}
 }
@@ -121,26 +122,21 @@ func byPolicy(from topology.Origin) string {
 }
 
 func queueNames(faults []*fault.Fault) string {
-	return display.Names(distinct(faults, func(f *fault.Fault) string { return f.Queue.Name }))
+	return display.Names(group.Names(faults, func(f *fault.Fault) string { return f.Queue.Name }))
 }
 
 func exchangeNames(faults []*fault.Fault) string {
-	return display.Names(distinct(faults, func(f *fault.Fault) string { return f.Exchange.Name }))
+	return display.Names(group.Names(faults, func(f *fault.Fault) string { return f.Exchange.Name }))
 }
 
-func exchangeLabel(name string) string {
-	if name == "" {
-		return "the default exchange"
-	}
-	return "exchange " + display.Name(name)
-}
+func exchangeLabel(name string) string { return display.Object(topology.KindExchange, name) }
 
 func routesByHeaders(exchange *topology.ExchangeSettings) bool {
 	return exchange.RoutesAs() == topology.Headers
 }
 
-// such describes the example message of a fault that is decided at that exchange.
-func such(f *fault.Fault, at *topology.ExchangeSettings) string {
+// describeExample describes the example message of a fault that is decided at that exchange.
+func describeExample(f *fault.Fault, at *topology.ExchangeSettings) string {
 	if routesByHeaders(at) {
 		return "a message with headers " + f.Headers.String()
 	}
@@ -161,7 +157,8 @@ func (n *nearestFinder) add(finding *Finding, f *fault.Fault) {
 	if at != f.Exchange {
 		finding.Message += "; it gets as far as " + exchangeLabel(at.Name)
 	}
-	if n.searches++; n.searches > nearestLimit {
+	n.searches++
+	if n.searches > nearestLimit {
 		return
 	}
 	nearest := n.simulator.Nearest(topology.Message{Exchange: at.Name, Key: f.Key, Headers: f.Headers})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/fault"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -137,7 +138,7 @@ func reportLoops(p *pass, kind fault.Kind, describe func(f *fault.Fault, path st
 		from := f.Path[0].Queue.DeadLetterExchange.From
 		finding := describe(f, describePath(f.Path))
 		finding.Pos = from.Pos
-		others := distinct(faults, func(f *fault.Fault) string { return f.Path[0].Queue.Name })[1:]
+		others := group.Names(faults, func(f *fault.Fault) string { return f.Path[0].Queue.Name })[1:]
 		if len(others) > 0 {
 			finding.Message += "; likewise for " + display.Names(others)
 		}

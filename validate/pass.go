@@ -6,22 +6,51 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-// pass is what a rule is given: the vhost, a way to report, and whatever several rules
-// share, which is worked out on first use.
-type pass struct {
+// analysis is what the rules share on one vhost. Each part is worked out on first use.
+type analysis struct {
 	*topology.Resolved
-	rule      Rule
-	findings  []Finding
+	options   Options
 	simulator *simulate.Simulator
 	survey    func() *simulate.Survey
-	// refused are the places of the values that a finding has already shown the broker to refuse.
+	results   map[string]*pass
+}
+
+func newAnalysis(vhost *topology.Resolved, options Options) *analysis {
+	simulator := simulate.New(vhost)
+	return &analysis{vhost, options, simulator, sync.OnceValue(simulator.Survey), map[string]*pass{}}
+}
+
+func (a *analysis) isOff(rule Rule) bool {
+	return slices.Contains(a.options.Ignore, rule.Name) || a.Vhost.LintRules[rule.Name] == "off"
+}
+
+// resultOf runs a rule once, unless it is off. A rule that leaves some faults to another asks for
+// that one's result, so the order in which they are run makes no difference.
+func (a *analysis) resultOf(rule Rule) *pass {
+	if a.results[rule.Name] == nil {
+		p := &pass{analysis: a, rule: rule}
+		if !a.isOff(rule) {
+			rule.check(p)
+		}
+		a.results[rule.Name] = p
+	}
+	return a.results[rule.Name]
+}
+
+// pass is one rule's run, and then its result.
+type pass struct {
+	*analysis
+	rule     Rule
+	findings []Finding
+	// refused are the places of the values that its findings show the broker to refuse.
 	refused map[topology.Position]bool
-	// misspelt are the bindings that a finding has already shown to be one slip from a key that is sent.
+	// misspelt are the bindings that its findings show to be one slip from a key that is sent.
 	misspelt []*topology.Binding
 }
 

@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -122,19 +125,11 @@ func (p *pass) policyMatches() iter.Seq[matched] {
 	}
 }
 
-// bearsOn reports whether a policy key can do anything to that kind of object.
-func bearsOn(key string, kind topology.Kind) bool {
-	if strings.HasPrefix(key, "federation-") || strings.HasPrefix(key, "x-") {
-		return true
-	}
-	return (kind == topology.KindExchange) == slices.Contains([]string{"alternate-exchange", "shards-per-node", "routing-key"}, key)
-}
-
 // missingKeys are the keys of a policy that the object gets neither from the winner nor from its arguments.
 func (m matched) missingKeys(policy *topology.Policy) []string {
 	return slices.DeleteFunc(policy.Definition.Keys(), func(key string) bool {
-		return !bearsOn(key, m.object.kind) || m.Winner != nil && m.Winner.Definition[key] != nil ||
-			m.arguments["x-"+key] != nil || m.arguments[key] != nil
+		return !effective.ActsOn(key, m.object.kind) || m.Winner != nil && m.Winner.Definition[key] != nil ||
+			m.arguments[setting.Argument(key)] != nil || m.arguments[key] != nil
 	})
 }
 
@@ -145,10 +140,10 @@ type clash struct {
 	detail, keys  string
 }
 
-func (p *pass) addClash(clashes *groups[clash, subject], c clash, m matched) {
+func (p *pass) addClash(clashes *group.Groups[clash, subject], c clash, m matched) {
 	c.kind = m.policyKind
 	if m.own && !p.silenced(m.object) && (c.other == nil || !p.silenced(ofPolicy(c.other, c.kind))) {
-		clashes.add(c, m.object)
+		clashes.Add(c, m.object)
 	}
 }
 
@@ -165,36 +160,25 @@ func (p *pass) reportClash(c clash, objects []subject, finding Finding) {
 }
 
 func (c clash) label(policy *topology.Policy) string {
-	return kindWord(c.kind) + " " + display.Name(policy.Name)
+	return display.Object(c.kind, policy.Name)
 }
 
 func checkPolicyTies(p *pass) {
-	var ties groups[clash, subject]
+	var ties group.Groups[clash, subject]
 	for m := range p.policyMatches() {
 		// One rival is enough to show a tie; the next shows once that is mended.
-		if i := slices.IndexFunc(m.Tied, func(tied *topology.Policy) bool { return differFor(m.object.kind, m.Winner, tied) }); i >= 0 {
+		if i := slices.IndexFunc(m.Tied, func(tied *topology.Policy) bool { return effective.DifferFor(m.object.kind, m.Winner, tied) }); i >= 0 {
 			p.addClash(&ties, clash{policy: m.Tied[i], other: m.Winner}, m)
 		}
 	}
-	for _, c := range ties.keys {
-		p.reportClash(c, ties.members[c], Finding{
+	for _, c := range ties.Keys {
+		p.reportClash(c, ties.Members[c], Finding{
 			Pos: c.policy.At("priority"), Related: c.other.Pos,
 			Message: fmt.Sprintf("%s and %s both match %s at priority %g: only one applies, and the broker may choose either",
-				c.label(c.policy), c.label(c.other), named(ties.members[c]), c.policy.Priority),
+				c.label(c.policy), c.label(c.other), named(ties.Members[c]), c.policy.Priority),
 			Fix: "give one a higher priority, with every key that is needed",
 		})
 	}
-}
-
-func differFor(kind topology.Kind, a, b *topology.Policy) bool {
-	for _, definition := range []topology.Table{a.Definition, b.Definition} {
-		for key := range definition {
-			if bearsOn(key, kind) && !topology.EqualValues(a.Definition[key], b.Definition[key]) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // applied returns the policies that apply to something, or may.
@@ -210,7 +194,7 @@ func (p *pass) applied() map[*topology.Policy]bool {
 }
 
 func checkShadowedPolicies(p *pass) {
-	var shadowed groups[clash, subject]
+	var shadowed group.Groups[clash, subject]
 	applied := p.applied()
 	for m := range p.policyMatches() {
 		if len(m.Shadowed) == 0 {
@@ -218,20 +202,20 @@ func checkShadowedPolicies(p *pass) {
 		}
 		// Only the runner-up would apply without the winner, so only its keys are taken away.
 		loser := m.Shadowed[0]
-		if keys := m.missingKeys(loser); len(keys) > 0 || !applied[loser] && !p.foreign(&loser.Declaration) && differFor(m.object.kind, m.Winner, loser) {
+		if keys := m.missingKeys(loser); len(keys) > 0 || !applied[loser] && !p.foreign(&loser.Declaration) && effective.DifferFor(m.object.kind, m.Winner, loser) {
 			p.addClash(&shadowed, clash{policy: loser, other: m.Winner, keys: strings.Join(keys, ", ")}, m)
 		}
 	}
 	stripped := map[*topology.Policy]bool{}
-	for _, c := range shadowed.keys {
+	for _, c := range shadowed.Keys {
 		stripped[c.policy] = stripped[c.policy] || c.keys != ""
 	}
-	for _, c := range shadowed.keys {
+	for _, c := range shadowed.Keys {
 		if c.keys == "" && stripped[c.policy] {
 			continue
 		}
 		finding := Finding{Related: c.other.Pos}
-		wins := fmt.Sprintf("%s wins on %s (priority %g against %g)", c.label(c.other), named(shadowed.members[c]), c.other.Priority, c.policy.Priority)
+		wins := fmt.Sprintf("%s wins on %s (priority %g against %g)", c.label(c.other), named(shadowed.Members[c]), c.other.Priority, c.policy.Priority)
 		if c.keys == "" {
 			finding.Message = fmt.Sprintf("%s applies to nothing that is declared: %s", c.label(c.policy), wins)
 			finding.Fix = "raise its priority, or remove it"
@@ -239,12 +223,12 @@ func checkShadowedPolicies(p *pass) {
 			finding.Message = fmt.Sprintf("%s, and policies do not merge, so %s does not give %s there", wins, c.label(c.policy), c.keys)
 			finding.Fix = fmt.Sprintf("repeat %s in %s", c.keys, c.label(c.other))
 		}
-		p.reportClash(c, shadowed.members[c], finding)
+		p.reportClash(c, shadowed.Members[c], finding)
 	}
 }
 
 func checkSkippedPolicies(p *pass) {
-	var skipped groups[clash, subject]
+	var skipped group.Groups[clash, subject]
 	applied := p.applied()
 	for m := range p.policyMatches() {
 		for _, s := range m.Skipped {
@@ -258,12 +242,12 @@ func checkSkippedPolicies(p *pass) {
 			}
 		}
 	}
-	for _, c := range skipped.keys {
+	for _, c := range skipped.Keys {
 		firstKey, _, _ := strings.Cut(c.keys, ",")
-		p.reportClash(c, skipped.members[c], Finding{
+		p.reportClash(c, skipped.Members[c], Finding{
 			Pos: c.policy.At("definition", firstKey),
 			Message: fmt.Sprintf("no key of %s applies to %s: a %s queue does not support %s, so the broker skips the whole policy",
-				c.label(c.policy), named(skipped.members[c]), c.detail, c.keys),
+				c.label(c.policy), named(skipped.Members[c]), c.detail, c.keys),
 			Fix: fmt.Sprintf("give %s queues a policy without %s, and narrow this one with apply_to", c.detail, c.keys),
 		})
 	}
@@ -283,7 +267,7 @@ func checkUnusedPolicies(p *pass) {
 		if !matches[policy] && !p.foreign(&policy.Declaration) {
 			p.report(ofPolicy(policy, kind), Finding{
 				Pos:     policy.At("pattern"),
-				Message: fmt.Sprintf("%s %s has no effect here: its pattern matches nothing declared (apply_to: %s)", kindWord(kind), display.Name(policy.Name), policy.ApplyTo),
+				Message: fmt.Sprintf("%s %s has no effect here: its pattern matches nothing declared (apply_to: %s)", display.Kind(kind), display.Name(policy.Name), policy.ApplyTo),
 				Fix:     "check the pattern and apply_to, unless applications declare what it is for",
 			})
 		}

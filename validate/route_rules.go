@@ -6,6 +6,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/fault"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -135,7 +136,7 @@ func describeUnroutedKey(f *fault.Fault) Finding {
 		}
 	}
 	finding := Finding{Pos: f.Publisher.At("keys", f.Pattern), Fix: "correct the publisher or the binding, or bind a queue for it"}
-	sent, which, fate := such(f, f.Exchange), "it", "reaches no queue and is dropped"
+	sent, which, fate := describeExample(f, f.Exchange), "it", "reaches no queue and is dropped"
 	if f.Key != f.Pattern && !routesByHeaders(f.Exchange) {
 		sent, which = display.Name(f.Pattern), "every such key, like "+display.Name(f.Key)+","
 		if f.Partial {
@@ -164,9 +165,10 @@ func describeUnroutedKey(f *fault.Fault) Finding {
 
 func checkIdleBindings(p *pass) {
 	// Other rules report a wildcard that is read as text, and a slip in a key that is sent.
+	misspelt := slices.Concat(p.resultOf(deadLetterUnroutable).misspelt, p.resultOf(keyUnroutable).misspelt)
 	faults := slices.DeleteFunc(p.faults(fault.BindingIdle), func(f *fault.Fault) bool {
 		return isMisreadPattern(f.Binding, f.Exchange) ||
-			slices.ContainsFunc(p.misspelt, func(b *topology.Binding) bool { return b.Source == f.Binding.Source && b.Key == f.Binding.Key })
+			slices.ContainsFunc(misspelt, func(b *topology.Binding) bool { return b.Source == f.Binding.Source && b.Key == f.Binding.Key })
 	})
 	reportByCause(p, faults, func(f *fault.Fault) [3]string {
 		return [3]string{f.Binding.Source, f.Binding.Key, f.Binding.Arguments.String()}
@@ -178,7 +180,7 @@ func checkIdleBindings(p *pass) {
 		}
 		return Finding{
 			Message: fmt.Sprintf("nothing that is sent to %s matches %s, so that binding brings nothing to %s", exchangeLabel(f.Exchange.Name), condition,
-				display.Names(distinct(faults, func(f *fault.Fault) string { return f.Binding.Destination }))),
+				display.Names(group.Names(faults, func(f *fault.Fault) string { return f.Binding.Destination }))),
 			Fix: "correct or remove the binding, or declare the publisher that sends it",
 		}
 	})
@@ -200,13 +202,13 @@ func checkAlternates(p *pass) {
 		case fault.AlternateSuppressed:
 			finding.Pos = f.Binding.Pos
 			finding.Message = fmt.Sprintf("%s is dropped at %s: it matches binding %s, so the alternate exchange of %s is not used",
-				such(f, culprit), exchangeLabel(f.Culprit), f.Binding, exchangeNames(faults))
+				describeExample(f, culprit), exchangeLabel(f.Culprit), f.Binding, exchangeNames(faults))
 			finding.Fix = fmt.Sprintf("give %s an alternate exchange too, or narrow the binding to what it routes", display.Name(f.Culprit))
 		case fault.AlternateCycles:
-			finding.Message = fmt.Sprintf("the alternate exchanges of %s lead round a cycle through %s, so %s is dropped", exchangeNames(faults), display.Name(f.Culprit), such(f, culprit))
+			finding.Message = fmt.Sprintf("the alternate exchanges of %s lead round a cycle through %s, so %s is dropped", exchangeNames(faults), display.Name(f.Culprit), describeExample(f, culprit))
 			finding.Fix = "end the chain at a fanout exchange with a queue"
 		default:
-			finding.Message = fmt.Sprintf("what %s cannot route goes to %s as the alternate, which drops %s", exchangeNames(faults), exchangeLabel(f.Culprit), such(f, culprit))
+			finding.Message = fmt.Sprintf("what %s cannot route goes to %s as the alternate, which drops %s", exchangeNames(faults), exchangeLabel(f.Culprit), describeExample(f, culprit))
 			finding.Fix = "make the alternate a fanout exchange with a queue bound to it"
 		}
 		return finding
@@ -217,7 +219,7 @@ func checkMissingAlternates(p *pass) {
 	reportByCause(p, p.faults(fault.AlternateAbsent), func(f *fault.Fault) string { return f.Exchange.Name }, func(faults []*fault.Fault) Finding {
 		f := faults[0]
 		return Finding{
-			Message: fmt.Sprintf("%s has no alternate exchange, so it drops what matches no binding, such as %s", exchangeLabel(f.Exchange.Name), such(f, f.Exchange)),
+			Message: fmt.Sprintf("%s has no alternate exchange, so it drops what matches no binding, such as %s", exchangeLabel(f.Exchange.Name), describeExample(f, f.Exchange)),
 			Fix:     "set alternate_exchange to a fanout exchange with a queue",
 		}
 	})

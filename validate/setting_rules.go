@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -66,68 +68,61 @@ type cause struct {
 
 // named reads "queue a", or "queues a and b".
 func named(subjects []subject) string {
-	var byKind groups[topology.Kind, subject]
+	var byKind group.Groups[topology.Kind, subject]
 	for _, s := range subjects {
-		byKind.add(s.kind, s)
+		byKind.Add(s.kind, s)
 	}
 	text := ""
-	for i, kind := range byKind.keys {
+	for i, kind := range byKind.Keys {
 		if i > 0 {
 			text += " and "
 		}
-		names := distinct(byKind.members[kind], func(s subject) string { return s.name })
+		names := group.Names(byKind.Members[kind], func(s subject) string { return s.name })
 		if kind == topology.KindBinding {
 			text += "binding " + names[0]
 		} else {
-			text += display.Plural(len(names), kindWord(kind)) + " " + display.Names(names)
+			text += display.Objects(kind, names)
 		}
 	}
 	return text
 }
 
-// also names the subjects after the first, as [Finding.Also] has them.
-func also(subjects []subject) []string {
+// namesAfterFirst names the subjects after the first, as [Finding.Also] has them.
+func namesAfterFirst(subjects []subject) []string {
 	sameKind := slices.DeleteFunc(slices.Clone(subjects), func(s subject) bool { return s.kind != subjects[0].kind })
-	return distinct(sameKind, func(s subject) string { return s.name })[1:]
-}
-
-func kindWord(kind topology.Kind) string {
-	if kind == topology.KindOperatorPolicy {
-		return "operator policy"
-	}
-	return string(kind)
+	return group.Names(sameKind, func(s subject) string { return s.name })[1:]
 }
 
 // blame adds an object to a cause, unless the rule is silenced for it or the value is refused anyway.
-func (p *pass) blame(causes *groups[cause, subject], c cause, s subject) {
-	if !p.silenced(s) && !p.refused[c.pos] {
-		causes.add(c, s)
+func (p *pass) blame(causes *group.Groups[cause, subject], c cause, s subject) {
+	if !p.silenced(s) && !p.resultOf(settingInvalid).refused[c.pos] {
+		causes.Add(c, s)
 	}
 }
 
-func (p *pass) reportCauses(causes groups[cause, subject]) {
-	for _, c := range causes.keys {
-		subjects := causes.members[c]
-		p.report(subjects[0], Finding{Pos: c.pos, Also: also(subjects), Message: named(subjects) + ": " + c.message, Fix: c.fix})
+func (p *pass) reportCauses(causes group.Groups[cause, subject]) {
+	for _, c := range causes.Keys {
+		subjects := causes.Members[c]
+		p.report(subjects[0], Finding{Pos: c.pos, Also: namesAfterFirst(subjects), Message: named(subjects) + ": " + c.message, Fix: c.fix})
 	}
 }
 
 func checkRefusals(p *pass) {
-	var causes groups[cause, subject]
+	var causes group.Groups[cause, subject]
 	for _, r := range p.Refusals() {
-		if !p.foreign(r.Object) {
-			p.blame(&causes, cause{r.Pos, r.Message, r.Fix}, subject{kind: r.Kind, name: r.Name, Declaration: r.Object})
+		if s := (subject{kind: r.Kind, name: r.Name, Declaration: r.Object}); !p.foreign(r.Object) && !p.silenced(s) {
+			causes.Add(cause{r.Pos, r.Message, r.Fix}, s)
 		}
 	}
 	p.refused = map[topology.Position]bool{}
-	for _, c := range causes.keys {
+	for _, c := range causes.Keys {
 		p.refused[c.pos] = c.pos.Line > 0
 	}
 	p.reportCauses(causes)
 }
 
 func checkIgnoredSettings(p *pass) {
-	var causes groups[cause, subject]
+	var causes group.Groups[cause, subject]
 	for _, queue := range p.Queues {
 		if !queue.External {
 			p.blameOverrides(&causes, ofQueue(queue.Queue), queue.Overrides)
@@ -140,7 +135,7 @@ func checkIgnoredSettings(p *pass) {
 	}
 	for policy, kind := range p.policies() {
 		for _, key := range policy.Definition.Keys() {
-			if policy.ApplyTo == "all" || p.foreign(&policy.Declaration) || bearsOn(key, appliesToKind(policy)) {
+			if policy.ApplyTo == "all" || p.foreign(&policy.Declaration) || effective.ActsOn(key, appliesToKind(policy)) {
 				continue
 			}
 			p.blame(&causes, cause{
@@ -159,7 +154,7 @@ func appliesToKind(policy *topology.Policy) topology.Kind {
 	return topology.KindQueue
 }
 
-func (p *pass) blameOverrides(causes *groups[cause, subject], s subject, overrides []topology.Override) {
+func (p *pass) blameOverrides(causes *group.Groups[cause, subject], s subject, overrides []topology.Override) {
 	for _, o := range overrides {
 		what := display.Name(o.Key)
 		if o.From.Policy != nil {
@@ -181,9 +176,9 @@ func (p *pass) blameOverrides(causes *groups[cause, subject], s subject, overrid
 }
 
 func checkPriorityOverflow(p *pass) {
-	var causes groups[cause, subject]
+	var causes group.Groups[cause, subject]
 	for _, q := range p.Queues {
-		if !q.External && q.MaxPriority.Value > 0 && (q.MaxLength.Set || q.MaxLengthBytes.Set) && q.Overflow.Value == topology.DropHead {
+		if !q.External && q.MaxPriority.Value > 0 && effective.DropsOldest(q) {
 			p.blame(&causes, cause{
 				q.MaxPriority.From.Pos, "at the length limit the message of highest priority is the one that goes, since it is the head",
 				"set overflow: reject-publish",

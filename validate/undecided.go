@@ -3,6 +3,7 @@ package validate
 import (
 	"fmt"
 
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -50,7 +51,7 @@ func checkUndecided(p *pass) {
 	}
 	if len(places) > 0 {
 		p.report(places[0], Finding{
-			Also:    also(places),
+			Also:    namesAfterFirst(places),
 			Message: fmt.Sprintf("the work limit was reached at %s, so routing faults there may be missed", named(places)),
 			Fix:     "use fewer # words in the patterns there, declare publishers, or cover the place with tests",
 		})
@@ -60,22 +61,22 @@ func checkUndecided(p *pass) {
 func checkUndecidedPolicies(p *pass) {
 	// A pattern that the broker refuses too is already reported as invalid.
 	refused := map[topology.Position]bool{}
-	var undecided groups[clash, subject]
+	var undecided group.Groups[clash, subject]
 	for m := range p.policyMatches() {
 		for _, policy := range m.Undecided {
 			p.addClash(&undecided, clash{policy: policy}, m)
 		}
 	}
-	if len(undecided.keys) > 0 {
+	if len(undecided.Keys) > 0 {
 		for _, refusal := range p.Refusals() {
 			refused[refusal.Pos] = true
 		}
 	}
-	for _, c := range undecided.keys {
+	for _, c := range undecided.Keys {
 		if pos := c.policy.At("pattern"); pos.Line == 0 || !refused[pos] {
-			p.reportClash(c, undecided.members[c], Finding{
+			p.reportClash(c, undecided.Members[c], Finding{
 				Pos:     pos,
-				Message: fmt.Sprintf("the pattern of %s cannot be matched offline, so %s may have settings that were not checked", c.label(c.policy), named(undecided.members[c])),
+				Message: fmt.Sprintf("the pattern of %s cannot be matched offline, so %s may have settings that were not checked", c.label(c.policy), named(undecided.Members[c])),
 				Fix:     "write a simpler pattern, with no syntax that only PCRE has",
 			})
 		}

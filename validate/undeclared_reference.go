@@ -5,8 +5,10 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/fault"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -72,7 +74,7 @@ type use struct {
 
 type referenceCheck struct {
 	*pass
-	missing groups[missingName, use]
+	missing group.Groups[missingName, use]
 	// unrouted is filled by unroutedAt.
 	unrouted map[string]*fault.Fault
 }
@@ -83,7 +85,7 @@ func (c *referenceCheck) declared(r role, name string) bool {
 
 func (c *referenceCheck) refer(r role, name string, u use) {
 	if !c.declared(r, name) && !c.silenced(u.subject) {
-		c.missing.add(missingName{r, name}, u)
+		c.missing.Add(missingName{r, name}, u)
 	}
 }
 
@@ -126,13 +128,13 @@ func (c *referenceCheck) checkDeadLetterTarget(queue *topology.QueueSettings) {
 	if queue.External || !exchange.Set {
 		return
 	}
-	target, setting := deadLetterExchange, exchange
-	if exchange.Value == "" && key.Set {
-		target, setting = deadLetterQueue, key
+	target, given := deadLetterExchange, exchange
+	if _, byName := effective.DeadLetterQueue(queue); byName {
+		target, given = deadLetterQueue, key
 	}
-	if !c.declared(target, setting.Value) {
+	if !c.declared(target, given.Value) {
 		rejection := &topology.Scenario{Message: topology.Message{Key: queue.Name}, Reject: map[string]int{queue.Name: 1}}
-		c.refer(target, setting.Value, use{ofQueue(queue.Queue), queue.Name, setting.From.Pos, rejection})
+		c.refer(target, given.Value, use{ofQueue(queue.Queue), queue.Name, given.From.Pos, rejection})
 	}
 }
 
@@ -158,7 +160,7 @@ func (c *referenceCheck) checkTest(test *topology.Test) {
 const maxSuggestions = 100
 
 func (c *referenceCheck) reportAll() {
-	if len(c.missing.keys) == 0 {
+	if len(c.missing.Keys) == 0 {
 		return
 	}
 	names := map[topology.Kind][]string{}
@@ -168,12 +170,12 @@ func (c *referenceCheck) reportAll() {
 	for _, queue := range c.Queues {
 		names[topology.KindQueue] = append(names[topology.KindQueue], queue.Name)
 	}
-	for i, missing := range c.missing.keys {
+	for i, missing := range c.missing.Keys {
 		if i == maxSuggestions {
 			clear(names)
 		}
-		uses := c.missing.members[missing]
-		users := distinct(uses, func(u use) string { return u.user })
+		uses := c.missing.Members[missing]
+		users := group.Names(uses, func(u use) string { return u.user })
 		subjects := make([]subject, len(uses))
 		for i, u := range uses {
 			subjects[i] = u.subject
@@ -185,7 +187,7 @@ func (c *referenceCheck) reportAll() {
 			witness = simulate.Arguments(*uses[0].witness)
 		}
 		c.report(subjects[0], Finding{
-			Pos: uses[0].pos, Also: also(subjects), Witness: witness,
+			Pos: uses[0].pos, Also: namesAfterFirst(subjects), Witness: witness,
 			Message: fmt.Sprintf(missing.role.text, display.Names(users), display.Name(missing.name)),
 			Fix:     c.fix(missing, names[missing.role.kind]),
 		})

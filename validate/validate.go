@@ -8,9 +8,7 @@ package validate
 import (
 	"cmp"
 	"slices"
-	"sync"
 
-	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -60,25 +58,26 @@ type Options struct {
 // Check returns the findings on one vhost, by position. It honours the vhost's
 // lint.rules and each object's lint_ignore, and reports an unknown rule name in either.
 func Check(vhost *topology.Resolved, options Options) []Finding {
-	p := &pass{Resolved: vhost, simulator: simulate.New(vhost)}
-	p.survey = sync.OnceValue(p.simulator.Survey)
-	isOff := func(rule Rule) bool {
-		return slices.Contains(options.Ignore, rule.Name) || vhost.Vhost.LintRules[rule.Name] == "off"
+	a := newAnalysis(vhost, options)
+	if slices.ContainsFunc(routingRules(), func(rule Rule) bool { return !a.isOff(rule) }) {
+		go a.survey()
 	}
-	routing := slices.DeleteFunc(routingRules(), isOff)
-	if len(routing) > 0 {
-		go p.survey() // beside the other rules; the first routing rule waits for it
+	// The rules that need no survey run while it is under way.
+	return a.check(slices.Concat(localRules(), []Rule{undeclaredReference}, routingRules()))
+}
+
+func (a *analysis) check(rules []Rule) []Finding {
+	names := &pass{analysis: a}
+	names.checkRuleNames()
+	findings := names.findings
+	for _, rule := range rules {
+		findings = append(findings, a.resultOf(rule).findings...)
 	}
-	p.checkRuleNames()
-	for _, rule := range slices.DeleteFunc(slices.Concat(localRules(), []Rule{undeclaredReference}, routing), isOff) {
-		p.rule = rule
-		rule.check(p)
-	}
-	slices.SortStableFunc(p.findings, func(a, b Finding) int {
+	slices.SortStableFunc(findings, func(a, b Finding) int {
 		return cmp.Or(a.Pos.Compare(b.Pos), cmp.Compare(a.Rule, b.Rule))
 	})
 	// A value that comes from defaults or an alias is met once for each object that has it.
-	return slices.CompactFunc(p.findings, func(a, b Finding) bool {
+	return slices.CompactFunc(findings, func(a, b Finding) bool {
 		return a.Pos == b.Pos && a.Rule == b.Rule && a.Message == b.Message
 	})
 }

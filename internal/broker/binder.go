@@ -2,13 +2,13 @@ package broker
 
 import (
 	"context"
-	"math"
 	"strconv"
 	"sync"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -45,7 +45,7 @@ func (w *Writer) tryOverAMQP(ctx context.Context, vhost string, write func(*amqp
 
 // fitsAMQP is false where arguments could take other types than over HTTP, and so mean another binding.
 func fitsAMQP(b *topology.Binding) bool {
-	return len(b.Arguments) == 0 && max(len(b.Source), len(b.Destination), len(b.Key)) <= math.MaxUint8
+	return len(b.Arguments) == 0 && max(len(b.Source), len(b.Destination), len(b.Key)) <= facts.MaxNameBytes
 }
 
 // tryUnbindOverAMQP is for a binding whose key may be a weight. Cut short, its removal would leave
@@ -64,7 +64,7 @@ func (w *Writer) tryUnbindOverAMQP(ctx context.Context, vhost string, b *topolog
 
 // tryDeclareOverAMQP is for a replicated queue. Cut short, its declaration would leave it listed and dead.
 func (w *Writer) tryDeclareOverAMQP(ctx context.Context, vhost string, q *topology.Queue, arguments topology.Table) {
-	if q.Type == topology.Classic || len(q.Name) > math.MaxUint8 {
+	if q.Type == topology.Classic || len(q.Name) > facts.MaxNameBytes {
 		return
 	}
 	w.tryOverAMQP(ctx, vhost, func(channel *amqp.Channel) error {

@@ -122,7 +122,8 @@ func (r *Reader) BacklogBytes(ctx context.Context, vhost, name string, messages 
 	if err != nil {
 		return 0, false, fmt.Errorf("reading queue %q: %w", name, err)
 	}
-	if reply.Bytes == nil || reply.counts().Messages < messages {
+	// The size is collected on a clock of its own, so a 0 can be behind the count that came with it.
+	if reply.Bytes == nil || reply.counts().Messages < messages || messages > 0 && *reply.Bytes == 0 {
 		return 0, false, nil
 	}
 	return *reply.Bytes, true, nil

@@ -9,6 +9,8 @@ import (
 
 	amqp10 "github.com/Azure/go-amqp"
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 )
 
 // Depth is a queue as a passive declare sees it: up to date, but blind to messages
@@ -95,7 +97,7 @@ func (w *Writer) CheckQueueAnswers(ctx context.Context, vhost, name string) erro
 		return err
 	}
 	subscribe := w.subscribeOverAMQP091
-	if overview.Version.AtLeast(4, 0) {
+	if facts.NativeAMQP10.In(overview.Version) {
 		subscribe = w.subscribeOverAMQP10
 	}
 	w.probing.Lock()

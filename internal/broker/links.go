@@ -10,6 +10,8 @@ import (
 	"slices"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
+
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 )
 
 // Parameter is a shovel, a federation upstream or a set of those. Its value can hold passwords.
@@ -26,7 +28,7 @@ func (p Parameter) complete() bool { return p.Component != "" && p.Value != nil 
 // is all of them. It takes the policymaker tag.
 func (r *Reader) Parameters(ctx context.Context) ([]Parameter, error) {
 	listed, err := getList[Parameter](ctx, r.client, &request{
-		tag:  tagPolicymaker,
+		tag:  facts.Policymaker,
 		send: func(api *rabbithole.Client) error { return sent(api.ListRuntimeParameters()) },
 	})
 	if err != nil {
@@ -38,7 +40,7 @@ func (r *Reader) Parameters(ctx context.Context) ([]Parameter, error) {
 // IsAdministrator reports whether the account has that tag.
 func (r *Reader) IsAdministrator(ctx context.Context) (bool, error) {
 	tags, err := r.UserTags(ctx)
-	return slices.Contains(tags, tagAdministrator), err
+	return facts.HasTag(tags, facts.Administrator), err
 }
 
 // ShowsShovels reports whether the broker has the shovel management plugin. Any account can tell,

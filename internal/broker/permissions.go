@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
-	"slices"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -28,7 +28,7 @@ func (w wirePermissions) complete() bool {
 
 // Unrestricted reports whether the account is known to be allowed every name in the vhost.
 func (r *Reader) Unrestricted(ctx context.Context, vhost string) (bool, error) {
-	if tags, err := r.UserTags(ctx); err != nil || !slices.Contains(tags, tagAdministrator) {
+	if tags, err := r.UserTags(ctx); err != nil || !facts.HasTag(tags, facts.Administrator) {
 		return false, err
 	}
 	reply, err := getOne[wirePermissions](ctx, r.client, &request{
@@ -44,9 +44,9 @@ func (r *Reader) Unrestricted(ctx context.Context, vhost string) (bool, error) {
 // ProbeQueue fails as declaring the queue would for want of a permission, and declares nothing.
 // The broker looks at the dead-letter exchange, which may be nil, only if the queue is missing.
 func (w *Writer) ProbeQueue(ctx context.Context, vhost, name string, deadLetterExchange any) error {
-	arguments := topology.Table{"x-max-length-bytes": probeText}
+	arguments := topology.Table{setting.Argument(setting.MaxLengthBytes): probeText}
 	if deadLetterExchange != nil {
-		arguments["x-dead-letter-exchange"] = deadLetterExchange
+		arguments[setting.Argument(setting.DeadLetterExchange)] = deadLetterExchange
 	}
 	return unlessInvalid(w.DeclareQueue(ctx, vhost, &topology.Queue{Name: name, Type: topology.Classic, Durable: true, Arguments: arguments}))
 }
@@ -95,7 +95,7 @@ func (w *Writer) ProbeBindings(ctx context.Context, vhost string, bindings []*to
 }
 
 func unbindNothing(channel *amqp.Channel, b *topology.Binding) error {
-	if max(len(b.Source), len(b.Destination), len(b.Key)) > math.MaxUint8 {
+	if max(len(b.Source), len(b.Destination), len(b.Key)) > facts.MaxNameBytes {
 		return nil // made over HTTP, and too long for AMQP
 	}
 	arguments := amqp.Table{"x-" + probeText: true}

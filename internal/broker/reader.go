@@ -12,6 +12,7 @@ import (
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -99,7 +100,7 @@ func (r *Reader) Overview(ctx context.Context) (*Overview, error) {
 // ClusterID returns the cluster's permanent identity, or "" for an account without the
 // policymaker tag, which may not read it.
 func (r *Reader) ClusterID(ctx context.Context) (string, error) {
-	if tags, err := r.UserTags(ctx); err != nil || !slices.Contains(tags, tagPolicymaker) && !slices.Contains(tags, tagAdministrator) {
+	if tags, err := r.UserTags(ctx); err != nil || !facts.HasTag(tags, facts.Policymaker) {
 		return "", err
 	}
 	reply, err := getOne[wireClusterID](ctx, r.client, &request{
@@ -128,7 +129,7 @@ func (r *Reader) UserTags(ctx context.Context) ([]string, error) {
 // seesAllVhosts reports whether the account is told of vhosts that it has no permissions in.
 func (r *Reader) seesAllVhosts(ctx context.Context) (bool, error) {
 	tags, err := r.UserTags(ctx)
-	return slices.Contains(tags, tagAdministrator) || slices.Contains(tags, tagMonitoring), err
+	return facts.HasTag(tags, facts.Monitoring), err
 }
 
 // Vhosts lists the vhosts that the account can see, by name and without their objects.
@@ -156,7 +157,7 @@ func (r *Reader) findVhost(ctx context.Context, name string) (*wireVhost, error)
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Contains(tags, tagAdministrator) {
+	if !facts.HasTag(tags, facts.Administrator) {
 		listed, err := r.listVhosts(ctx)
 		if i := slices.IndexFunc(listed, func(v wireVhost) bool { return *v.Name == name }); i >= 0 {
 			return &listed[i], nil

@@ -6,9 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
-
-	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
 
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -35,21 +32,17 @@ func (s *State) Whole() *topology.Vhost {
 	return &whole
 }
 
-type lists struct {
-	overview                   *Overview
-	vhost                      *wireVhost
-	vhostSought                bool
-	exchanges                  []wireExchange
-	queues                     []wireQueue
-	bindings                   []wireBinding
-	policies, operatorPolicies []wirePolicy
+// ReadVhost reads the kinds of object that decide where a vhost's messages go, whole, or fails.
+// A vhost that is known to be missing is [ErrNotFound].
+func (r *Reader) ReadVhost(ctx context.Context, name string) (*State, error) {
+	return r.ReadListings(ctx, name, ListExchanges, ListQueues, ListBindings, ListPolicies, ListOperatorPolicies)
 }
 
-// ReadVhost reads a vhost whole, or fails. One that is known to be missing is [ErrNotFound].
-func (r *Reader) ReadVhost(ctx context.Context, name string) (*State, error) {
+// ReadListings is [Reader.ReadVhost] for those kinds. Bindings must come after their ends.
+func (r *Reader) ReadListings(ctx context.Context, name string, listings ...Listing) (*State, error) {
 	// The lists disagree on whether the vhost exists if it is created just as they are read.
 	for try := 1; ; try++ {
-		l, err := r.readLists(ctx, name)
+		l, err := r.readLists(ctx, name, listings)
 		missing := errors.Is(err, ErrNotFound)
 		switch {
 		case err != nil && !missing:
@@ -59,12 +52,41 @@ func (r *Reader) ReadVhost(ctx context.Context, name string) (*State, error) {
 		case missing && l.vhost == nil && l.overview != nil && l.vhostSought:
 			return nil, r.explainUnlistedVhost(ctx, name)
 		case try == 1:
+			continue
 		case missing && l.vhost != nil:
 			return nil, r.hiddenVhost(name, "exists, but its objects are not shown")
 		default:
 			return nil, fmt.Errorf("the broker's replies disagree on whether vhost %q exists; if it is being created or deleted, try again", name)
 		}
 	}
+}
+
+// ReadVhosts reads the named vhost or, for "", each one that the account may read. It calls
+// denied for one that is listed and may not be read, as the monitoring tag lists them all.
+func (r *Reader) ReadVhosts(ctx context.Context, only string, denied func(vhost string, err error)) ([]*State, error) {
+	if only != "" {
+		state, err := r.ReadVhost(ctx, only)
+		return []*State{state}, err
+	}
+	vhosts, err := r.Vhosts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var states []*State
+	for _, vhost := range vhosts {
+		switch state, err := r.ReadVhost(ctx, vhost.Name); {
+		case err == nil:
+			states = append(states, state)
+		case IsDenied(err):
+			denied(vhost.Name, err)
+		case !errors.Is(err, ErrNotFound): // One that is missing has been deleted since it was listed.
+			return nil, err
+		}
+	}
+	if len(states) == 0 {
+		return nil, fmt.Errorf("user %q can read no vhost: give it permissions on one (^$ is enough)", r.Username())
+	}
+	return states, nil
 }
 
 // explainUnlistedVhost allows for 4.2.9 and 4.3.3, which answer 404 for a vhost that the account may not see.
@@ -92,115 +114,6 @@ func (r *Reader) hiddenVhost(name, finding string) error {
 type hiddenVhostError struct{ text string }
 
 func (e *hiddenVhostError) Error() string { return e.text }
-
-func (r *Reader) readLists(ctx context.Context, name string) (*lists, error) {
-	var l lists
-	reads := []func() error{
-		func() (err error) { l.overview, err = r.Overview(ctx); return err },
-		func() (err error) { l.vhost, err = r.findVhost(ctx, name); l.vhostSought = err == nil; return err },
-		func() (err error) { l.exchanges, err = r.listExchanges(ctx, name); return err },
-		func() (err error) { l.queues, err = r.listQueues(ctx, name, declarationsOnly()); return err },
-		func() (err error) {
-			l.bindings, err = r.listBindings(ctx, name, func(api *rabbithole.Client) error { return sent(api.ListBindingsIn(name)) })
-			return err
-		},
-		func() (err error) { l.policies, err = r.listPolicies(ctx, name, topology.KindPolicy); return err },
-		func() (err error) {
-			l.operatorPolicies, err = r.listPolicies(ctx, name, topology.KindOperatorPolicy)
-			return err
-		},
-	}
-	// Each runs to its end, so that the error reported does not depend on a race.
-	var group sync.WaitGroup
-	failures := make([]error, len(reads))
-	for i, read := range reads {
-		group.Go(func() { failures[i] = read() })
-	}
-	group.Wait()
-	return &l, cmp.Or(failures...)
-}
-
-func (r *Reader) listExchanges(ctx context.Context, vhost string) ([]wireExchange, error) {
-	listed, err := getList[wireExchange](ctx, r.client, &request{
-		vhost: vhost, query: withoutStatistics(),
-		send: func(api *rabbithole.Client) error { return sent(api.ListExchangesIn(vhost)) },
-	})
-	if err != nil {
-		return nil, fmt.Errorf("listing the exchanges of vhost %q: %w", vhost, err)
-	}
-	return listed, nil
-}
-
-func (r *Reader) listPolicies(ctx context.Context, vhost string, kind topology.Kind) ([]wirePolicy, error) {
-	listed, err := getList[wirePolicy](ctx, r.client, &request{vhost: vhost, send: func(api *rabbithole.Client) error {
-		if kind == topology.KindOperatorPolicy {
-			return sent(api.ListOperatorPoliciesIn(vhost))
-		}
-		return sent(api.ListPoliciesIn(vhost))
-	}})
-	if err != nil {
-		return nil, fmt.Errorf("listing the policies of vhost %q: %w", vhost, err)
-	}
-	slices.SortFunc(listed, func(a, b wirePolicy) int { return cmp.Compare(*a.Name, *b.Name) })
-	return listed, nil
-}
-
-type object struct {
-	kind topology.Kind
-	name string
-}
-
-func (l *lists) state() *State {
-	vhost := l.vhost.model()
-	vhost.Version = l.overview.Version
-	vhost.Policies = models(l.policies, wirePolicy.model)
-	vhost.OperatorPolicies = models(l.operatorPolicies, wirePolicy.model)
-	s := &State{
-		Vhost: vhost, Owned: &topology.Vhost{Name: vhost.Name, Version: vhost.Version},
-		PropertiesKeys: make(map[topology.BindingID][]string, len(l.bindings)),
-	}
-	homes := make(map[object]*topology.Vhost, len(l.exchanges)+len(l.queues))
-	homeOf := func(o object, owned bool) *topology.Vhost {
-		if homes[o] = s.Vhost; owned {
-			homes[o] = s.Owned
-		}
-		return homes[o]
-	}
-
-	slices.SortFunc(l.exchanges, func(a, b wireExchange) int { return cmp.Compare(*a.Name, *b.Name) })
-	for _, listed := range l.exchanges {
-		exchange := listed.model()
-		if home := homeOf(object{topology.KindExchange, exchange.Name}, listed.owned() && !exchange.Builtin()); !exchange.Builtin() {
-			home.Exchanges = append(home.Exchanges, exchange)
-		}
-	}
-	slices.SortFunc(l.queues, func(a, b wireQueue) int { return cmp.Compare(*a.Name, *b.Name) })
-	for _, listed := range l.queues {
-		home := homeOf(object{topology.KindQueue, *listed.Name}, listed.owned())
-		home.Queues = append(home.Queues, listed.model())
-	}
-	for _, listed := range l.bindings {
-		s.addBinding(listed, homes)
-	}
-	slices.SortFunc(s.Vhost.Bindings, CompareBindings)
-	slices.SortFunc(s.Owned.Bindings, CompareBindings)
-	return s
-}
-
-func (s *State) addBinding(listed wireBinding, homes map[object]*topology.Vhost) {
-	binding := listed.model()
-	source, destination := homes[object{topology.KindExchange, binding.Source}], homes[object{binding.DestinationKind, binding.Destination}]
-	id := binding.ID()
-	s.PropertiesKeys[id] = append(s.PropertiesKeys[id], listed.propertiesKey())
-	switch {
-	case len(s.PropertiesKeys[id]) > 1:
-	case source == s.Vhost && destination == s.Vhost:
-		s.Vhost.Bindings = append(s.Vhost.Bindings, binding)
-	default:
-		// An end that is in neither list came or went between the requests, so it is someone's live object.
-		s.Owned.Bindings = append(s.Owned.Bindings, binding)
-	}
-}
 
 // CompareBindings orders bindings by source, destination, key and arguments.
 func CompareBindings(a, b *topology.Binding) int {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -117,7 +118,7 @@ func (w wireQueue) complete() bool {
 }
 
 func (w wireQueue) model() *topology.Queue {
-	delete(w.Arguments.table, "x-queue-type")
+	delete(w.Arguments.table, facts.QueueTypeArgument)
 	return &topology.Queue{
 		Name: *w.Name, Type: topology.QueueType(w.Type),
 		Durable: bool(*w.Durable), AutoDelete: bool(*w.AutoDelete), Arguments: w.Arguments.table,
@@ -138,7 +139,7 @@ func (w wireQueue) counts() Counts {
 
 // ownedByBroker recognises what the broker or one of its plugins declares for itself.
 func ownedByBroker(name string, arguments topology.Table) bool {
-	for _, prefix := range []string{"amq.", "mqtt-subscription-", "mqtt-will-", "stomp-subscription", "federation: "} {
+	for _, prefix := range []string{facts.BrokerPrefix, "mqtt-subscription-", "mqtt-will-", "stomp-subscription", "federation: "} {
 		if strings.HasPrefix(name, prefix) {
 			return true
 		}

@@ -11,6 +11,8 @@ import (
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -33,12 +35,6 @@ func NewWriter(config Config) (*Writer, error) {
 	reader.dials = reader.client.amqp == nil
 	return &Writer{Reader: reader, binder: newBinder()}, nil
 }
-
-const (
-	tagAdministrator = "administrator"
-	tagPolicymaker   = "policymaker"
-	tagMonitoring    = "monitoring"
-)
 
 type fields = map[string]any
 
@@ -82,14 +78,14 @@ func (w *Writer) PutVhost(ctx context.Context, vhost *topology.Vhost) error {
 	if merged.Protected {
 		body["protected_from_deletion"] = true
 	}
-	return w.write(ctx, &request{vhost: vhost.Name, tag: tagAdministrator, body: body, send: func(api *rabbithole.Client) error {
+	return w.write(ctx, &request{vhost: vhost.Name, tag: facts.Administrator, body: body, send: func(api *rabbithole.Client) error {
 		return sent(api.PutVhost(vhost.Name, rabbithole.VhostSettings{}))
 	}})
 }
 
 // DeleteVhost deletes a vhost with everything in it. It is for throwaway vhosts only.
 func (w *Writer) DeleteVhost(ctx context.Context, name string) error {
-	return unlessMissing(w.write(ctx, &request{vhost: name, tag: tagAdministrator, send: func(api *rabbithole.Client) error {
+	return unlessMissing(w.write(ctx, &request{vhost: name, tag: facts.Administrator, send: func(api *rabbithole.Client) error {
 		return sent(api.DeleteVhost(name))
 	}}))
 }
@@ -100,7 +96,7 @@ func configuring(name string) string { return fmt.Sprintf("configure permission 
 func declaring(name string, handsTo any) string {
 	if exchange, ok := handsTo.(string); ok {
 		if exchange == "" {
-			exchange = "amq.default"
+			exchange = facts.DefaultExchangeAlias
 		}
 		return fmt.Sprintf("configure and read permission on %q and write permission on %q", name, exchange)
 	}
@@ -135,7 +131,7 @@ func (w *Writer) DeclareQueue(ctx context.Context, vhost string, q *topology.Que
 	arguments := q.BrokerArguments(overview.Version)
 	w.tryDeclareOverAMQP(ctx, vhost, q, arguments)
 	return w.write(ctx, &request{
-		vhost: vhost, permission: declaring(q.Name, q.Arguments["x-dead-letter-exchange"]),
+		vhost: vhost, permission: declaring(q.Name, q.Arguments[setting.Argument(setting.DeadLetterExchange)]),
 		body: fields{"durable": q.Durable, "auto_delete": q.AutoDelete, "arguments": arguments},
 		send: func(api *rabbithole.Client) error {
 			return sent(api.DeclareQueue(vhost, q.Name, rabbithole.QueueSettings{}))
@@ -216,7 +212,7 @@ func (w *Writer) PutPolicy(ctx context.Context, vhost string, kind topology.Kind
 	if p.ApplyTo != "" {
 		body["apply-to"] = p.ApplyTo
 	}
-	return w.write(ctx, &request{vhost: vhost, tag: policyTag(kind), body: body, send: func(api *rabbithole.Client) error {
+	return w.write(ctx, &request{vhost: vhost, tag: PolicyTag(kind), body: body, send: func(api *rabbithole.Client) error {
 		if kind == topology.KindOperatorPolicy {
 			return sent(api.PutOperatorPolicy(vhost, p.Name, rabbithole.OperatorPolicy{}))
 		}
@@ -226,7 +222,7 @@ func (w *Writer) PutPolicy(ctx context.Context, vhost string, kind topology.Kind
 
 // DeletePolicy deletes a policy of either kind.
 func (w *Writer) DeletePolicy(ctx context.Context, vhost string, kind topology.Kind, name string) error {
-	return unlessMissing(w.write(ctx, &request{vhost: vhost, tag: policyTag(kind), send: func(api *rabbithole.Client) error {
+	return unlessMissing(w.write(ctx, &request{vhost: vhost, tag: PolicyTag(kind), send: func(api *rabbithole.Client) error {
 		if kind == topology.KindOperatorPolicy {
 			return sent(api.DeleteOperatorPolicy(vhost, name))
 		}
@@ -234,9 +230,10 @@ func (w *Writer) DeletePolicy(ctx context.Context, vhost string, kind topology.K
 	}}))
 }
 
-func policyTag(kind topology.Kind) string {
+// PolicyTag is the user tag that it takes to write a policy of that kind.
+func PolicyTag(kind topology.Kind) string {
 	if kind == topology.KindOperatorPolicy {
-		return tagAdministrator
+		return facts.Administrator
 	}
-	return tagPolicymaker
+	return facts.Policymaker
 }

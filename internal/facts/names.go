@@ -1,6 +1,9 @@
 package facts
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 const (
 	// BrokerPrefix starts the names that only the broker and its plugins may declare.
@@ -24,3 +27,38 @@ func IsOwnName(name string) bool { return strings.HasPrefix(name, OwnPrefix) }
 
 // IsBrokerName reports whether only the broker or a plugin can have declared the name.
 func IsBrokerName(name string) bool { return strings.HasPrefix(name, BrokerPrefix) }
+
+// BuiltinExchange is one that every vhost has without its being declared. All are durable.
+type BuiltinExchange struct {
+	Name, Type string
+	Internal   bool
+}
+
+var builtinExchanges = []BuiltinExchange{
+	{Name: "", Type: "direct"},
+	{Name: "amq.direct", Type: "direct"},
+	{Name: "amq.fanout", Type: "fanout"},
+	{Name: "amq.headers", Type: "headers"},
+	{Name: "amq.match", Type: "headers"},
+	{Name: "amq.rabbitmq.trace", Type: "topic", Internal: true},
+	{Name: "amq.topic", Type: "topic"},
+}
+
+// BuiltinExchanges lists them in order of name.
+func BuiltinExchanges() []BuiltinExchange { return slices.Clone(builtinExchanges) }
+
+// FindBuiltinExchange returns the one with that name. The default exchange is "".
+func FindBuiltinExchange(name string) (BuiltinExchange, bool) {
+	for _, exchange := range builtinExchanges {
+		if exchange.Name == name {
+			return exchange, true
+		}
+	}
+	return BuiltinExchange{}, false
+}
+
+// IsBuiltinExchange reports whether every vhost has an exchange of that name.
+func IsBuiltinExchange(name string) bool {
+	_, found := FindBuiltinExchange(name)
+	return found
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
 )
 
@@ -24,7 +25,7 @@ func BenchmarkMove(b *testing.B) {
 		}
 		plain := func(s *stage) { node.PlainMove(s, s.vhost, "work", count, mover.MaxBatch) }
 		once := func(s *stage) {
-			must(mover.Move(s.Context(), s.w, s.vhost, mover.Job{From: "work", Limit: count, InletPrefix: reservedPrefix, Route: func(m *mover.Message) (bool, error) {
+			must(mover.Move(s.Context(), s.w, s.vhost, mover.Job{From: "work", Limit: count, InletPrefix: facts.OwnPrefix, Route: func(m *mover.Message) (bool, error) {
 				m.Queue = "target"
 				return true, nil
 			}}))(s)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -135,7 +136,7 @@ queues: {work: {type: quorum, extra_bindings: keep, bindings: [{exchange: orders
 			s.await(p, reached)
 			s.ok(p.Process.Kill())
 			<-p.exited
-			if plan := s.succeed(s.start(b, file, "plan", "--prune")); !strings.Contains(plan, "did not finish") || strings.Contains(plan, reservedPrefix) {
+			if plan := s.succeed(s.start(b, file, "plan", "--prune")); !strings.Contains(plan, "did not finish") || strings.Contains(plan, facts.OwnPrefix) {
 				t.Fatalf("the plan must show the migration as unfinished, and leave its parts alone:\n%s", plan)
 			}
 		}

@@ -1,129 +1,143 @@
 package migrate
 
 import (
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-// Exchange returns the hazards of replacing an exchange with its form in [Facts.After].
-func (c *Checker) Exchange(name string) []Hazard {
-	before, after := c.live.Exchange(name), c.After.Exchange(name)
-	if before == nil || after == nil || sameExchange(before.Exchange, after.Exchange) {
+// exchangeReplacement is an exchange on either side of its migration.
+type exchangeReplacement struct {
+	*Checker
+	before, after *topology.ExchangeSettings
+}
+
+// impossibleExchangeChecks rule a migration out altogether, so nothing else is then worth saying.
+var impossibleExchangeChecks = []hazard.Check[exchangeReplacement]{
+	{Type: hazard.ExchangeTypeUnknown, Find: exchangeReplacement.findUnknownType},
+}
+
+var exchangeChecks = []hazard.Check[exchangeReplacement]{
+	{Type: hazard.DeadLettersInGap, Find: exchangeReplacement.findDeadLetters},
+	{Type: hazard.AlternateInGap, Find: exchangeReplacement.findUseAsAlternate},
+	{Type: hazard.ExclusiveBindings, Find: exchangeReplacement.findExclusiveBindings},
+	{Type: hazard.BindingInvalid, Find: exchangeReplacement.findInvalidBindings},
+	{Type: hazard.AlternateExchange, Find: exchangeReplacement.findSharedAlternates},
+	{Type: hazard.AlternateCopies, Find: exchangeReplacement.findBorrowedAlternates},
+	{Type: hazard.PolicyTie, Find: exchangeReplacement.findTie},
+	{Type: hazard.NeedsPolicymaker, Find: exchangeReplacement.findMissingTag},
+	{Type: hazard.PublishersInterrupted, Find: exchangeReplacement.findPublishers},
+}
+
+// Exchange returns the hazards of replacing an exchange with its form in [Evidence.After].
+func (c *Checker) Exchange(name string) []hazard.Hazard {
+	x := exchangeReplacement{c, c.live.Exchange(name), c.After.Exchange(name)}
+	if x.before == nil || x.after == nil || x.before.SameDeclaration(x.after.Exchange) {
 		return nil
 	}
-	var hs hazards
-	for _, exchangeType := range slices.Compact([]topology.ExchangeType{before.Type, after.Type}) {
-		if !knownRouting(exchangeType) {
-			hs.refuse("exchange-type-unknown", "an exchange of type %s cannot be migrated, as it may hold messages or route in ways of its own; declare a new one under another name", display.Name(string(exchangeType)))
-			return hs
+	if found := hazard.Run(impossibleExchangeChecks, x); len(found) > 0 {
+		return found
+	}
+	moved := movedBindings{c.live, slices.Concat(x.before.Bindings, c.liveInto[name])}
+	return append(hazard.Run(exchangeChecks, x), hazard.Run(bindingChecks, moved)...)
+}
+
+func (x exchangeReplacement) findUnknownType(r *hazard.Report) {
+	for _, exchangeType := range []topology.ExchangeType{x.before.Type, x.after.Type} {
+		if !hasStandIn(exchangeType) {
+			r.Block("an exchange of type %s cannot be migrated, as it may hold messages or route in ways of its own; declare a new one under another name", display.Name(string(exchangeType)))
+			return
 		}
 	}
-	c.checkFeeders(&hs, name)
-	c.checkOutgoing(&hs, before, after)
-	c.checkBindings(&hs, slices.Concat(before.Bindings, c.liveInto[name]))
-	for _, alternate := range alternateArguments(before.Exchange, after.Exchange) {
-		if c.canNet(alternate, name) {
-			hs.note("alternate-copies", "alternate exchange %s may get copies of messages that are published during the swap", display.Name(alternate))
-		} else {
-			hs.refuseWithout(hazard.DataLoss, name, "alternate-exchange",
-				"messages that are published during the swap would go to alternate exchange %s instead of their queues; that is avoided only if it is a fanout that nothing else feeds, or is set by a policy", display.Name(alternate))
-		}
-	}
-	if exchangePoliciesDisagree(before.Policy) {
-		refuseTie(&hs, before.Policy)
-	}
-	c.requirePolicymaker(&hs, "routes messages while the exchange has no bindings")
-	if !before.Internal {
-		hs.note("publishers-interrupted", "a publisher that sends while it is missing has its channel closed, and must resend what was not confirmed")
-	}
-	return hs
 }
 
-func sameExchange(a, b *topology.Exchange) bool {
-	return a.Type == b.Type && a.Durable == b.Durable && a.AutoDelete == b.AutoDelete && a.Internal == b.Internal && a.Arguments.Equal(b.Arguments)
-}
-
-// exchangePoliciesDisagree leaves out the keys that only queues read.
-func exchangePoliciesDisagree(choice topology.PolicyChoice) bool {
-	var outcomes []string
-	for _, policy := range effective.Candidates(choice) {
-		read := topology.Table{}
-		if policy != nil {
-			maps.Copy(read, policy.Definition)
-		}
-		maps.DeleteFunc(read, func(key string, _ any) bool {
-			return key != alternateExchange && !strings.HasPrefix(key, "federation-upstream")
-		})
-		outcomes = append(outcomes, read.String())
-	}
-	return len(distinct(outcomes)) > 1
-}
-
-// checkFeeders finds what the broker itself sends to the exchange by name, and drops while it is missing.
-func (c *Checker) checkFeeders(hs *hazards, name string) {
-	// At-least-once dead-lettering keeps a message until the exchange is back.
-	for _, source := range namesOf(c.deadLetterers[name], func(q *topology.QueueSettings) bool { return !q.AtLeastOnce.Value }) {
-		hs.refuseWithout(hazard.DataLoss, source, "dead-letters-in-gap",
-			"queue %s dead-letters into it, and what dies during the swap is lost; use at-least-once dead-lettering, or a new exchange under another name", display.Name(source))
-	}
-	for _, source := range distinct(c.alternateOf[name]) {
-		hs.refuseWithout(hazard.DataLoss, source, "alternate-in-gap",
-			"it is the alternate exchange of %s, and what that cannot route during the swap is lost; use a new exchange under another name", display.Name(source))
+// findDeadLetters passes over at-least-once dead-lettering, which keeps a message until the exchange is back.
+func (x exchangeReplacement) findDeadLetters(r *hazard.Report) {
+	for _, source := range namesOf(x.feeders[x.before.Name].DeadLettering, func(q *topology.QueueSettings) bool { return !q.AtLeastOnce.Value }) {
+		r.BlockLoss(source, "queue %s dead-letters into it, and what dies during the swap is lost; use at-least-once dead-lettering, or a new exchange under another name", display.Name(source))
 	}
 }
 
-func (c *Checker) checkOutgoing(hs *hazards, before, after *topology.ExchangeSettings) {
+func (x exchangeReplacement) findUseAsAlternate(r *hazard.Report) {
+	for _, source := range distinct(x.feeders[x.before.Name].AlternateOf) {
+		r.BlockLoss(source, "it is the alternate exchange of %s, and what that cannot route during the swap is lost; use a new exchange under another name", display.Name(source))
+	}
+}
+
+func (x exchangeReplacement) findExclusiveBindings(r *hazard.Report) {
 	var private []string
-	for _, b := range before.Bindings {
-		if b.DestinationKind == topology.KindQueue && c.owned[b.Destination] {
+	for _, b := range x.before.Bindings {
+		if b.DestinationKind == topology.KindQueue && x.owned[b.Destination] {
 			private = append(private, b.Destination)
 		}
 	}
 	if len(private) > 0 {
-		hs.refuse("exclusive-bindings", "it is bound to %s, which only the owning connection or plugin can bind again; disconnect those clients first", display.Names(distinct(private)))
+		r.Block("it is bound to %s, which only the owning connection or plugin can bind again; disconnect those clients first", display.Names(distinct(private)))
 	}
-	for _, b := range after.Bindings {
-		if !bindable(after.Type, b) {
-			hs.refuse("binding-invalid", "binding %s could not be put back, as a %s exchange does not accept it", display.Text(b.String()), after.Type)
+}
+
+func (x exchangeReplacement) findInvalidBindings(r *hazard.Report) {
+	for _, b := range x.after.Bindings {
+		if len(b.Refusals(x.after.Type, x.live.Version)) > 0 {
+			r.Block("binding %s could not be put back, as a %s exchange does not accept it", display.Text(b.String()), x.after.Type)
 		}
 	}
 }
 
-// bindable reports whether an exchange of that type accepts the binding.
-func bindable(exchangeType topology.ExchangeType, b *topology.Binding) bool {
-	for _, refusal := range topology.Resolve(&topology.Vhost{
-		Name:      "/",
-		Exchanges: []*topology.Exchange{{Name: "x", Type: exchangeType, Durable: true}},
-		Queues:    []*topology.Queue{{Name: "q", Type: topology.Classic, Durable: true}},
-		Bindings:  []*topology.Binding{{Source: "x", Destination: "q", DestinationKind: topology.KindQueue, Key: b.Key, Arguments: b.Arguments}},
-	}).Refusals() {
-		if refusal.Kind == topology.KindBinding {
-			return false
+func (x exchangeReplacement) findSharedAlternates(r *hazard.Report) {
+	for _, alternate := range alternateArguments(x.before.Exchange, x.after.Exchange) {
+		if !x.canFeedTwin(alternate, x.before.Name) {
+			r.BlockLoss(x.before.Name, "messages that are published during the swap would go to alternate exchange %s instead of their queues; "+
+				"that is avoided only if it is a fanout that nothing else feeds, or is set by a policy", display.Name(alternate))
 		}
 	}
-	return true
+}
+
+func (x exchangeReplacement) findBorrowedAlternates(r *hazard.Report) {
+	for _, alternate := range alternateArguments(x.before.Exchange, x.after.Exchange) {
+		if x.canFeedTwin(alternate, x.before.Name) {
+			r.Warn("alternate exchange %s may get copies of messages that are published during the swap", display.Name(alternate))
+		}
+	}
+}
+
+func (x exchangeReplacement) findTie(r *hazard.Report) {
+	choice := x.before.Policy
+	if slices.ContainsFunc(effective.Rivals(choice), func(rival *topology.Policy) bool {
+		return effective.DifferFor(topology.KindExchange, choice.Winner, rival)
+	}) {
+		refuseTie(r, choice)
+	}
+}
+
+func (x exchangeReplacement) findMissingTag(r *hazard.Report) {
+	x.requirePolicymaker(r, "routes messages while the exchange has no bindings")
+}
+
+func (x exchangeReplacement) findPublishers(r *hazard.Report) {
+	if !x.before.Internal {
+		r.Warn("a publisher that sends while it is missing has its channel closed, and must resend what was not confirmed")
+	}
 }
 
 // alternateArguments returns the alternate exchanges that would win over the net policy.
 // An internal exchange needs no net, since nobody can publish to it.
 func alternateArguments(exchanges ...*topology.Exchange) (alternates []string) {
 	for _, exchange := range exchanges {
-		if alternate, set := exchange.Arguments[alternateExchange].(string); set && !exchange.Internal {
+		if alternate, set := exchange.Arguments[setting.AlternateExchange].(string); set && !exchange.Internal {
 			alternates = append(alternates, alternate)
 		}
 	}
 	return distinct(alternates)
 }
 
-// canNet reports whether an alternate exchange can be bound to the twin of an exchange. That
+// canFeedTwin reports whether an alternate exchange can be bound to the twin of an exchange. That
 // must pass on every message, let in no other exchange's, and leave its own routing as it is.
-func (c *Checker) canNet(alternate, exchange string) bool {
+func (c *Checker) canFeedTwin(alternate, exchange string) bool {
 	a := c.live.Exchange(alternate)
 	if a == nil {
 		a = c.After.Exchange(alternate)
@@ -134,7 +148,8 @@ func (c *Checker) canNet(alternate, exchange string) bool {
 	if len(a.Bindings) == 0 && (a.AutoDelete || a.AlternateExchange.Set) {
 		return false
 	}
-	return len(c.deadLetterers[alternate]) == 0 && !c.bound[alternate] &&
-		!slices.ContainsFunc(c.alternateOf[alternate], func(name string) bool { return name != exchange }) &&
+	feeders := c.feeders[alternate]
+	return len(feeders.DeadLettering) == 0 && len(feeders.BoundTo) == 0 &&
+		!slices.ContainsFunc(feeders.AlternateOf, func(name string) bool { return name != exchange }) &&
 		!slices.ContainsFunc(c.After.Vhost.Publishers, func(p *topology.Publisher) bool { return p.Exchange == alternate })
 }

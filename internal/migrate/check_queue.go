@@ -5,43 +5,60 @@ import (
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/routing"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/internal/text/units"
-	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-// Queue returns the hazards of replacing a queue with its form in [Facts.After].
-func (c *Checker) Queue(name string) []Hazard {
-	before, after := c.live.Queue(name), c.After.Queue(name)
-	if before == nil || after == nil || sameQueue(before.Queue, after.Queue, c.live.Version) {
-		return nil // at most an unfinished migration to clear up, which nothing should stop
+// queueReplacement is a queue on either side of its migration.
+type queueReplacement struct {
+	*Checker
+	before, after *topology.QueueSettings
+	name          string
+	// limits are those of the new form, and backlog counts the messages that must move.
+	limits  effective.Limits
+	backlog int64
+	net     queueNet
+}
+
+// impossibleQueueChecks rule a migration out altogether, so nothing else is then worth saying.
+var impossibleQueueChecks = []hazard.Check[queueReplacement]{
+	{Type: hazard.Stream, Find: queueReplacement.findStream},
+	{Type: hazard.AutoDelete, Find: queueReplacement.findAutoDelete},
+}
+
+var queueChecks = []hazard.Check[queueReplacement]{
+	{Type: hazard.Alarm, Find: queueReplacement.findAlarm},
+	{Type: hazard.Consumers, Find: queueReplacement.findConsumers},
+	{Type: hazard.Uncounted, Find: queueReplacement.findMissingCount},
+	{Type: hazard.BacklogOverLimit, Find: queueReplacement.findExcess},
+	{Type: hazard.BacklogBytes, Find: queueReplacement.findByteLimit},
+	{Type: hazard.BacklogExpires, Find: queueReplacement.findExpiry},
+	{Type: hazard.TTLRestarts, Find: queueReplacement.findTTL},
+	{Type: hazard.DefaultExchangePublisher, Find: queueReplacement.findPublishersByName},
+	{Type: hazard.DefaultExchangeDeadLetters, Find: queueReplacement.findDeadLettersByName},
+	{Type: hazard.OperatorPolicy, Find: queueReplacement.findOperatorLimits},
+	{Type: hazard.PolicyTie, Find: queueReplacement.findTie},
+	{Type: hazard.NeedsPolicymaker, Find: queueReplacement.findMissingTag},
+	{Type: hazard.MessagesConverted, Find: queueReplacement.findOtherProtocols},
+	{Type: hazard.UndeclaredPublishers, Find: queueReplacement.findUndeclaredPublishers},
+}
+
+// Queue returns the hazards of replacing a queue with its form in [Evidence.After].
+func (c *Checker) Queue(name string) []hazard.Hazard {
+	before, after, version := c.live.Queue(name), c.After.Queue(name), c.live.Version
+	if before == nil || after == nil || before.SameDeclaration(after.Queue, version) {
+		return nil // There is at most an unfinished migration to clear up, which nothing should stop.
 	}
-	var hs hazards
-	switch {
-	case before.Type == topology.Stream:
-		hs.refuse("stream", "a stream cannot be migrated, as its offsets and history would not survive; declare a new one under another name")
-		return hs
-	case before.AutoDelete:
-		hs.refuse("auto-delete", "an auto-delete queue cannot be migrated, as it goes with its messages when a consumer leaves; let it go, then apply")
-		return hs
+	q := queueReplacement{c, before, after, name, effective.LimitsOf(after, version), c.Counts[name].Messages, queueNetFor(before, version)}
+	if found := hazard.Run(impossibleQueueChecks, q); len(found) > 0 {
+		return found
 	}
-	c.checkAlarm(&hs, name)
-	c.checkConsumers(&hs, name)
-	c.checkBacklog(&hs, before, after)
-	c.checkDefaultExchange(&hs, name)
-	c.checkBindings(&hs, before.Bindings)
-	c.checkHoldingQueues(&hs, before, after)
-	c.checkNet(&hs, before)
-	if len(before.Bindings) == 0 {
-		hs.note("undeclared-publishers", "it has no bindings, so only the default exchange can feed it, which cannot be diverted; "+
-			"the migration is called off if a message comes within %s, and a later one can be lost", unboundQuietTime)
-	} else {
-		hs.note("undeclared-publishers", "whatever is sent to it through the default exchange by a publisher that the file does not declare can be lost")
-	}
-	return hs
+	return append(hazard.Run(queueChecks, q), hazard.Run(bindingChecks, movedBindings{c.live, before.Bindings})...)
 }
 
 func (c *Checker) isResumed(queue string) bool {
@@ -49,82 +66,56 @@ func (c *Checker) isResumed(queue string) bool {
 	return resumed
 }
 
-// checkAlarm lets an unfinished migration go on, which can at least put the routing back.
-func (c *Checker) checkAlarm(hs *hazards, name string) {
-	if c.Alarm != nil && !c.isResumed(name) {
-		hs.refuse("alarm", "%v, so the backlog could not be moved; clear the alarm first", c.Alarm)
+func (q queueReplacement) findStream(r *hazard.Report) {
+	if q.before.Type == topology.Stream {
+		r.Block("a stream cannot be migrated, as its offsets and history would not survive; declare a new one under another name")
 	}
 }
 
-func (c *Checker) checkNet(hs *hazards, before *topology.QueueSettings) {
-	net := queueNetFor(before, c.live.Version)
-	if net.catches && net.undecided {
-		refuseTie(hs, before.Policy)
-	}
-	if net.catches {
-		c.requirePolicymaker(hs, "catches messages at the queue's delivery limit")
-	}
-	mayLook := net.limitLeft(c.mayWritePolicies()) == nil
-	for _, protocol := range c.Protocols {
-		switch {
-		case !broker.NamesAMQP10(protocol):
-			hs.note("messages-converted", "%s clients are connected; their messages move as AMQP 0-9-1, which drops the properties that it has no place for", display.Text(protocol))
-		case c.live.Version.AtLeast(4, 0) && !mayLook:
-			hs.note("messages-converted", "AMQP 1.0 clients are connected, and the queue's delivery limit cannot be lifted to look for their messages; "+
-				"those in the backlog move as AMQP 0-9-1, without subject, group-sequence, typed ids and the like")
-		}
+func (q queueReplacement) findAutoDelete(r *hazard.Report) {
+	if q.before.AutoDelete {
+		r.Block("an auto-delete queue cannot be migrated, as it goes with its messages when a consumer leaves; let it go, then apply")
 	}
 }
 
-func sameQueue(a, b *topology.Queue, version topology.Version) bool {
-	const limit = "x-delivery-limit"
-	first, second := a.BrokerArguments(version), b.BrokerArguments(version)
-	if (a.UnlimitedDeliveries || b.UnlimitedDeliveries) &&
-		topology.MeansUnlimitedDeliveries(first[limit], version) && topology.MeansUnlimitedDeliveries(second[limit], version) {
-		second[limit] = first[limit]
+// findAlarm lets an unfinished migration go on, which can at least put the routing back.
+func (q queueReplacement) findAlarm(r *hazard.Report) {
+	if q.Alarm != nil && !q.isResumed(q.name) {
+		r.Block("%v, so the backlog could not be moved; clear the alarm first", q.Alarm)
 	}
-	return a.Durable == b.Durable && a.AutoDelete == b.AutoDelete && first.Equal(second)
 }
 
-func (c *Checker) checkConsumers(hs *hazards, name string) {
+func (q queueReplacement) findConsumers(r *hazard.Report) {
 	// After a kill the statistics still show our own consumer. The migration looks for itself.
-	if c.isResumed(name) {
+	if q.isResumed(q.name) {
 		return
 	}
-	consumers, counted := c.Consumers[name]
-	switch unacked := c.Counts[name].Unacked; {
+	consumers, counted := q.Consumers[q.name]
+	switch unacked := q.Counts[q.name].Unacked; {
 	case consumers > 0:
-		hs.refuseWithout(hazard.CancelConsumers, "", "consumers", "its %s will be cancelled, and must subscribe again", display.Count(consumers, "consumer"))
+		r.Block("its %s will be cancelled, and must subscribe again", display.Count(consumers, "consumer"))
 	case unacked > 0:
-		hs.refuseWithout(hazard.CancelConsumers, "", "consumers", "a client holds %s unacknowledged, which the migration would have to wait for", display.Count(unacked, "message"))
+		r.Block("a client holds %s unacknowledged, which the migration would have to wait for", display.Count(unacked, "message"))
 	case !counted:
-		hs.note("consumers", "the broker lists no consumers without its metrics collector; apply counts them, and needs %s if there are any", hazard.CancelConsumers)
+		r.Warn("the broker lists no consumers without its metrics collector; apply counts them, and needs %s if there are any", hazard.CancelConsumersFlag)
 	}
 }
 
-func (c *Checker) checkBacklog(hs *hazards, before, after *topology.QueueSettings) {
-	counts, asked := c.Counts[before.Name]
-	if asked && !counts.Known && !c.isResumed(before.Name) {
-		hs.refuse("uncounted", "the broker gives no message count for it, as when its node is down; bring that back, or try again")
+func (q queueReplacement) findMissingCount(r *hazard.Report) {
+	if counts, asked := q.Counts[q.name]; asked && !counts.Known && !q.isResumed(q.name) {
+		r.Block("the broker gives no message count for it, as when its node is down; bring that back, or try again")
 	}
-	if counts.Messages == 0 {
-		return
+}
+
+func (q queueReplacement) findExcess(r *hazard.Report) {
+	if err := overLimit(q.limits, q.backlog, q.Bytes[q.name]); err != nil && q.backlog > 0 {
+		r.Block("%v; let consumers drain it, or raise the limit", err)
 	}
-	messages, limits := display.Count(counts.Messages, "message"), effective.LimitsOf(after, c.live.Version)
-	if err := overLimit(limits, counts.Messages, c.Bytes[before.Name]); err != nil {
-		hs.refuse("backlog-over-limit", "%v; let consumers drain it, or raise the limit", err)
-	} else if limits.MaxBytes.Set {
-		hs.note("backlog-bytes", "the backlog is weighed before it moves, and the migration is called off if it is over %s", units.FormatSize(limits.MaxBytes.Value))
-	}
-	if slices.ContainsFunc(effective.Possible(before, c.live.Version), func(was *topology.QueueSettings) bool { return effective.Tightened(was.Expires, limits.Expires) }) {
-		hs.refuseWithout(hazard.DataLoss, before.Name, "backlog-expires",
-			"the new queue is deleted with its %s once it has been unused for %s%s", messages, units.FormatDuration(limits.Expires.Value), limits.Caveat(limits.Expires))
-	}
-	switch ttl := limits.MessageTTL; {
-	case ttl.Set && ttl.Value == 0 && limits.LacksDeadLetterExchange:
-		hs.refuseWithout(hazard.DataLoss, before.Name, "backlog-expires", "the new TTL of 0%s would discard its %s", limits.Caveat(ttl), messages)
-	case ttl.Set:
-		hs.note("ttl-restarts", "the TTL of %s starts anew for its %s", units.FormatDuration(ttl.Value), messages)
+}
+
+func (q queueReplacement) findByteLimit(r *hazard.Report) {
+	if limit := q.limits.MaxBytes; limit.Set && q.backlog > 0 && overLimit(q.limits, q.backlog, q.Bytes[q.name]) == nil {
+		r.Warn("the backlog is measured before it moves, and the migration is called off if it is over %s", units.FormatSize(limit.Value))
 	}
 }
 
@@ -140,31 +131,51 @@ func overLimit(limits effective.Limits, messages, bytes int64) error {
 	return nil
 }
 
-// checkDefaultExchange finds routes that cannot be diverted, since they go by the queue's name.
-func (c *Checker) checkDefaultExchange(hs *hazards, name string) {
-	const gap = "through the default exchange, which cannot be diverted, so what arrives during the swap is lost"
-	for _, publisher := range c.After.Vhost.Publishers {
-		if publisher.Exchange == "" && sendsWithKey(publisher, name) {
-			hs.refuseWithout(hazard.DataLoss, name, "default-exchange-publisher",
-				"publisher %s reaches it %s; have it publish to a named exchange first", display.Name(publisher.Name), gap)
-		}
+func (q queueReplacement) discardsOnArrival() bool {
+	return q.limits.MessageTTL.Set && q.limits.MessageTTL.Value == 0 && q.limits.LacksDeadLetterExchange
+}
+
+func (q queueReplacement) findExpiry(r *hazard.Report) {
+	if q.backlog == 0 {
+		return
 	}
-	sources := namesOf(c.deadLetterers[""], func(source *topology.QueueSettings) bool {
-		return source.Name != name && c.deadLettersWithKey(source, name)
-	})
-	if len(sources) > 0 {
-		hs.refuseWithout(hazard.DataLoss, name, "default-exchange-dead-letters",
-			"dead letters from %s reach it %s; send them through a named exchange first", display.Names(sources), gap)
+	messages, expires := display.Count(q.backlog, "message"), q.limits.Expires
+	if slices.ContainsFunc(effective.Possible(q.before, q.live.Version), func(was *topology.QueueSettings) bool { return effective.Tightened(was.Expires, expires) }) {
+		r.BlockLoss(q.name, "the new queue is deleted with its %s once it has been unused for %s%s", messages, units.FormatDuration(expires.Value), q.limits.Caveat(expires))
+	}
+	if q.discardsOnArrival() {
+		r.BlockLoss(q.name, "the new TTL of 0%s would discard its %s", q.limits.Caveat(q.limits.MessageTTL), messages)
+	}
+}
+
+func (q queueReplacement) findTTL(r *hazard.Report) {
+	if ttl := q.limits.MessageTTL; ttl.Set && q.backlog > 0 && !q.discardsOnArrival() {
+		r.Warn("the TTL of %s starts anew for its %s", units.FormatDuration(ttl.Value), display.Count(q.backlog, "message"))
+	}
+}
+
+const byName = "through the default exchange, which cannot be diverted, so what arrives during the swap is lost"
+
+func (q queueReplacement) findPublishersByName(r *hazard.Report) {
+	for _, publisher := range q.After.Vhost.Publishers {
+		if publisher.Exchange == "" && sendsWithKey(publisher, q.name) {
+			r.BlockLoss(q.name, "publisher %s reaches it %s; have it publish to a named exchange first", display.Name(publisher.Name), byName)
+		}
 	}
 }
 
 func sendsWithKey(publisher *topology.Publisher, key string) bool {
-	for _, header := range []string{"CC", "BCC"} {
-		if keys, _ := publisher.Headers[header].([]any); slices.ContainsFunc(keys, func(k any) bool { return topology.EqualValues(k, key) }) {
-			return true
-		}
+	return slices.Contains(facts.ExtraKeys(publisher.Headers), key) ||
+		slices.ContainsFunc(publisher.Keys, func(pattern string) bool { return routing.AdmitsKey(topology.Topic, pattern, key) })
+}
+
+func (q queueReplacement) findDeadLettersByName(r *hazard.Report) {
+	sources := namesOf(q.feeders[""].DeadLettering, func(source *topology.QueueSettings) bool {
+		return source.Name != q.name && q.deadLettersWithKey(source, q.name)
+	})
+	if len(sources) > 0 {
+		r.BlockLoss(q.name, "dead letters from %s reach it %s; send them through a named exchange first", display.Names(sources), byName)
 	}
-	return slices.ContainsFunc(publisher.Keys, func(pattern string) bool { return admitsKey(topology.Topic, pattern, key) })
 }
 
 // deadLettersWithKey reports whether a message can leave the queue with that routing key.
@@ -177,35 +188,32 @@ func (c *Checker) deadLettersWithKey(source *topology.QueueSettings, key string)
 		if exchange == nil {
 			exchange = c.live.Exchange(b.Source)
 		}
-		return admitsKey(exchange.Type, b.Key, key)
+		return routing.AdmitsKey(exchange.Type, b.Key, key)
 	})
 }
 
-// admitsKey reports whether a binding lets some message with that routing key through.
-func admitsKey(exchangeType topology.ExchangeType, bindingKey, key string) bool {
-	if exchangeType != topology.Direct && exchangeType != topology.Topic {
-		return true
+func (q queueReplacement) findUndeclaredPublishers(r *hazard.Report) {
+	if len(q.before.Bindings) > 0 {
+		r.Warn("whatever is sent to it through the default exchange by a publisher that the file does not declare can be lost")
+		return
 	}
-	trace, err := simulate.New(topology.Resolve(&topology.Vhost{
-		Exchanges: []*topology.Exchange{{Name: "x", Type: exchangeType}},
-		Queues:    []*topology.Queue{{Name: "q", Type: topology.Classic}},
-		Bindings:  []*topology.Binding{{Source: "x", Destination: "q", DestinationKind: topology.KindQueue, Key: bindingKey}},
-	})).Run(topology.Scenario{Message: topology.Message{Exchange: "x", Key: key}})
-	return err != nil || len(trace.Routed) > 0
+	r.Warn("it has no bindings, so only the default exchange can feed it, which cannot be diverted; "+
+		"the migration is called off if a message comes within %s, and a later one can be lost", unboundQuietTime)
 }
 
-// checkHoldingQueues looks for policies that would make the temporary queues drop messages.
-func (c *Checker) checkHoldingQueues(hs *hazards, before, after *topology.QueueSettings) {
-	holding := partsOf(topology.KindQueue, before.Name).holdingQueues(before.Queue, after.Queue)
-	if c.Tags != nil && anyPolicyMatches(holding, c.After.Vhost.Policies, c.live.Version) {
-		c.requirePolicymaker(hs, "keeps the vhost's policies off the holding queues")
-	}
-	for _, operator := range [][]*topology.Policy{c.live.Vhost.OperatorPolicies, c.After.Vhost.OperatorPolicies} {
-		for _, q := range topology.Resolve(&topology.Vhost{Version: c.live.Version, Queues: holding, OperatorPolicies: operator}).Queues {
-			for _, possible := range effective.Possible(q, c.live.Version) {
-				if effective.LimitsOf(possible, c.live.Version).CouldDiscard() {
-					hs.refuse("operator-policy", "operator policy %s could discard messages from the holding queues; have its pattern pass over names that start with %q",
-						display.Name(possible.OperatorPolicy.Winner.Name), reservedPrefix)
+func (q queueReplacement) holdingQueues() []*topology.Queue {
+	return partsOf(topology.KindQueue, q.name).holdingQueues(q.before.Queue, q.after.Queue)
+}
+
+func (q queueReplacement) findOperatorLimits(r *hazard.Report) {
+	version := q.live.Version
+	for _, operatorPolicies := range [][]*topology.Policy{q.live.Vhost.OperatorPolicies, q.After.Vhost.OperatorPolicies} {
+		policies := effective.NewPolicies(version, nil, operatorPolicies)
+		for _, holding := range q.holdingQueues() {
+			for _, possible := range effective.Possible(policies.Queue(holding), version) {
+				if effective.LimitsOf(possible, version).CouldDiscard() {
+					r.Block("operator policy %s could discard messages from the holding queues; have its pattern pass over names that start with %q",
+						display.Name(possible.OperatorPolicy.Winner.Name), facts.OwnPrefix)
 					return
 				}
 			}
@@ -213,7 +221,35 @@ func (c *Checker) checkHoldingQueues(hs *hazards, before, after *topology.QueueS
 	}
 }
 
+func (q queueReplacement) findTie(r *hazard.Report) {
+	if q.net.catches && q.net.undecided {
+		refuseTie(r, q.before.Policy)
+	}
+}
+
+func (q queueReplacement) findMissingTag(r *hazard.Report) {
+	if !q.mayWritePolicies() && anyPolicyMatches(q.holdingQueues(), q.After.Vhost.Policies, q.live.Version) {
+		q.requirePolicymaker(r, "keeps the vhost's policies off the holding queues")
+	}
+	if q.net.catches {
+		q.requirePolicymaker(r, "catches messages at the queue's delivery limit")
+	}
+}
+
 func anyPolicyMatches(queues []*topology.Queue, policies []*topology.Policy, version topology.Version) bool {
-	return slices.ContainsFunc(topology.Resolve(&topology.Vhost{Version: version, Queues: queues, Policies: policies}).Queues,
-		func(q *topology.QueueSettings) bool { return q.Policy.Winner != nil || len(q.Policy.Undecided) > 0 })
+	set := topology.NewPolicySet(policies, version)
+	return slices.ContainsFunc(queues, func(q *topology.Queue) bool { return effective.MayHavePolicy(set.ForQueue(q)) })
+}
+
+func (q queueReplacement) findOtherProtocols(r *hazard.Report) {
+	mayLook := q.net.limitLeft(q.mayWritePolicies()) == nil
+	for _, protocol := range q.Protocols {
+		switch {
+		case !broker.NamesAMQP10(protocol):
+			r.Warn("%s clients are connected; their messages move as AMQP 0-9-1, which drops the properties that it has no place for", display.Text(protocol))
+		case facts.NativeAMQP10.In(q.live.Version) && !mayLook:
+			r.Warn("AMQP 1.0 clients are connected, and the queue's delivery limit cannot be lifted to look for their messages; " +
+				"those in the backlog move as AMQP 0-9-1, without subject, group-sequence, typed ids and the like")
+		}
+	}
 }

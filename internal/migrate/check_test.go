@@ -6,22 +6,23 @@ import (
 	"testing"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 // codes writes a hazard that blocks as CODE! or CODE!FLAG=VALUE, and leaves notes out.
-func codes(hazards []Hazard) string {
+func codes(hazards []hazard.Hazard) string {
 	var words []string
 	for _, h := range hazards {
 		if h.Blocks {
-			words = append(words, strings.TrimSuffix(h.Code+"!"+h.Flag+"="+h.FlagValue, "="))
+			words = append(words, strings.TrimSuffix(h.Code+"!"+h.Flag+"="+h.Queue, "="))
 		}
 	}
 	return strings.Join(words, " ")
 }
 
 // checkerFor has the vhost with THIS replaced by before, and then by after.
-func checkerFor(t *testing.T, yaml, before, after string, facts Facts) *Checker {
+func checkerFor(t *testing.T, yaml, before, after string, facts Evidence) *Checker {
 	t.Helper()
 	facts.Live = &broker.State{Vhost: parse(t, strings.ReplaceAll(yaml, "THIS", before)), Owned: &topology.Vhost{}}
 	facts.After = topology.Resolve(parse(t, strings.ReplaceAll(yaml, "THIS", after)))
@@ -34,52 +35,52 @@ func TestQueueHazards(t *testing.T) {
 		deadLetters = "default-exchange-dead-letters!--allow-data-loss=work"
 		plain, ttl  = "{}", "{message_ttl: 1m}"
 	)
-	backlog := Facts{Counts: map[string]broker.Counts{"work": {Known: true, Messages: 10, Ready: 10}}}
-	consumed, manager := Facts{Consumers: map[string]int{"work": 1}}, Facts{Tags: []string{"management"}}
+	backlog := Evidence{Counts: map[string]broker.Counts{"work": {Known: true, Messages: 10, Ready: 10}}}
+	consumed, manager := Evidence{Consumers: map[string]int{"work": 1}}, Evidence{Tags: []string{"management"}}
 	for name, c := range map[string]struct {
 		before, after, rest string
-		facts               Facts
+		facts               Evidence
 		want                string
 	}{
 		"idle":                      {plain, ttl, "", backlog, ""},
 		"already new":               {ttl, ttl, "", consumed, ""},
-		"stream":                    {"{type: stream}", plain, "", Facts{}, "stream!"},
-		"auto-delete":               {"{auto_delete: true}", plain, "", Facts{}, "auto-delete!"},
+		"stream":                    {"{type: stream}", plain, "", Evidence{}, "stream!"},
+		"auto-delete":               {"{auto_delete: true}", plain, "", Evidence{}, "auto-delete!"},
 		"consumer":                  {plain, ttl, "", consumed, "consumers!--cancel-consumers"},
-		"unacknowledged":            {plain, ttl, "", Facts{Counts: map[string]broker.Counts{"work": {Known: true, Messages: 1, Unacked: 1}}}, "consumers!--cancel-consumers"},
-		"our own killed consumer":   {plain, ttl, "", Facts{Consumers: consumed.Consumers, Unfinished: []Unfinished{{Kind: topology.KindQueue, Name: "work"}}}, ""},
+		"unacknowledged":            {plain, ttl, "", Evidence{Counts: map[string]broker.Counts{"work": {Known: true, Messages: 1, Unacked: 1}}}, "consumers!--cancel-consumers"},
+		"our own killed consumer":   {plain, ttl, "", Evidence{Consumers: consumed.Consumers, Unfinished: []Unfinished{{Kind: topology.KindQueue, Name: "work"}}}, ""},
 		"at the limit":              {plain, "{max_length: 10}", "", backlog, ""},
 		"over the limit":            {plain, "{max_length: 9}", "", backlog, "backlog-over-limit!"},
 		"over a policy's limit":     {plain, "{type: quorum}", "policies: {p: {pattern: work, apply_to: quorum_queues, definition: {max-length: 9}}}", backlog, "backlog-over-limit!"},
-		"over the bytes":            {plain, "{max_length_bytes: 9}", "", Facts{Counts: backlog.Counts, Bytes: map[string]int64{"work": 10}}, "backlog-over-limit!"},
+		"over the bytes":            {plain, "{max_length_bytes: 9}", "", Evidence{Counts: backlog.Counts, Bytes: map[string]int64{"work": 10}}, "backlog-over-limit!"},
 		"TTL of 0":                  {plain, "{message_ttl: 0}", "", backlog, "backlog-expires!--allow-data-loss=work"},
-		"publisher by name":         {plain, ttl, `publishers: {p: {exchange: "", keys: [work]}}`, Facts{}, publisher},
-		"publisher by pattern":      {plain, ttl, `publishers: {p: {exchange: "", keys: ["*"]}}`, Facts{}, publisher},
-		"publisher by CC":           {plain, ttl, `publishers: {p: {exchange: "", keys: [x], headers: {CC: [work]}}}`, Facts{}, publisher},
-		"publisher elsewhere":       {plain, ttl, `publishers: {p: {exchange: "", keys: [work.*]}, q: {exchange: amq.direct, keys: [work]}}`, Facts{}, ""},
-		"dead letters by name":      {plain, ttl, "  wait: {dead_letter: {queue: work}}", Facts{}, deadLetters},
-		"dead letters by their key": {plain, ttl, `  wait: {dead_letter: {exchange: ""}, bindings: [{exchange: amq.topic, key: "#"}]}`, Facts{}, deadLetters},
-		"dead letters of other key": {plain, ttl, `  wait: {dead_letter: {exchange: ""}, bindings: [{exchange: amq.direct, key: "#"}]}`, Facts{}, ""},
-		"operator TTL":              {plain, ttl, "operator_policies: {p: {pattern: ., apply_to: queues, definition: {message-ttl: 5}}}", Facts{}, "operator-policy!"},
-		"operator length":           {plain, ttl, "operator_policies: {p: {pattern: ., apply_to: queues, definition: {max-length: 5}}}", Facts{}, ""},
+		"publisher by name":         {plain, ttl, `publishers: {p: {exchange: "", keys: [work]}}`, Evidence{}, publisher},
+		"publisher by pattern":      {plain, ttl, `publishers: {p: {exchange: "", keys: ["*"]}}`, Evidence{}, publisher},
+		"publisher by CC":           {plain, ttl, `publishers: {p: {exchange: "", keys: [x], headers: {CC: [work]}}}`, Evidence{}, publisher},
+		"publisher elsewhere":       {plain, ttl, `publishers: {p: {exchange: "", keys: [work.*]}, q: {exchange: amq.direct, keys: [work]}}`, Evidence{}, ""},
+		"dead letters by name":      {plain, ttl, "  wait: {dead_letter: {queue: work}}", Evidence{}, deadLetters},
+		"dead letters by their key": {plain, ttl, `  wait: {dead_letter: {exchange: ""}, bindings: [{exchange: amq.topic, key: "#"}]}`, Evidence{}, deadLetters},
+		"dead letters of other key": {plain, ttl, `  wait: {dead_letter: {exchange: ""}, bindings: [{exchange: amq.direct, key: "#"}]}`, Evidence{}, ""},
+		"operator TTL":              {plain, ttl, "operator_policies: {p: {pattern: ., apply_to: queues, definition: {message-ttl: 5}}}", Evidence{}, "operator-policy!"},
+		"operator length":           {plain, ttl, "operator_policies: {p: {pattern: ., apply_to: queues, definition: {max-length: 5}}}", Evidence{}, ""},
 		"policy, no tag":            {plain, ttl, "policies: {p: {pattern: ., definition: {max-length: 5}}}", manager, "needs-policymaker!"},
 		"no policy, no tag":         {"{type: quorum}", ttl, "", manager, ""},
 		"delivery limit, no tag":    {"{type: quorum, delivery_limit: 2}", ttl, "", manager, "needs-policymaker!"},
 		"over a tied limit":         {plain, ttl, "policies: {a: {pattern: work, definition: {max-length: 99}}, b: {pattern: work, definition: {max-length: 9}}}", backlog, "backlog-over-limit!"},
-		"tie under the net":         {"{type: quorum, delivery_limit: 2}", ttl, "policies: {a: {pattern: work, definition: {max-length: 99}}, b: {pattern: work, definition: {expires: 9}}}", Facts{}, "policy-tie!"},
-		"tied dead letters":         {plain, ttl, "  wait: {}\npolicies: {a: {pattern: wait, definition: {max-length: 9}}, b: {pattern: wait, definition: {dead-letter-exchange: '', dead-letter-routing-key: work}}}", Facts{}, deadLetters},
-		"tied operator TTL":         {plain, ttl, "operator_policies: {a: {pattern: ., definition: {max-length: 5}}, b: {pattern: ., definition: {message-ttl: 5}}}", Facts{}, "operator-policy!"},
-		"not counted":               {plain, ttl, "", Facts{Counts: map[string]broker.Counts{"work": {}}}, "uncounted!"},
-		"alarm":                     {plain, ttl, "", Facts{Alarm: &broker.AlarmError{}}, "alarm!"},
-		"void header":               {"{bindings: [{exchange: amq.match, headers: {a: undefined}}]}", ttl, "", Facts{}, "binding-unreadable!"},
-		"plugin's exchange":         {"{bindings: [{exchange: x}]}", ttl, "exchanges: {x: {type: x-recent-history}}", Facts{}, "exchange-type-unknown!"},
+		"tie under the net":         {"{type: quorum, delivery_limit: 2}", ttl, "policies: {a: {pattern: work, definition: {max-length: 99}}, b: {pattern: work, definition: {expires: 9}}}", Evidence{}, "policy-tie!"},
+		"tied dead letters":         {plain, ttl, "  wait: {}\npolicies: {a: {pattern: wait, definition: {max-length: 9}}, b: {pattern: wait, definition: {dead-letter-exchange: '', dead-letter-routing-key: work}}}", Evidence{}, deadLetters},
+		"tied operator TTL":         {plain, ttl, "operator_policies: {a: {pattern: ., definition: {max-length: 5}}, b: {pattern: ., definition: {message-ttl: 5}}}", Evidence{}, "operator-policy!"},
+		"not counted":               {plain, ttl, "", Evidence{Counts: map[string]broker.Counts{"work": {}}}, "uncounted!"},
+		"alarm":                     {plain, ttl, "", Evidence{Surroundings: Surroundings{Alarm: &broker.AlarmError{}}}, "alarm!"},
+		"void header":               {"{bindings: [{exchange: amq.match, headers: {a: undefined}}]}", ttl, "", Evidence{}, "binding-unreadable!"},
+		"plugin's exchange":         {"{bindings: [{exchange: x}]}", ttl, "exchanges: {x: {type: x-recent-history}}", Evidence{}, "exchange-type-unknown!"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			hazards := checkerFor(t, "queues:\n  work: THIS\n"+c.rest, c.before, c.after, c.facts).Queue("work")
 			if got := codes(hazards); got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
-			if name == "idle" && !slices.ContainsFunc(hazards, func(h Hazard) bool { return h.Code == "undeclared-publishers" }) {
+			if name == "idle" && !slices.ContainsFunc(hazards, func(h hazard.Hazard) bool { return h.Code == "undeclared-publishers" }) {
 				t.Error("no note on undeclared publishers")
 			}
 		})
@@ -103,7 +104,7 @@ func TestExchangeHazards(t *testing.T) {
 		"key is no weight":       {direct, "{type: x-consistent-hash}", "queues: {q: {bindings: [{exchange: hub, key: k}]}}", "binding-invalid!"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := codes(checkerFor(t, "exchanges:\n  hub: THIS\n"+c.rest, c.before, c.after, Facts{}).Exchange("hub")); got != c.want {
+			if got := codes(checkerFor(t, "exchanges:\n  hub: THIS\n"+c.rest, c.before, c.after, Evidence{}).Exchange("hub")); got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})

@@ -12,6 +12,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
 	"github.com/rmqtopo/rmqtopo/internal/broker/room"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -47,7 +48,7 @@ func (q *queueMigration) evacuate(ctx context.Context) error {
 	case !errors.Is(err, errGap):
 		return err
 	case !q.lossAllowed():
-		return fmt.Errorf("%w (or accept that with %s)", err, hazard.Spell(hazard.DataLoss, q.name))
+		return fmt.Errorf("%w (or accept that with %s)", err, hazard.AllowLoss(q.name))
 	}
 	q.report(Progress{Step: "what arrives through the default exchange in the next moments will be lost", Notice: true})
 	return e.deleteDespiteGrowth(ctx)
@@ -77,7 +78,7 @@ func (e *evacuation) checkBytes(ctx context.Context) error {
 	if !e.target.MaxBytes.Set {
 		return nil
 	}
-	e.report(Progress{Step: "weighing the backlog"})
+	e.report(Progress{Step: "measuring the backlog"})
 	queues := e.mustFit()
 	if ready, err := e.ready(ctx, queues...); err != nil || ready == 0 {
 		return err
@@ -159,7 +160,7 @@ func (e *evacuation) emptyAndDelete(ctx context.Context) error {
 			fewest, deadline = occupied.Ready+occupied.Outstanding, time.Now().Add(e.Patience)
 		case time.Now().Before(deadline):
 		case isOccupied && occupied.Consumers > 0 && !e.CancelConsumers:
-			return fmt.Errorf("%w (allow cancelling consumers with %s)", err, hazard.CancelConsumers)
+			return fmt.Errorf("%w (allow cancelling consumers with %s)", err, hazard.CancelConsumersFlag)
 		default:
 			return fmt.Errorf("after %s without progress, %w", e.Patience, err)
 		}
@@ -182,7 +183,7 @@ func (e *evacuation) deleteIfQuiet(ctx context.Context) error {
 	if len(e.bindings) == 0 {
 		options.Quiet = unboundQuietTime
 	}
-	watch := &quietWatch{evacuation: e, unwatchable: load.Consumers > 0 && e.before.Arguments["x-single-active-consumer"] == true}
+	watch := &quietWatch{evacuation: e, unwatchable: load.Consumers > 0 && e.before.Arguments[setting.Argument(setting.SingleActiveConsumer)] == true}
 	watch.start(ctx)
 	options.Veto = func() error { return inOrder(ctx, watch.conclude, e.lastChecks) }
 	err = emptiness.DeleteQueue(ctx, e.w, e.vhost, e.name, options)
@@ -287,7 +288,7 @@ func (e *evacuation) moveOut(ctx context.Context) (moved int64, err error) {
 // setAside sends a message to the backlog queue, unless that would change it.
 func (e *evacuation) setAside(m *mover.Message) (send bool, err error) {
 	if objection := e.objectionTo(m); objection != nil && e.mayPutBack(m) {
-		e.objection = fmt.Errorf("%w (accept that with %s)", objection, hazard.Spell(hazard.DataLoss, e.name))
+		e.objection = fmt.Errorf("%w (accept that with %s)", objection, hazard.AllowLoss(e.name))
 		if e.source.DeliveryLimit.Set { // the rest of the batch goes on, rather than lose a delivery too
 			return false, nil
 		}

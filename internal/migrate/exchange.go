@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -36,24 +37,29 @@ func ReplaceExchange(ctx context.Context, w *broker.Writer, vhost string, want *
 	after := m.logical.Whole()
 	after.Exchanges[slices.Index(after.Exchanges, x.before)] = want
 	// The plan has refused unless the bindings that the new type rejects are on their way out.
-	after.Bindings = slices.DeleteFunc(after.Bindings, func(b *topology.Binding) bool { return b.Source == want.Name && !bindable(want.Type, b) })
-	x.checker = NewChecker(Facts{Live: m.logical, Unfinished: m.unfinished, After: topology.Resolve(after)})
+	after.Bindings = slices.DeleteFunc(after.Bindings, func(b *topology.Binding) bool { return b.Source == want.Name && !m.accepts(want, b) })
+	x.checker = NewChecker(Evidence{Live: m.logical, Unfinished: m.unfinished, After: topology.Resolve(after)})
 
 	var refusal error
-	stale := m.foundExchange(want.Name) != nil && !sameExchange(x.before, want)
+	stale := m.foundExchange(want.Name) != nil && !x.before.SameDeclaration(want)
 	if stale {
 		refusal = m.refusal(x.checker.Exchange(want.Name))
 	}
 	return m.run(ctx, x, Unfinished{Kind: m.kind, Name: m.name, Exchange: x.before}, stale, refusal)
 }
 
+// accepts reports whether the broker would take the binding on that form of its source.
+func (m *migration) accepts(source *topology.Exchange, b *topology.Binding) bool {
+	return len(b.Refusals(source.Type, m.found.Vhost.Version)) == 0
+}
+
 func (x *exchangeMigration) prepare(ctx context.Context) error {
 	twin := &topology.Exchange{Name: x.twin(), Type: x.before.Type, Durable: true, Internal: true, Arguments: topology.Table{}}
 	maps.Copy(twin.Arguments, x.before.Arguments)
 	// As its own alternate it has none, whatever a policy says.
-	twin.Arguments[alternateExchange] = x.twin()
+	twin.Arguments[setting.AlternateExchange] = x.twin()
 	if alternate := x.checker.live.Exchange(x.name).AlternateExchange; alternate.Set {
-		twin.Arguments[alternateExchange] = alternate.Value
+		twin.Arguments[setting.AlternateExchange] = alternate.Value
 	}
 	if err := x.declareExchanges(ctx, twin); err != nil || x.foundExchange(x.name) != nil {
 		return err
@@ -65,13 +71,13 @@ func (x *exchangeMigration) prepare(ctx context.Context) error {
 func (x *exchangeMigration) spreadNet(ctx context.Context) error {
 	var nets []*topology.Binding
 	for _, alternate := range alternateArguments(x.before, x.want) {
-		if x.checker.canNet(alternate, x.name) {
+		if x.checker.canFeedTwin(alternate, x.name) {
 			nets = append(nets, &topology.Binding{Source: alternate, Destination: x.twin(), DestinationKind: topology.KindExchange, Key: netKey})
 		}
 	}
 	// Under a tie, the check has made sure that the policies agree on all that an exchange reads.
 	definition, _ := currentDefinition(x.checker.live.Exchange(x.name).Policy)
-	definition[alternateExchange] = x.twin()
+	definition[setting.AlternateExchange] = x.twin()
 	if err := x.putNet(ctx, definition); err != nil {
 		return err
 	}
@@ -135,13 +141,13 @@ func (x *exchangeMigration) isWanted(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	x.current = current
-	return sameExchange(current, x.want), nil
+	return current.SameDeclaration(x.want), nil
 }
 
 func (x *exchangeMigration) restore(ctx context.Context) error {
-	remembered := x.bindingsFrom(x.twin()).renamed(x.twin(), x.name).without(func(b *topology.Binding) bool { return !bindable(x.current.Type, b) })
+	remembered := x.bindingsFrom(x.twin()).renamed(x.twin(), x.name).without(func(b *topology.Binding) bool { return !x.accepts(x.current, b) })
 	added := fixed()
-	if sameExchange(x.current, x.want) {
+	if x.current.SameDeclaration(x.want) {
 		added = fixed(x.outgoing...)
 	}
 	bindAdded := func(ctx context.Context) error {

@@ -34,7 +34,7 @@ func exchangeOf(t testing.TB, settings string) *topology.Exchange {
 
 func (s *stage) wantExchange(settings string) {
 	s.Helper()
-	if got := must(s.w.Exchange(s.Context(), s.vhost, "hub"))(s); !sameExchange(got, exchangeOf(s, settings)) {
+	if got := must(s.w.Exchange(s.Context(), s.vhost, "hub"))(s); !got.SameDeclaration(exchangeOf(s, settings)) {
 		s.Errorf("the exchange is %+v, want %s", got, settings)
 	}
 }

@@ -1,8 +1,7 @@
 package migrate
 
 import (
-	amqp "github.com/rabbitmq/amqp091-go"
-
+	"github.com/rmqtopo/rmqtopo/internal/broker/deaths"
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
 )
 
@@ -22,27 +21,7 @@ func resumeExpiration(m *mover.Message, arrivals string) {
 		m.Expiration = expiration
 		delete(m.Headers, expirationHeader)
 	}
-	deaths, _ := m.Headers["x-death"].([]any)
-	if len(deaths) == 0 {
-		return
-	}
-	newest, _ := deaths[0].(amqp.Table)
-	if queue, _ := newest["queue"].(string); queue != arrivals {
-		return
-	}
-	m.Expiration, _ = newest["original-expiration"].(string)
-	var previous amqp.Table
-	if delete(m.Headers, "x-death"); len(deaths) > 1 {
-		m.Headers["x-death"] = deaths[1:]
-		previous, _ = deaths[1].(amqp.Table)
-	}
-	firstDeath, _ := m.Headers["x-first-death-queue"].(string)
-	for _, field := range []string{"queue", "reason", "exchange"} {
-		if firstDeath == arrivals {
-			delete(m.Headers, "x-first-death-"+field)
-		}
-		if delete(m.Headers, "x-last-death-"+field); previous != nil {
-			m.Headers["x-last-death-"+field] = previous[field]
-		}
+	if death, expired := deaths.Undo(m.Headers, arrivals); expired {
+		m.Expiration = death.OriginalExpiration
 	}
 }

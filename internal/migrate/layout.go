@@ -11,27 +11,28 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 // An unfinished migration is stored data that later releases must finish. Whatever this file
 // describes may change only under a new layoutPrefix, and the old one must stay readable.
 const (
-	reservedPrefix  = "rmqtopo."
-	migrationPrefix = reservedPrefix + "migration."
+	migrationPrefix = facts.OwnPrefix + "migration."
 	layoutPrefix    = migrationPrefix + "v1."
 
 	// The arguments of a record.
-	kindArgument   = "x-rmqtopo-kind"
-	nameArgument   = "x-rmqtopo-name"
-	beforeArgument = "x-rmqtopo-before"
+	kindArgument   = facts.OwnHeaderPrefix + "kind"
+	nameArgument   = facts.OwnHeaderPrefix + "name"
+	beforeArgument = facts.OwnHeaderPrefix + "before"
 
 	// expirationHeader holds a message's expiration while it waits in the backlog queue.
-	expirationHeader = "x-rmqtopo-expiration"
+	expirationHeader = facts.OwnHeaderPrefix + "expiration"
 	// echoHeader marks one of the arrivals that may be there twice. Only the run that set it acts on it.
-	echoHeader = "x-rmqtopo-echo"
+	echoHeader = facts.OwnHeaderPrefix + "echo"
 	// netKey marks the binding from an alternate exchange to a twin as ours.
-	netKey = reservedPrefix + "net"
+	netKey = facts.OwnPrefix + "net"
 )
 
 // SampleName stands for the temporary objects in a check of permissions. Nothing has it.
@@ -39,14 +40,14 @@ const SampleName = layoutPrefix + "sample"
 
 // Temporary reports whether an object is one of rmqtopo's own that users are not shown.
 func Temporary(name string) bool {
-	return strings.HasPrefix(name, reservedPrefix) && !IsRingStandIn(name) && name != PolicyMarkerName
+	return facts.IsOwnName(name) && !IsRingStandIn(name) && name != PolicyMarkerName
 }
 
 // ringPrefix starts the name of an exchange that stands in for a destination on a consistent-hash ring.
-const ringPrefix = reservedPrefix + "ring.v1."
+const ringPrefix = facts.OwnPrefix + "ring.v1."
 
 // sourceArgument names the ring's exchange, beside the destination's kind and name.
-const sourceArgument = "x-rmqtopo-source"
+const sourceArgument = facts.OwnHeaderPrefix + "source"
 
 // IsRingStandIn reports whether an exchange is one that [RingStandIn] gives.
 func IsRingStandIn(name string) bool { return strings.HasPrefix(name, ringPrefix) }
@@ -67,7 +68,7 @@ func RingSeat(standIn *topology.Exchange) (source string, kind topology.Kind, na
 }
 
 // PolicyMarkerName is that of [PolicyMarker].
-const PolicyMarkerName = reservedPrefix + "writing-policies"
+const PolicyMarkerName = facts.OwnPrefix + "writing-policies"
 
 // PolicyMarker is a policy that matches nothing, and is there while others are being written.
 //
@@ -75,7 +76,7 @@ const PolicyMarkerName = reservedPrefix + "writing-policies"
 // that is cut in between leaves it listed and not in effect, and repeating it does nothing. Deleting
 // the marker has the broker apply them all again, and one that is left shows that this is still due.
 func PolicyMarker() *topology.Policy {
-	return &topology.Policy{Name: PolicyMarkerName, Pattern: `^rmqtopo\.nothing$`, ApplyTo: "queues", Definition: topology.Table{"max-length": int64(math.MaxInt32)}}
+	return &topology.Policy{Name: PolicyMarkerName, Pattern: `^rmqtopo\.nothing$`, ApplyTo: "queues", Definition: topology.Table{setting.MaxLength: int64(math.MaxInt32)}}
 }
 
 // parts names the temporary objects of one migration. It is their common prefix.
@@ -160,8 +161,6 @@ func readRecord(record *topology.Exchange) (Unfinished, error) {
 	return u, nil
 }
 
-const alternateExchange = "alternate-exchange"
-
 func internalFanout(name string, arguments topology.Table) *topology.Exchange {
 	return &topology.Exchange{Name: name, Type: topology.Fanout, Durable: true, Internal: true, Arguments: arguments}
 }
@@ -170,14 +169,14 @@ func internalFanout(name string, arguments topology.Table) *topology.Exchange {
 // length limit, where the default would drop the oldest.
 func (p parts) holdingQueues(before, after *topology.Queue) []*topology.Queue {
 	backlog := &topology.Queue{Name: p.backlog(), Arguments: topology.Table{}}
-	arrivals := &topology.Queue{Name: p.arrivals(), Arguments: topology.Table{"x-dead-letter-exchange": p.hold()}}
+	arrivals := &topology.Queue{Name: p.arrivals(), Arguments: topology.Table{setting.Argument(setting.DeadLetterExchange): p.hold()}}
 	replicated := before.Type != topology.Classic || after.Type != topology.Classic
 	if replicated {
-		arrivals.Arguments["x-dead-letter-strategy"] = "at-least-once"
+		arrivals.Arguments[setting.Argument(setting.DeadLetterStrategy)] = setting.AtLeastOnce
 	}
 	queues := []*topology.Queue{backlog, arrivals}
 	for _, q := range queues {
-		q.Type, q.Durable, q.Arguments["x-overflow"] = topology.Classic, true, string(topology.RejectPublish)
+		q.Type, q.Durable, q.Arguments[setting.Argument(setting.Overflow)] = topology.Classic, true, string(topology.RejectPublish)
 		if replicated {
 			q.Type, q.UnlimitedDeliveries = topology.Quorum, true
 		}
@@ -189,7 +188,7 @@ func (p parts) holdingQueues(before, after *topology.Queue) []*topology.Queue {
 func (p parts) shieldPolicy(others []*topology.Policy) *topology.Policy {
 	return &topology.Policy{
 		Name: p.shield(), Pattern: "^" + regexp.QuoteMeta(string(p)), ApplyTo: "queues",
-		Priority: priorityAbove(others), Definition: topology.Table{"max-length": int64(math.MaxInt32)},
+		Priority: priorityAbove(others), Definition: topology.Table{setting.MaxLength: int64(math.MaxInt32)},
 	}
 }
 

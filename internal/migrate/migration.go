@@ -25,9 +25,7 @@ const DefaultPatience = 30 * time.Second
 
 // Options are what the user has allowed.
 type Options struct {
-	CancelConsumers bool
-	// AllowDataLoss names the objects whose gaps are accepted; see [Hazard.FlagValue].
-	AllowDataLoss []string
+	hazard.Allowances
 	// Patience bounds each wait for consumers, to acknowledge or to make room.
 	Patience time.Duration
 	// Progress, if not nil, is called as each step begins and as messages move.
@@ -183,14 +181,11 @@ func (m *migration) leftUnfinished(ctx context.Context, err error) error {
 }
 
 // refusal turns the hazards that the options do not allow into an error.
-func (m *migration) refusal(hazards []Hazard) error {
+func (m *migration) refusal(hazards []hazard.Hazard) error {
 	var reasons []string
-	for _, h := range hazards {
-		if h.AllowedBy(m.Options) {
-			continue
-		}
+	for _, h := range hazard.Blockers(m.Allowances, hazards) {
 		if h.Flag != "" {
-			h.Message += " (allow it with " + hazard.Spell(h.Flag, h.FlagValue) + ")"
+			h.Message += " (allow it with " + hazard.Spell(h) + ")"
 		}
 		reasons = append(reasons, h.Message)
 	}

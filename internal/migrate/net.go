@@ -8,7 +8,9 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -62,15 +64,15 @@ func queueNetFor(q *topology.QueueSettings, version topology.Version) queueNet {
 	definition, known := currentDefinition(q.Policy)
 	net := queueNet{definition: definition, limit: limits.DeliveryLimit, undecided: !known, catches: hasOwnDeliveryLimit(limits) && limits.LacksDeadLetterExchange}
 	if net.catches {
-		delete(definition, "dead-letter-routing-key")
-		definition["dead-letter-exchange"] = partsOf(topology.KindQueue, q.Name).hold()
+		delete(definition, setting.DeadLetterRoutingKey)
+		definition[setting.DeadLetterExchange] = partsOf(topology.KindQueue, q.Name).hold()
 	}
 	// No policy can raise an argument or an operator's limit.
-	fixed := slices.ContainsFunc(effective.Candidates(q.OperatorPolicy), func(p *topology.Policy) bool { return p != nil && p.Definition["delivery-limit"] != nil })
-	fixed = fixed || q.Arguments["x-delivery-limit"] != nil
-	net.lifts = known && !fixed && version.AtLeast(4, 0) && limits.DeliveryLimit.Value >= ampleDeliveries
+	fixed := slices.ContainsFunc(effective.Candidates(q.OperatorPolicy), func(p *topology.Policy) bool { return p != nil && p.Definition[setting.DeliveryLimit] != nil })
+	fixed = fixed || q.Arguments[setting.Argument(setting.DeliveryLimit)] != nil
+	net.lifts = known && !fixed && facts.NegativeLimitIsUnlimited.In(version) && limits.DeliveryLimit.Value >= ampleDeliveries
 	if net.lifts {
-		definition["delivery-limit"] = int64(-1)
+		definition[setting.DeliveryLimit] = facts.UnlimitedDeliveries(version)
 	}
 	return net
 }

@@ -14,7 +14,10 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/broker/emptiness"
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -56,7 +59,7 @@ func ReplaceQueue(ctx context.Context, w *broker.Writer, vhost string, want *top
 	if q.before = find(m.logical.Vhost.Queues, func(q *topology.Queue) bool { return q.Name == want.Name }); q.before == nil {
 		return fmt.Errorf("queue %q: %w", want.Name, broker.ErrNotFound)
 	}
-	stale := m.foundQueue(want.Name) != nil && !sameQueue(q.before, want, m.found.Vhost.Version)
+	stale := m.foundQueue(want.Name) != nil && !q.before.SameDeclaration(want, m.found.Vhost.Version)
 	hazards, err := q.check(ctx)
 	if err != nil && m.resumed {
 		return m.leftUnfinished(ctx, err)
@@ -75,13 +78,14 @@ func ReplaceQueue(ctx context.Context, w *broker.Writer, vhost string, want *top
 }
 
 // check repeats the plan's checks on counts that are up to date, and notes what the migration must allow for.
-func (q *queueMigration) check(ctx context.Context) ([]Hazard, error) {
+func (q *queueMigration) check(ctx context.Context) ([]hazard.Hazard, error) {
 	after := q.logical.Whole()
 	after.Queues[slices.Index(after.Queues, q.before)] = q.want
-	facts := Facts{Live: q.logical, Unfinished: q.unfinished, After: topology.Resolve(after)}
-	if err := facts.ReadSurroundings(ctx, q.w.Reader); err != nil {
+	surroundings, err := ReadSurroundings(ctx, q.w.Reader, q.vhost)
+	if err != nil {
 		return nil, err
 	}
+	evidence := Evidence{Live: q.logical, Unfinished: q.unfinished, After: topology.Resolve(after), Surroundings: surroundings}
 	var total broker.Depth
 	for _, name := range []string{q.name, q.backlog(), q.arrivals()} {
 		queue := q.foundQueue(name)
@@ -98,13 +102,13 @@ func (q *queueMigration) check(ctx context.Context) ([]Hazard, error) {
 		total.Ready += depth.Ready
 		total.Consumers += depth.Consumers
 	}
-	facts.Counts = map[string]broker.Counts{q.name: {Known: true, Messages: total.Ready, Ready: total.Ready}}
-	facts.Consumers = map[string]int{q.name: int(total.Consumers)}
+	evidence.Counts = map[string]broker.Counts{q.name: {Known: true, Messages: total.Ready, Ready: total.Ready}}
+	evidence.Consumers = map[string]int{q.name: int(total.Consumers)}
 
-	checker := NewChecker(facts)
+	checker := NewChecker(evidence)
 	q.bindings = checker.live.Queue(q.name).Bindings
 	q.hadConsumers = total.Consumers > 0
-	q.natives.Store(q.found.Vhost.Version.AtLeast(4, 0) && slices.ContainsFunc(facts.Protocols, broker.NamesAMQP10))
+	q.natives.Store(facts.NativeAMQP10.In(q.found.Vhost.Version) && slices.ContainsFunc(evidence.Protocols, broker.NamesAMQP10))
 	if slices.ContainsFunc(q.bindings, func(b *topology.Binding) bool { return checker.live.Exchange(b.Source).Type == topology.ConsistentHash }) {
 		q.echoes.distrust()
 	}
@@ -133,16 +137,14 @@ func (q *queueMigration) ready(ctx context.Context, queues ...string) (total int
 // settings resolves a form of the queue under the user's policies.
 func (q *queueMigration) settings(queue *topology.Queue) *topology.QueueSettings {
 	v := q.logical.Vhost
-	return topology.Resolve(&topology.Vhost{
-		Version: v.Version, Queues: []*topology.Queue{queue}, Policies: v.Policies, OperatorPolicies: v.OperatorPolicies,
-	}).Queues[0]
+	return effective.NewPolicies(v.Version, v.Policies, v.OperatorPolicies).Queue(queue)
 }
 
 func (q *queueMigration) limits(queue *topology.Queue) effective.Limits {
 	return effective.LimitsOf(q.settings(queue), q.found.Vhost.Version)
 }
 
-func (q *queueMigration) lossAllowed() bool { return slices.Contains(q.AllowDataLoss, q.name) }
+func (q *queueMigration) lossAllowed() bool { return hazard.MayLose(q.Allowances, q.name) }
 
 func (q *queueMigration) prepare(ctx context.Context) error {
 	holding, vhost := q.holdingQueues(q.before, q.want), q.logical.Vhost
@@ -152,8 +154,8 @@ func (q *queueMigration) prepare(ctx context.Context) error {
 		return err
 	}
 	// As its own alternate, hold overrides any policy's, which would turn a return into a confirm.
-	hold := &topology.Exchange{Name: q.hold(), Type: topology.Fanout, Durable: true, Arguments: topology.Table{alternateExchange: q.hold()}}
-	if err := q.declareExchanges(ctx, hold, internalFanout(q.catch(), nil), internalFanout(q.relay(), topology.Table{alternateExchange: q.catch()})); err != nil {
+	hold := &topology.Exchange{Name: q.hold(), Type: topology.Fanout, Durable: true, Arguments: topology.Table{setting.AlternateExchange: q.hold()}}
+	if err := q.declareExchanges(ctx, hold, internalFanout(q.catch(), nil), internalFanout(q.relay(), topology.Table{setting.AlternateExchange: q.catch()})); err != nil {
 		return err
 	}
 	for _, queue := range holding {
@@ -248,7 +250,7 @@ func (q *queueMigration) isWanted(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	q.current = current
-	return sameQueue(current, q.want, q.found.Vhost.Version), nil
+	return current.SameDeclaration(q.want, q.found.Vhost.Version), nil
 }
 
 func (q *queueMigration) restore(ctx context.Context) error {

@@ -194,7 +194,7 @@ func TestAnotherUsersIDNeedsTheImpersonatorTag(t *testing.T) {
 
 		s.fill("amq.fanout", "", 1, amqp.Publishing{UserId: b.Username})
 		s.w = plain
-		s.ok(s.replaceQueue("{}", Options{AllowDataLoss: []string{"work"}}))
+		s.ok(s.replaceQueue("{}", Options{Allowances: hazard.Allowances{DataLoss: []string{"work"}}}))
 		if got := s.take("work"); len(got) != 1 || got[0].Headers[mover.UserIDHeader] != b.Username {
 			t.Errorf("got %+v, want the user_id in a header", got)
 		}
@@ -212,13 +212,13 @@ func TestConsumersAreCancelledOnlyOnRequest(t *testing.T) {
 				s.ok(channel.Qos(5, 0, false))
 				deliveries := must(channel.Consume("work", "", false, false, false, false, nil))(t)
 				held := <-deliveries
-				wantError(t, s.replaceQueue("{message_ttl: 1h}", Options{}), hazard.CancelConsumers)
+				wantError(t, s.replaceQueue("{message_ttl: 1h}", Options{}), hazard.CancelConsumersFlag)
 				s.wantTidy()
 
 				p := s.publish("orders", "order.new")
 				consumed := []string{held.MessageId}
 				var consumer sync.WaitGroup
-				s.ok(s.replaceQueue("{message_ttl: 1h}", Options{CancelConsumers: true, Progress: at("deleting the old queue once it is empty", func() {
+				s.ok(s.replaceQueue("{message_ttl: 1h}", Options{Allowances: hazard.Allowances{CancelConsumers: true}, Progress: at("deleting the old queue once it is empty", func() {
 					consumer.Go(func() {
 						time.Sleep(time.Second) // a slow consumer, which the delete must wait for
 						if held.Ack(false) != nil {
@@ -297,7 +297,7 @@ func TestAllowedGapStillMovesTheBacklog(t *testing.T) {
 				s := newStage(t, b, shop(before))
 				backlog := s.fill("", "work", 300, amqp.Publishing{})
 				direct, named := s.publish("", "work"), s.publish("orders", "order.new")
-				s.ok(s.replaceQueue("{message_ttl: 1h}", Options{AllowDataLoss: []string{"work"}}))
+				s.ok(s.replaceQueue("{message_ttl: 1h}", Options{Allowances: hazard.Allowances{DataLoss: []string{"work"}}}))
 				direct.stop()
 				confirmed := named.stopRouted()
 				s.wantQueue("{message_ttl: 1h}")

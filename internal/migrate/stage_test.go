@@ -109,7 +109,7 @@ func (s *stage) wantQueue(settings string) {
 	s.Helper()
 	state := s.read()
 	got := find(state.Vhost.Queues, func(q *topology.Queue) bool { return q.Name == "work" })
-	if got == nil || !sameQueue(got, queueOf(s, settings), state.Vhost.Version) {
+	if got == nil || !got.SameDeclaration(queueOf(s, settings), state.Vhost.Version) {
 		s.Errorf("the queue is %+v, want %s", got, settings)
 	}
 }

@@ -11,11 +11,12 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 // IsFederationKey reports whether a key of a policy names upstreams.
-func IsFederationKey(key string) bool { return strings.HasPrefix(key, "federation-upstream") }
+func IsFederationKey(key string) bool { return strings.HasPrefix(key, setting.FederationUpstream) }
 
 // Federates reports whether the policy, which may be nil, names upstreams.
 func Federates(policy *topology.Policy) bool {
@@ -67,14 +68,14 @@ func (f *federation) upstreamsOf(choice topology.PolicyChoice) (found []upstream
 }
 
 func (f *federation) entriesOf(definition topology.Table) (entries []upstream) {
-	if name, given := definition["federation-upstream"].(string); given {
+	if name, given := definition[setting.FederationUpstream].(string); given {
 		return []upstream{{Name: name}}
 	}
-	if set, given := definition["federation-upstream-set"].(string); given && set != "all" {
+	if set, given := definition[setting.FederationUpstreamSet].(string); given && set != "all" {
 		return f.sets[set]
 	}
 	// A pattern that only the broker can compile may match any name.
-	pattern, _ := definition["federation-upstream-pattern"].(string)
+	pattern, _ := definition[setting.FederationUpstreamPattern].(string)
 	matcher, _ := regexp.Compile(pattern)
 	for _, name := range slices.Sorted(maps.Keys(f.upstreams)) {
 		if matcher == nil || matcher.MatchString(name) {

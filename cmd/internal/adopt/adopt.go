@@ -3,12 +3,11 @@ package adopt
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/migrate"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -16,44 +15,28 @@ import (
 
 // FromBroker reads the named vhost or, for "", each one that the account may read.
 func FromBroker(ctx context.Context, reader *broker.Reader, only string, notice func(string)) (*topology.Topology, error) {
-	vhosts := []*topology.Vhost{{Name: only}}
-	if only == "" {
-		var err error
-		if vhosts, err = reader.Vhosts(ctx); err != nil {
-			return nil, err
-		}
+	states, err := reader.ReadVhosts(ctx, only, func(vhost string, _ error) {
+		notice(fmt.Sprintf("vhost %s is left out: this account has no permissions on it", display.Name(vhost)))
+	})
+	if err != nil {
+		return nil, err
 	}
-	adopted := &topology.Topology{}
-	for _, listed := range vhosts {
-		state, err := reader.ReadVhost(ctx, listed.Name)
-		// The monitoring tag lists vhosts that it cannot open.
-		if only == "" && broker.IsDenied(err) {
-			notice(fmt.Sprintf("vhost %s is left out: this account has no permissions on it", display.Name(listed.Name)))
-			continue
-		}
-		if only == "" && errors.Is(err, broker.ErrNotFound) {
-			continue // deleted since it was listed
-		}
-		if err != nil {
-			return nil, err
-		}
-		vhost, err := declarable(state, notice)
-		if err != nil {
-			return nil, err
-		}
-		adopted.Vhosts = append(adopted.Vhosts, vhost)
-	}
-	if len(adopted.Vhosts) == 0 {
-		return nil, errors.New("this account can read no vhost: give it permissions on one (^$ is enough)")
-	}
-	return adopted, nil
+	return fromStates(states, notice)
 }
 
 // FromDefinitions is FromBroker for an export.
 func FromDefinitions(exported *topology.Topology, notice func(string)) (*topology.Topology, error) {
+	var states []*broker.State
+	for _, vhost := range exported.Vhosts {
+		states = append(states, broker.StateOf(vhost))
+	}
+	return fromStates(states, notice)
+}
+
+func fromStates(states []*broker.State, notice func(string)) (*topology.Topology, error) {
 	adopted := &topology.Topology{}
-	for _, listed := range exported.Vhosts {
-		vhost, err := declarable(broker.StateOf(listed), notice)
+	for _, state := range states {
+		vhost, err := declarable(state, notice)
 		if err != nil {
 			return nil, err
 		}
@@ -99,7 +82,7 @@ func omitRingStandIns(vhost *topology.Vhost, notice func(string)) {
 func keepSubscriptions(vhost, owned *topology.Vhost) {
 	declared := topology.Resolve(vhost)
 	for _, exchange := range owned.Exchanges {
-		if !strings.HasPrefix(exchange.Name, "amq.") {
+		if !facts.IsBrokerName(exchange.Name) {
 			continue
 		}
 		before := len(vhost.Bindings)

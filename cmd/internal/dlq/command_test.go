@@ -36,6 +36,8 @@ func (s *stage) run(exitCode int, args ...string) (stdout, stderr string) {
 	return out.String(), problems.String()
 }
 
+func is(figure *int64, want int64) bool { return figure != nil && *figure == want }
+
 func writeFile(t testing.TB, name, content string) string {
 	path := filepath.Join(t.TempDir(), name)
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
@@ -201,8 +203,8 @@ queues:
 				s.Fatal("the watch ended")
 			}
 			status = decode[Status](lines.Text())
-			return optional(status.Queues[0].GrowthPerMinute) == "3" && optional(status.Queues[0].Messages) == "3" &&
-				optional(status.Queues[1].GrowthPerMinute) == "4" && optional(status.Queues[1].Consumers) == "1"
+			return is(status.Queues[0].GrowthPerMinute, 3) && is(status.Queues[0].Messages, 3) &&
+				is(status.Queues[1].GrowthPerMinute, 4) && is(status.Queues[1].Consumers, 1)
 		})
 		s.check(watch.Process.Signal(os.Interrupt))
 		contains(s, watch.Wait(), "exit status 1")

@@ -4,16 +4,14 @@ import (
 	"fmt"
 	"regexp"
 
-	"al.essio.dev/pkg/shellescape"
-
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-const (
-	deliveryLimitArgument = "x-delivery-limit"
-	replaceQueueFix       = "write `delivery_limit: unlimited` on the queue and run `rmqtopo apply --migrate`, since no policy can raise an argument"
-)
+const replaceQueueFix = "write `delivery_limit: unlimited` on the queue and run `rmqtopo apply --migrate`, since no policy can raise an argument"
 
 // deliveryLimit makes it unsafe to put a message back: how close that is to the limit shows
 // only once it has been taken.
@@ -31,7 +29,7 @@ func findDeliveryLimit(live *topology.Resolved, q *topology.QueueSettings) *deli
 		return nil
 	}
 	// The broker takes any type here, and would count against a float.
-	if value, given := q.Arguments[deliveryLimitArgument]; given {
+	if value, given := q.Arguments[setting.Argument(setting.DeliveryLimit)]; given {
 		if _, whole := value.(int64); !whole {
 			return &deliveryLimit{q.Name, 0, topology.FormatValue(value) + " (argument)", replaceQueueFix}
 		}
@@ -80,7 +78,7 @@ func (l *deliveryLimit) checkReplay(options ReplayOptions) error {
 }
 
 func unlimitedFix(live *topology.Resolved, q *topology.QueueSettings, from topology.Origin) string {
-	unlimited := (&topology.Queue{Type: topology.Quorum, UnlimitedDeliveries: true}).BrokerArguments(live.Version)[deliveryLimitArgument]
+	unlimited := facts.UnlimitedDeliveries(live.Version)
 	switch {
 	case from.Kind == topology.FromArgument:
 		return replaceQueueFix
@@ -88,13 +86,13 @@ func unlimitedFix(live *topology.Resolved, q *topology.QueueSettings, from topol
 		return fmt.Sprintf("set delivery-limit to %d in %s, or have that policy pass over this queue", unlimited, from)
 	}
 	for _, policy := range effective.Candidates(q.Policy) {
-		if policy != nil && policy.Definition["delivery-limit"] == nil {
+		if policy != nil && policy.Definition[setting.DeliveryLimit] == nil {
 			return fmt.Sprintf("add `delivery-limit: %d` to policy %q, since only one policy applies to a queue", unlimited, policy.Name)
 		}
 	}
-	command := shellescape.QuoteCommand([]string{
-		"rabbitmqctl", "set_policy", "-p", live.Vhost.Name, "--apply-to", "quorum_queues", "unlimited-" + q.Name,
-		"^" + regexp.QuoteMeta(q.Name) + "$", fmt.Sprintf(`{"delivery-limit":%d}`, unlimited),
-	})
+	command := display.ShellLine(
+		"rabbitmqctl", "set_policy", "-p", live.Vhost.Name, "--apply-to", "quorum_queues", "unlimited-"+q.Name,
+		"^"+regexp.QuoteMeta(q.Name)+"$", fmt.Sprintf(`{"delivery-limit":%d}`, unlimited),
+	)
 	return "write `delivery_limit: unlimited` on the queue and run `rmqtopo apply --migrate`, or add a policy:\n  " + command
 }

@@ -2,45 +2,36 @@ package dlq
 
 import (
 	"slices"
-	"strings"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/broker/deaths"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 const (
-	deathHeader = "x-death"
 	// replaysHeader counts replays, since 4.x starts x-death anew after a publish.
-	replaysHeader = "x-rmqtopo-replays"
+	replaysHeader = facts.OwnHeaderPrefix + "replays"
 	// replayedAtHeader holds the start of the latest replay, which by it knows a message that has come back.
-	replayedAtHeader = "x-rmqtopo-replayed-at"
+	replayedAtHeader = facts.OwnHeaderPrefix + "replayed-at"
 	// earlierDeathsHeader takes an x-death that the broker would go on to use.
-	earlierDeathsHeader = "x-rmqtopo-earlier-deaths"
+	earlierDeathsHeader = facts.OwnHeaderPrefix + "earlier-deaths"
 	// A copy at the tail has the start of the replay that made it, and the exchange of the original.
-	keptAtHeader   = "x-rmqtopo-kept-at"
-	exchangeHeader = "x-rmqtopo-exchange"
+	keptAtHeader   = facts.OwnHeaderPrefix + "kept-at"
+	exchangeHeader = facts.OwnHeaderPrefix + "exchange"
 )
 
-// unknownReason is that of a message that was published straight to the queue.
-const unknownReason simulate.Reason = "unknown"
+// UnknownReason is that of a message that was published straight to the queue.
+const UnknownReason simulate.Reason = "unknown"
 
 // Reasons lists why a message can be in the queue.
 func Reasons() []string {
 	return []string{
 		string(simulate.Rejected), string(simulate.Expired), string(simulate.MaxLength), string(simulate.DeliveryLimit),
-		string(simulate.Unroutable), string(unknownReason),
+		string(simulate.Unroutable), string(UnknownReason),
 	}
-}
-
-// Death is one entry of x-death.
-type Death struct {
-	simulate.Death
-	// Time is that of the first of Count deaths.
-	Time time.Time `json:"time,omitzero"`
 }
 
 // Origin says why a message is in the queue, and where it belongs.
@@ -56,11 +47,11 @@ type Origin struct {
 type history struct {
 	Origin
 	// deaths are newest first.
-	deaths  []Death
+	deaths  []deaths.Entry
 	replays int64
 }
 
-func (h history) died() bool { return h.Reason != simulate.Unroutable && h.Reason != unknownReason }
+func (h history) died() bool { return h.Reason != simulate.Unroutable && h.Reason != UnknownReason }
 
 // historian reads the histories of one queue's messages.
 type historian struct {
@@ -80,7 +71,7 @@ func (s *Source) historian() historian {
 // read takes the exchange and key that the message was delivered with.
 func (r historian) read(exchange, key string, headers amqp.Table) history {
 	exchange = firstExchange(exchange, headers)
-	h := history{Origin: Origin{Reason: unknownReason, Key: key}, deaths: readDeaths(headers), replays: max(0, integer(headers[replaysHeader]))}
+	h := history{Origin: Origin{Reason: UnknownReason, Key: key}, deaths: deaths.Read(headers), replays: max(0, deaths.Integer(headers[replaysHeader]))}
 	switch {
 	case len(h.deaths) > 0 && !r.republishedUnroutable(exchange, h.deaths[0]):
 		newest := h.deaths[0]
@@ -88,7 +79,7 @@ func (r historian) read(exchange, key string, headers amqp.Table) history {
 		if len(newest.RoutingKeys) > 0 {
 			h.Key = newest.RoutingKeys[0]
 		}
-	case ours(exchange):
+	case facts.IsOwnName(exchange):
 		// A move through one of our own exchanges has replaced the name of the first.
 	case r.hasAlternate(exchange) || !r.boundTo[exchange]:
 		h.Reason, h.From = simulate.Unroutable, exchange
@@ -96,18 +87,16 @@ func (r historian) read(exchange, key string, headers amqp.Table) history {
 	return h
 }
 
-func ours(name string) bool { return strings.HasPrefix(name, "rmqtopo.") }
-
 // firstExchange is the one through which the message, or the original of a copy, reached the queue.
 func firstExchange(exchange string, headers amqp.Table) string {
-	if first, kept := headers[exchangeHeader].(string); kept && ours(exchange) {
+	if first, kept := headers[exchangeHeader].(string); kept && facts.IsOwnName(exchange) {
 		return first
 	}
 	return exchange
 }
 
 // republishedUnroutable recognises a message that an application published with an old x-death.
-func (r historian) republishedUnroutable(exchange string, newest Death) bool {
+func (r historian) republishedUnroutable(exchange string, newest deaths.Entry) bool {
 	q := r.live.Queue(newest.Queue)
 	return q != nil && q.DeadLetterExchange.Set && q.DeadLetterExchange.Value != exchange && r.hasAlternate(exchange) && !r.boundTo[exchange]
 }
@@ -115,50 +104,6 @@ func (r historian) republishedUnroutable(exchange string, newest Death) bool {
 func (r historian) hasAlternate(exchange string) bool {
 	x := r.live.Exchange(exchange)
 	return exchange != "" && x != nil && x.AlternateExchange.Set
-}
-
-// readDeaths skips whatever is malformed: any publisher can write this header.
-func readDeaths(headers amqp.Table) []Death {
-	deaths := []Death{}
-	entries, _ := headers[deathHeader].([]any)
-	for _, entry := range entries {
-		fields, _ := entry.(amqp.Table)
-		death := Death{Death: simulate.Death{
-			Queue: text(fields["queue"]), Reason: simulate.Reason(text(fields["reason"])), Count: integer(fields["count"]),
-			Exchange: text(fields["exchange"]), RoutingKeys: []string{}, OriginalExpiration: text(fields["original-expiration"]),
-		}}
-		if at, ok := fields["time"].(time.Time); ok && printableYear(at) {
-			death.Time = at.UTC()
-		}
-		keys, _ := fields["routing-keys"].([]any)
-		for _, key := range keys {
-			death.RoutingKeys = append(death.RoutingKeys, text(key))
-		}
-		if death.Queue != "" && death.Reason != "" && !slices.ContainsFunc(death.RoutingKeys, tooLong) && !tooLong(death.Queue) {
-			deaths = append(deaths, death)
-		}
-	}
-	return deaths
-}
-
-// tooLong is for a name or key that AMQP cannot carry.
-func tooLong(name string) bool { return len(name) > 255 }
-
-// printableYear is false where a publisher put milliseconds in place of seconds.
-func printableYear(at time.Time) bool { return at.Year() >= 1970 && at.Year() < 9999 }
-
-func text(value any) string {
-	if raw, ok := value.([]byte); ok {
-		return string(raw)
-	}
-	s, _ := value.(string)
-	return s
-}
-
-// integer takes any width.
-func integer(value any) int64 {
-	n, _ := broker.FromAMQP(amqp.Table{"": value})[""].(int64)
-	return n
 }
 
 // Filter picks messages by their [Origin]. An empty list accepts all.

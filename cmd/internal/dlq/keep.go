@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
-	"github.com/rmqtopo/rmqtopo/internal/broker/room"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 )
 
@@ -29,7 +29,7 @@ func (s *Source) CrashWarning() string {
 
 // checkCopySize refuses a queue that a copy, with its added headers, could take over its limit.
 func (s *Source) checkCopySize() error {
-	if s.limit == nil || !room.CountsHeaders(s.live.Version) || !s.limitsOf(s.queue.Name).MaxBytes.Set {
+	if s.limit == nil || !facts.HeadersCountAsBytes.In(s.live.Version) || !s.limitsOf(s.queue.Name).MaxBytes.Set {
 		return nil
 	}
 	return s.limit.refuse("A message that must stay is swapped for a copy with two more headers, for which max_length_bytes may leave no room.")

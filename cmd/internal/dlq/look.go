@@ -10,6 +10,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -42,7 +43,7 @@ func (s *Source) look(ctx context.Context, limit int64, see func(*amqp.Delivery)
 		} else {
 			err = s.consume(ctx, connection, channel, limit, see)
 		}
-		if err != nil && connection.IsClosed() && s.live.Version.AtLeast(4, 0) && broker.IsAMQP(<-closed, amqp.InternalError) {
+		if err != nil && connection.IsClosed() && facts.NativeAMQP10.In(s.live.Version) && broker.IsAMQP(<-closed, amqp.InternalError) {
 			return errUnconvertible
 		}
 		if err != nil {
@@ -110,7 +111,7 @@ func (s *Source) consume(ctx context.Context, connection *amqp.Connection, chann
 	return nil
 }
 
-// exhausted judges a silence.
+// exhausted reports whether a silence means that there are no more messages to be had.
 func (s *Source) exhausted(connection *amqp.Connection, seen int64, silence time.Duration) (bool, error) {
 	depth, err := broker.QueueDepth(connection, s.queue.Name)
 	switch {

@@ -10,6 +10,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/rmqtopo/rmqtopo/cmd/internal/output"
+	"github.com/rmqtopo/rmqtopo/internal/broker/deaths"
 	"github.com/rmqtopo/rmqtopo/internal/broker/verbatim"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 )
@@ -35,10 +37,10 @@ type PeekResult struct {
 	Vhost         string `json:"vhost"`
 	Queue         string `json:"queue"`
 	// Ready is how many messages waited, and Read how many of them were looked at.
-	Ready    int64    `json:"ready"`
-	Read     int64    `json:"read"`
-	Groups   []Group  `json:"groups"`
-	Messages []Letter `json:"messages"`
+	Ready    int64     `json:"ready"`
+	Read     int64     `json:"read"`
+	Groups   []Group   `json:"groups"`
+	Messages []Message `json:"messages"`
 }
 
 // Group counts the messages of one origin.
@@ -48,13 +50,13 @@ type Group struct {
 	Loops int64 `json:"possible_loops"`
 }
 
-// Letter is one message of a look.
-type Letter struct {
+// Message is one message of a look.
+type Message struct {
 	// Position is 1 at the head of the queue.
-	Position int64   `json:"position"`
-	Origin   Origin  `json:"origin"`
-	Deaths   []Death `json:"x_death"`
-	Replays  int64   `json:"replays"`
+	Position int64          `json:"position"`
+	Origin   Origin         `json:"origin"`
+	Deaths   []deaths.Entry `json:"x_death"`
+	Replays  int64          `json:"replays"`
 	// AgeSeconds runs from the newest x-death entry, or else from the timestamp property.
 	AgeSeconds *int64 `json:"age_seconds"`
 	// Loop says which count suggests a loop, if one does.
@@ -62,12 +64,13 @@ type Letter struct {
 	BodyBytes int    `json:"body_bytes"`
 	*Archive
 
-	id, contentType, excerpt string
+	// The rest is for people. JSON has it in the Archive.
+	ID, ContentType, Excerpt string `json:"-"`
 }
 
 // Peek reads the head of the queue, and leaves it there.
 func Peek(ctx context.Context, s *Source, options PeekOptions) (*PeekResult, error) {
-	result := &PeekResult{FormatVersion: formatVersion, Vhost: s.vhost(), Queue: s.queue.Name, Messages: []Letter{}}
+	result := &PeekResult{FormatVersion: output.FormatVersion, Vhost: s.vhost(), Queue: s.queue.Name, Messages: []Message{}}
 	historian, now := s.historian(), time.Now()
 	err := s.look(ctx, options.Limit, func(d *amqp.Delivery) {
 		result.Read++
@@ -76,19 +79,19 @@ func Peek(ctx context.Context, s *Source, options PeekOptions) (*PeekResult, err
 		if !options.matches(h.Origin) {
 			return
 		}
-		letter := Letter{
+		message := Message{
 			Position: result.Read, Origin: h.Origin, Deaths: h.deaths, Replays: h.replays, AgeSeconds: age(h, d.Timestamp, now),
-			Loop: suspectedLoop(h), BodyBytes: len(d.Body), id: d.MessageId, contentType: d.ContentType, excerpt: excerpt(d.Body),
+			Loop: possibleLoop(h), BodyBytes: len(d.Body), ID: d.MessageId, ContentType: d.ContentType, Excerpt: excerpt(d.Body),
 		}
 		if options.Archive {
-			letter.Archive = newArchive(d)
+			message.Archive = newArchive(d)
 		}
-		result.Messages = append(result.Messages, letter)
+		result.Messages = append(result.Messages, message)
 	})
 	if err != nil {
 		return nil, err
 	}
-	result.Ready, result.Groups = max(s.depth.Ready, result.Read), group(result.Messages)
+	result.Ready, result.Groups = max(s.depth.Ready, result.Read), groupByOrigin(result.Messages)
 	return result, nil
 }
 
@@ -97,13 +100,13 @@ func age(h history, published, now time.Time) *int64 {
 	if h.died() && !h.deaths[0].Time.IsZero() {
 		since = h.deaths[0].Time
 	}
-	if !printableYear(since) {
+	if !deaths.IsPlausible(since) {
 		return nil
 	}
 	return new(max(0, now.Unix()-since.Unix()))
 }
 
-func suspectedLoop(h history) string {
+func possibleLoop(h history) string {
 	for _, death := range h.deaths {
 		if death.Count >= loopDeaths {
 			return fmt.Sprintf("died %s in %s", display.Count(death.Count, "time"), display.Name(death.Queue))
@@ -127,17 +130,17 @@ func excerpt(body []byte) string {
 	return display.Text(string(body[:end])) + "..."
 }
 
-// group puts the largest first.
-func group(letters []Letter) []Group {
+// groupByOrigin puts the largest first.
+func groupByOrigin(messages []Message) []Group {
 	groups, index := []Group{}, map[Origin]int{}
-	for _, letter := range letters {
-		i, known := index[letter.Origin]
+	for _, message := range messages {
+		i, known := index[message.Origin]
 		if !known {
-			i, index[letter.Origin] = len(groups), len(groups)
-			groups = append(groups, Group{Origin: letter.Origin})
+			i, index[message.Origin] = len(groups), len(groups)
+			groups = append(groups, Group{Origin: message.Origin})
 		}
 		groups[i].Count++
-		if letter.Loop != "" {
+		if message.Loop != "" {
 			groups[i].Loops++
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/simulate"
 )
 
@@ -41,19 +41,18 @@ queues:
 		looped := s.take("work") // an application gives up, and parks it
 		s.publish("", "dead", amqp.Publishing{Headers: looped.Headers, Body: looped.Body})
 		s.publish("orders", "typo", amqp.Publishing{Timestamp: time.Now().Add(-90*time.Minute - time.Second)}, amqp.Publishing{})
-		s.publish("failed", "", amqp.Publishing{Headers: amqp.Table{deathHeader: []any{"junk", amqp.Table{"queue": 5}}}})
+		s.publish("failed", "", amqp.Publishing{Headers: amqp.Table{facts.DeathsHeader: []any{"junk", amqp.Table{"queue": 5}}}})
 
 		result := s.peek("dead", 10)
 		equal(s, "groups", result.Groups, []Group{
 			{Origin{simulate.Unroutable, "orders", "typo"}, 2, 0},
 			{Origin{simulate.Expired, "wait", "wait"}, 1, 1},
-			{Origin{unknownReason, "", ""}, 1, 0},
+			{Origin{UnknownReason, "", ""}, 1, 0},
 		})
-		var text strings.Builder
-		result.Text(&text, display.Palette{})
-		contains(s, text.String(), "possible loop: died 3 times in wait", "death: rejected in work, 3 times, first at 20",
+		text, _ := s.run(0, "peek", "dead", "--limit", "100")
+		contains(s, text, "possible loop: died 3 times in wait", "death: rejected in work, 3 times, first at 20",
 			"from exchange orders with key order.created", `(1,006 bytes): \x1b[2J\xff\né`, "é...\n", "key typo, age 1h3")
-		if strings.Contains(text.String(), "\x1b") {
+		if strings.Contains(text, "\x1b") {
 			s.Error("an escape character reached the output")
 		}
 	})

@@ -10,9 +10,11 @@ import (
 	"time"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/broker/deaths"
 	"github.com/rmqtopo/rmqtopo/internal/broker/lock"
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
 	"github.com/rmqtopo/rmqtopo/internal/broker/room"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -20,7 +22,7 @@ import (
 // DefaultMaxReplays is how often one message is replayed unless the user says otherwise.
 const DefaultMaxReplays = 3
 
-const inletPrefix = "rmqtopo.replay."
+const inletPrefix = facts.OwnPrefix + "replay."
 
 // ReplayOptions say which messages go where.
 type ReplayOptions struct {
@@ -227,9 +229,9 @@ func (r *replay) restore(m *mover.Message, h history) {
 // retireDeaths guards against 3.13, which believes a published x-death: it would drop the
 // message as a cycle when it is next dead-lettered into a queue that is named there.
 func (r *replay) retireDeaths(m *mover.Message, h history) {
-	if !r.source.live.Version.AtLeast(4, 0) && slices.ContainsFunc(h.deaths, func(d Death) bool { return d.Queue != m.Queue }) {
-		m.SetHeader(earlierDeathsHeader, m.Headers[deathHeader])
-		delete(m.Headers, deathHeader)
+	if !facts.PublishedDeathsIgnored.In(r.source.live.Version) && slices.ContainsFunc(h.deaths, func(d deaths.Entry) bool { return d.Queue != m.Queue }) {
+		m.SetHeader(earlierDeathsHeader, m.Headers[facts.DeathsHeader])
+		delete(m.Headers, facts.DeathsHeader)
 	}
 }
 

@@ -2,11 +2,11 @@ package dlq
 
 import (
 	"cmp"
-	"fmt"
-	"io"
 	"maps"
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/cmd/internal/output"
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -38,7 +38,7 @@ type Target struct {
 
 func queueTarget(name string) Target { return Target{topology.KindQueue, name} }
 
-func (t Target) String() string { return string(t.Kind) + " " + display.Name(t.Name) }
+func (t Target) String() string { return display.Object(t.Kind, t.Name) }
 
 func (t Target) compare(other Target) int {
 	return cmp.Or(cmp.Compare(t.Kind, other.Kind), cmp.Compare(t.Name, other.Name))
@@ -63,7 +63,7 @@ func (o obstacle) explain() string {
 		return at + " is internal, or belongs to one connection: name a queue with --to"
 	case causeMayDiscard:
 		return at + " would lose them unless a consumer is quick, as they expire with nowhere to go or the queue deletes itself: " +
-			"change that, or accept it with --allow-data-loss " + display.Name(o.at.Name)
+			"change that, or accept it with " + hazard.AllowLoss(o.at.Name)
 	case causeMayRepeat:
 		return "nothing shows that " + at + " routed them nowhere, so queues that had them could get them again: name a queue with --to"
 	case causeTooLarge:
@@ -113,7 +113,7 @@ type Stayed struct {
 
 func newReplayResult(s *Source, ready int64, dryRun bool) *ReplayResult {
 	return &ReplayResult{
-		FormatVersion: formatVersion, Vhost: s.vhost(), Queue: s.queue.Name, DryRun: dryRun, Ready: ready,
+		FormatVersion: output.FormatVersion, Vhost: s.vhost(), Queue: s.queue.Name, DryRun: dryRun, Ready: ready,
 		Targets: []Sent{}, Stayed: []Stayed{}, Notes: []string{},
 		sent: map[Target]int64{}, stayed: map[obstacle]int64{}, notes: map[string]bool{},
 	}
@@ -150,33 +150,4 @@ func (r *ReplayResult) finish(err error) {
 // Obstructed reports whether a message that the user asked for could not be sent.
 func (r *ReplayResult) Obstructed() bool {
 	return slices.ContainsFunc(r.Stayed, func(s Stayed) bool { return s.Cause != causeFiltered && s.Cause != causeMaxReplays })
-}
-
-// Text writes where the messages went, and why the others stay.
-func (r *ReplayResult) Text(w io.Writer, palette display.Palette) {
-	replayed, left := "Replayed", "Left in"
-	if r.DryRun {
-		replayed, left = "Would replay", "Would leave in"
-	}
-	fmt.Fprintln(w, palette.Bold(fmt.Sprintf("%s %s of %s from %s.", replayed, display.Number(r.Replayed), display.Count(r.Ready, "message"), display.Name(r.Queue))))
-	line := func(count int64, text string) {
-		fmt.Fprintf(w, "  %*s  %s\n", len(display.Number(r.Ready)), display.Number(count), text)
-	}
-	for _, sent := range r.Targets {
-		line(sent.Count, "to "+sent.String())
-	}
-	unreached := r.Ready - r.Replayed
-	if unreached > 0 {
-		fmt.Fprintln(w, palette.Bold(left+" "+display.Name(r.Queue)+":"))
-	}
-	for _, stayed := range r.Stayed {
-		line(stayed.Count, stayed.Message)
-		unreached -= stayed.Count
-	}
-	if unreached > 0 {
-		line(unreached, "not reached: beyond --limit, after a stop, or taken by another consumer")
-	}
-	for _, note := range r.Notes {
-		fmt.Fprintln(w, palette.Cyan("note:"), note)
-	}
 }

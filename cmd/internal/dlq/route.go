@@ -8,6 +8,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
 	"github.com/rmqtopo/rmqtopo/internal/broker/verbatim"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/simulate"
@@ -20,7 +21,7 @@ type router struct {
 	allowLoss []string
 	simulator func() *simulate.Simulator
 	upstream  func() map[string]bool
-	targets   map[string]*targetFacts
+	targets   map[string]*targetQueue
 }
 
 // way is the queues that a message will reach, and what the user should know of them.
@@ -32,7 +33,7 @@ type obstacle struct {
 	at    Target
 }
 
-type targetFacts struct {
+type targetQueue struct {
 	effective.Limits
 	inlet string
 	// vanishes is true if the queue itself may be deleted with its messages.
@@ -42,7 +43,7 @@ type targetFacts struct {
 
 func newRouter(s *Source, allowLoss []string) *router {
 	return &router{
-		Source: s, allowLoss: allowLoss, targets: map[string]*targetFacts{},
+		Source: s, allowLoss: allowLoss, targets: map[string]*targetQueue{},
 		simulator: sync.OnceValue(s.simulatorWithInlets), upstream: sync.OnceValue(s.upstreamExchanges),
 	}
 }
@@ -78,7 +79,7 @@ func (r *router) route(m *mover.Message, h history, to string) (w way, blocked o
 		return w, obstacle{causeMayDiscard, queueTarget(w.queues[0])}
 	}
 	for _, queue := range w.queues {
-		w.notes = append(w.notes, r.facts(queue).notes...)
+		w.notes = append(w.notes, r.targetNamed(queue).notes...)
 	}
 	return w, obstacle{}
 }
@@ -106,13 +107,13 @@ func (r *router) toExchange(m *mover.Message) (w way, blocked obstacle) {
 	// The message names the exchange where its publish began. If one further on handed it
 	// over, the other branches have had their copies.
 	first := Target{topology.KindExchange, m.Exchange}
-	suspects := r.handingOver(trace)
-	if len(suspects) == 0 {
+	candidates := r.handingOver(trace)
+	if len(candidates) == 0 {
 		return w, obstacle{causeMayRepeat, first}
 	}
-	for i, suspect := range suspects {
-		if suspect != m.Exchange {
-			m.Exchange = suspect
+	for i, candidate := range candidates {
+		if candidate != m.Exchange {
+			m.Exchange = candidate
 			if trace, blocked = r.publish(m); blocked.cause != "" {
 				return w, blocked
 			}
@@ -120,13 +121,13 @@ func (r *router) toExchange(m *mover.Message) (w way, blocked obstacle) {
 		routed := slices.Sorted(slices.Values(trace.Routed))
 		switch {
 		case len(routed) == 0 || slices.Contains(routed, r.queue.Name):
-			return w, obstacle{causeUnroutable, Target{topology.KindExchange, suspect}}
+			return w, obstacle{causeUnroutable, Target{topology.KindExchange, candidate}}
 		case i > 0 && !slices.Equal(routed, w.queues):
 			return w, obstacle{causeMayRepeat, first}
 		}
 		w.queues = routed
 	}
-	m.Exchange = suspects[0]
+	m.Exchange = candidates[0]
 	return w, obstacle{}
 }
 
@@ -163,17 +164,7 @@ func (r *router) handingOver(trace *simulate.Trace) (names []string) {
 
 // upstreamExchanges are those from which bindings and alternates lead to the queue.
 func (s *Source) upstreamExchanges() map[string]bool {
-	feeders := map[string][]string{}
-	for _, b := range s.live.Vhost.Bindings {
-		if b.DestinationKind == topology.KindExchange {
-			feeders[b.Destination] = append(feeders[b.Destination], b.Source)
-		}
-	}
-	for _, x := range s.live.Exchanges {
-		if x.AlternateExchange.Set {
-			feeders[x.AlternateExchange.Value] = append(feeders[x.AlternateExchange.Value], x.Name)
-		}
-	}
+	feeders := effective.FeedersByExchange(s.live)
 	pending := []string{""} // the default exchange is bound to every queue
 	for _, b := range s.queue.Bindings {
 		pending = append(pending, b.Source)
@@ -181,7 +172,8 @@ func (s *Source) upstreamExchanges() map[string]bool {
 	upstream := map[string]bool{}
 	for ; len(pending) > 0; pending = pending[1:] {
 		if name := pending[0]; !upstream[name] {
-			upstream[name], pending = true, append(pending, feeders[name]...)
+			upstream[name] = true
+			pending = append(pending, slices.Concat(feeders[name].BoundTo, feeders[name].AlternateOf)...)
 		}
 	}
 	return upstream
@@ -189,7 +181,7 @@ func (s *Source) upstreamExchanges() map[string]bool {
 
 func (r *router) follow(exchange string, m *mover.Message) (*simulate.Trace, error) {
 	headers := broker.FromAMQP(verbatim.ShownHeaders(m.Headers))
-	delete(headers, deathHeader)
+	delete(headers, facts.DeathsHeader)
 	return r.simulator().Run(topology.Scenario{Message: topology.Message{
 		Exchange: exchange, Key: m.Key, Headers: headers, ExpirationMillis: expirationMillis(m.Expiration),
 	}})
@@ -197,45 +189,45 @@ func (r *router) follow(exchange string, m *mover.Message) (*simulate.Trace, err
 
 // keeps reports whether the message survives in the queue, or beyond it, if no consumer takes it.
 func (r *router) keeps(queue string, m *mover.Message) bool {
-	facts := r.facts(queue)
+	target := r.targetNamed(queue)
 	switch {
-	case facts.vanishes:
+	case target.vanishes:
 		return false
-	case !facts.MessageTTL.Set && m.Expiration == "", r.live.Queue(queue).Type == topology.Stream:
+	case !target.MessageTTL.Set && m.Expiration == "", r.live.Queue(queue).Type == topology.Stream:
 		return true
-	case facts.LacksDeadLetterExchange:
+	case target.LacksDeadLetterExchange:
 		return false
 	}
-	trace, err := r.follow(facts.inlet, m)
+	trace, err := r.follow(target.inlet, m)
 	return err == nil && (len(trace.Resting)+len(trace.Held) > 0 || slices.ContainsFunc(trace.Steps, func(step simulate.Step) bool {
 		return step.Kind == simulate.StepQueue && step.Where == r.queue.Name
 	}))
 }
 
-func (r *router) facts(name string) *targetFacts {
-	if facts := r.targets[name]; facts != nil {
-		return facts
+func (r *router) targetNamed(name string) *targetQueue {
+	if target := r.targets[name]; target != nil {
+		return target
 	}
 	q := r.live.Queue(name)
-	facts := &targetFacts{Limits: r.limitsOf(name), inlet: mover.InletName(inletPrefix, name)}
-	facts.vanishes = q.AutoDelete || r.owned[name] || facts.Expires.Set
-	facts.notes = targetNotes(q, facts)
-	r.targets[name] = facts
-	return facts
+	target := &targetQueue{Limits: r.limitsOf(name), inlet: mover.InletName(inletPrefix, name)}
+	target.vanishes = q.AutoDelete || r.owned[name] || target.Expires.Set
+	target.notes = targetNotes(q, target)
+	r.targets[name] = target
+	return target
 }
 
-func targetNotes(q *topology.QueueSettings, facts *targetFacts) (notes []string) {
+func targetNotes(q *topology.QueueSettings, target *targetQueue) (notes []string) {
 	name := display.Name(q.Name)
 	if q.Type == topology.Stream {
 		return []string{name + " is a stream: it keeps messages for its retention only, and drops headers that are tables or arrays"}
 	}
-	if facts.LacksDeadLetterExchange {
+	if target.LacksDeadLetterExchange {
 		notes = append(notes, name+" has no dead-letter exchange, so a message that fails there is discarded")
 	}
 	if !q.Durable {
 		notes = append(notes, name+" is not durable, so its messages go when the broker restarts")
 	}
-	if facts.DropsOldest {
+	if target.DropsOldest {
 		notes = append(notes, name+" drops its oldest message when it is full: a replay stays within its limit, but cannot hold other publishers to it")
 	}
 	return notes
@@ -243,9 +235,8 @@ func targetNotes(q *topology.QueueSettings, facts *targetFacts) (notes []string)
 
 // expirationMillis is nil for text that the broker would not take as an expiration.
 func expirationMillis(text string) *int64 {
-	const tenYears = 315_360_000_000
 	millis, err := strconv.ParseInt(text, 10, 64)
-	if err != nil || millis < 0 || millis > tenYears {
+	if err != nil || millis < 0 || millis > facts.MaxTTLMillis {
 		return nil
 	}
 	return &millis

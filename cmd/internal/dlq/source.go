@@ -10,6 +10,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
@@ -55,7 +56,7 @@ func Open(ctx context.Context, w *broker.Writer, vhost, name string) (*Source, e
 	if err != nil {
 		return nil, err
 	}
-	s.amqp10Clients = s.live.Version.AtLeast(4, 0) && slices.ContainsFunc(protocols, broker.NamesAMQP10)
+	s.amqp10Clients = facts.NativeAMQP10.In(s.live.Version) && slices.ContainsFunc(protocols, broker.NamesAMQP10)
 	if s.depth, err = w.Depth(ctx, vhost, name); err != nil {
 		return nil, err
 	}

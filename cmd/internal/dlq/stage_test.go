@@ -13,6 +13,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -143,7 +144,7 @@ func numbered(prefix string, count int) []amqp.Publishing {
 func diedIn(queue string, count int) []amqp.Publishing {
 	messages := numbered(queue, count)
 	for i := range messages {
-		messages[i].Headers = amqp.Table{deathHeader: []any{amqp.Table{
+		messages[i].Headers = amqp.Table{facts.DeathsHeader: []any{amqp.Table{
 			"queue": queue, "reason": "rejected", "count": int64(1), "time": time.Now(),
 			"exchange": "orders", "routing-keys": []any{"order.created"},
 		}}}

@@ -5,14 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rmqtopo/rmqtopo/cmd/internal/output"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -40,29 +40,15 @@ func Watch(vhosts ...*topology.Resolved) []Watched {
 // WatchBroker is [Watch] on the broker's own topology: that of one vhost or, for "", of all
 // that the account may read. Each that it may not is reported to skipped.
 func WatchBroker(ctx context.Context, r *broker.Reader, only string, skipped func(error)) ([]Watched, error) {
-	vhosts := []*topology.Vhost{{Name: only}}
-	if only == "" {
-		var err error
-		if vhosts, err = r.Vhosts(ctx); err != nil {
-			return nil, err
-		}
+	states, err := r.ReadVhosts(ctx, only, func(_ string, err error) { skipped(err) })
+	if err != nil {
+		return nil, err
 	}
 	var resolved []*topology.Resolved
-	for _, vhost := range vhosts {
-		state, err := r.ReadVhost(ctx, vhost.Name)
-		switch {
-		case err == nil:
-			resolved = append(resolved, topology.Resolve(state.Vhost))
-		case only == "" && (broker.IsDenied(err) || errors.Is(err, broker.ErrNotFound)):
-			skipped(err)
-		default:
-			return nil, err
-		}
+	for _, state := range states {
+		resolved = append(resolved, topology.Resolve(state.Vhost))
 	}
-	if len(resolved) == 0 {
-		return nil, fmt.Errorf("user %q may read no vhost", r.Username())
-	}
-	return slices.DeleteFunc(Watch(resolved...), func(w Watched) bool { return ours(w.Queue) }), nil
+	return slices.DeleteFunc(Watch(resolved...), func(w Watched) bool { return facts.IsOwnName(w.Queue) }), nil
 }
 
 // State is the verdict on one queue.
@@ -111,7 +97,7 @@ func ReadStatus(ctx context.Context, r *broker.Reader, watched []Watched) (*Stat
 			}
 		}
 	}
-	status := &Status{formatVersion, make([]QueueStatus, len(watched))}
+	status := &Status{output.FormatVersion, make([]QueueStatus, len(watched))}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(broker.Workers)
 	for i, w := range watched {
@@ -121,14 +107,14 @@ func ReadStatus(ctx context.Context, r *broker.Reader, watched []Watched) (*Stat
 			if err != nil && !missing {
 				return err
 			}
-			status.Queues[i] = judge(w, counts[w.Vhost][w.Queue], trend, missing)
+			status.Queues[i] = statusOf(w, counts[w.Vhost][w.Queue], trend, missing)
 			return nil
 		})
 	}
 	return status, group.Wait()
 }
 
-func judge(w Watched, counts broker.Counts, trend broker.Trend, missing bool) QueueStatus {
+func statusOf(w Watched, counts broker.Counts, trend broker.Trend, missing bool) QueueStatus {
 	q := QueueStatus{
 		Vhost: w.Vhost, Name: w.Queue, State: stateOK, MaxMessages: w.Alert.MaxMessages, MaxPerMinute: w.Alert.MaxPerMinute,
 		Consumers: trend.Consumers, DeadLetters: w.DeadLetters, Unroutable: w.Unroutable,
@@ -155,8 +141,8 @@ func judge(w Watched, counts broker.Counts, trend broker.Trend, missing bool) Qu
 
 func exceeds(value, limit *int64) bool { return value != nil && limit != nil && *value > *limit }
 
-// problem is empty unless the queue fails the command.
-func (q *QueueStatus) problem() string {
+// Problem is empty unless the queue fails the command.
+func (q *QueueStatus) Problem() string {
 	name := display.Name(q.Name)
 	switch {
 	case q.State == stateMissing:
@@ -171,50 +157,5 @@ func (q *QueueStatus) problem() string {
 
 // Healthy is false if a queue is missing, or not known to be within its alert.max_messages.
 func (s *Status) Healthy() bool {
-	return !slices.ContainsFunc(s.Queues, func(q QueueStatus) bool { return q.problem() != "" })
-}
-
-// Text writes a table, then the problems.
-func (s *Status) Text(w io.Writer, palette display.Palette) {
-	if len(s.Queues) == 0 {
-		fmt.Fprintln(w, "No queue keeps dead letters or collects unroutable messages.")
-		return
-	}
-	table := newTable(w)
-	fmt.Fprintln(table, "VHOST\tQUEUE\tSTATE\tMESSAGES\tMAX\tPER MINUTE\tCONSUMERS\tFED BY")
-	for _, q := range s.Queues {
-		growth := optional(q.GrowthPerMinute)
-		if exceeds(q.GrowthPerMinute, new(int64(0))) {
-			growth = "+" + growth
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", display.Name(q.Vhost), display.Name(q.Name), q.State,
-			optional(q.Messages), optional(q.MaxMessages), growth, optional(q.Consumers), cmp.Or(feeders(q.FromQueues, q.FromExchanges), "-"))
-	}
-	table.Flush()
-	if !s.Healthy() {
-		fmt.Fprintln(w)
-	}
-	for _, q := range s.Queues {
-		if problem := q.problem(); problem != "" {
-			fmt.Fprintln(w, palette.Red(problem))
-		}
-	}
-}
-
-func optional(n *int64) string {
-	if n == nil {
-		return "-"
-	}
-	return display.Number(*n)
-}
-
-func feeders(queues, exchanges []string) string {
-	var parts []string
-	if len(queues) > 0 {
-		parts = append(parts, "dead letters of "+display.Names(queues))
-	}
-	if len(exchanges) > 0 {
-		parts = append(parts, "unroutable at "+display.Names(exchanges))
-	}
-	return strings.Join(parts, "; ")
+	return !slices.ContainsFunc(s.Queues, func(q QueueStatus) bool { return q.Problem() != "" })
 }

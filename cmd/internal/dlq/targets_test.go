@@ -9,6 +9,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
 	"github.com/rmqtopo/rmqtopo/internal/broker/room"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -108,7 +109,7 @@ queues:
 			s.publish("", "dead", diedIn(queue, 1)...)
 		}
 		expiring := diedIn("plain", 1)[0]
-		expiring.Headers[deathHeader].([]any)[0].(amqp.Table)["original-expiration"] = "60000"
+		expiring.Headers[facts.DeathsHeader].([]any)[0].(amqp.Table)["original-expiration"] = "60000"
 		s.publish("", "dead", expiring)
 
 		s.replay("dead", ReplayOptions{}, "1 to safe", "1 no_origin", "1 target_closed private", "1 target_may_discard astray",

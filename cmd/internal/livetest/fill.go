@@ -6,6 +6,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -52,8 +53,8 @@ func fillersNeeded(queue *topology.QueueSettings) int {
 	if queue.MaxLengthBytes.Set {
 		needed = min(needed, queue.MaxLengthBytes.Value)
 	}
-	if queue.Type == topology.Quorum && queue.Overflow.Value != topology.DropHead {
-		needed++ // it refuses only once it is over the limit
+	if !effective.DropsOldest(queue) {
+		needed = effective.RefusesAt(queue, needed)
 	}
 	return int(needed)
 }

@@ -7,6 +7,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/rmqtopo/rmqtopo/internal/broker/deaths"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/simulate"
 )
 
@@ -66,31 +68,16 @@ func describeMark(which string, mark *simulate.DeathMark) string {
 
 func restingCopy(queue string, delivery *amqp.Delivery) simulate.Resting {
 	resting := simulate.Resting{Queue: queue, RoutingKey: delivery.RoutingKey, Deaths: []simulate.Death{}}
-	entries, _ := delivery.Headers["x-death"].([]any)
-	for _, entry := range entries {
-		table, _ := entry.(amqp.Table)
-		death := simulate.Death{
-			Queue: text(table["queue"]), Reason: simulate.Reason(text(table["reason"])),
-			Exchange: text(table["exchange"]), OriginalExpiration: text(table["original-expiration"]),
-		}
-		death.Count, _ = table["count"].(int64)
-		keys, _ := table["routing-keys"].([]any)
-		for _, key := range keys {
-			death.RoutingKeys = append(death.RoutingKeys, text(key))
-		}
-		resting.Deaths = append(resting.Deaths, death)
+	for _, entry := range deaths.Read(delivery.Headers) {
+		resting.Deaths = append(resting.Deaths, entry.Death)
 	}
-	if len(entries) > 0 {
-		resting.FirstDeath, resting.LastDeath = deathMark(delivery.Headers, "x-first-death-"), deathMark(delivery.Headers, "x-last-death-")
+	if len(resting.Deaths) > 0 {
+		resting.FirstDeath, resting.LastDeath = deathMark(delivery.Headers, facts.FirstDeath), deathMark(delivery.Headers, facts.LastDeath)
 	}
 	return resting
 }
 
-func deathMark(headers amqp.Table, prefix string) *simulate.DeathMark {
-	return &simulate.DeathMark{Queue: text(headers[prefix+"queue"]), Reason: simulate.Reason(text(headers[prefix+"reason"])), Exchange: text(headers[prefix+"exchange"])}
-}
-
-func text(value any) string {
-	s, _ := value.(string)
-	return s
+func deathMark(headers amqp.Table, mark facts.DeathMark) *simulate.DeathMark {
+	queue, reason, exchange := mark.Read(headers)
+	return &simulate.DeathMark{Queue: queue, Reason: simulate.Reason(reason), Exchange: exchange}
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/internal/text/units"
 	"github.com/rmqtopo/rmqtopo/simulate"
@@ -177,7 +178,7 @@ func (t *liveTest) arrangeFull(vhost *topology.Vhost) {
 		s.Ack = slices.DeleteFunc(s.Ack, func(acking string) bool { return acking == name })
 		if !CanFill(queue, *s, t.unscaled) {
 			t.note("%s is kept full by a length limit of 0", name)
-			queue.Arguments["x-max-length"] = int64(0)
+			queue.Arguments[setting.Argument(setting.MaxLength)] = int64(0)
 			queue.MaxLength = topology.Setting[int64]{Set: true}
 		}
 		if CanFill(queue, *s, t.unscaled) {

@@ -13,11 +13,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 // VhostPrefix starts the name of every scratch vhost.
-const VhostPrefix = "rmqtopo.test."
+const VhostPrefix = facts.OwnPrefix + "test."
 
 // ErrNotRemoved matches the error for a scratch vhost that is left on the broker.
 var ErrNotRemoved = errors.New("could not remove the scratch vhost")

@@ -2,18 +2,19 @@ package livetest
 
 import (
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-// The settings that are scaled, as a policy spells them.
+// The settings that are made smaller, so that a test need not wait or publish for long.
 var (
-	timeKeys   = []string{"message-ttl", "expires", "delayed-retry-min", "delayed-retry-max"}
-	lengthKeys = []string{"max-length"}
+	timeKeys   = setting.KeysWhere(func(s setting.Setting) bool { return s.ShapesLife && s.Unit == setting.Milliseconds })
+	lengthKeys = setting.KeysWhere(func(s setting.Setting) bool { return s.ShapesLife && s.Unit == setting.Count })
 )
 
 // standIn returns a copy of the vhost that can be declared from nothing, and whose
@@ -103,15 +104,15 @@ func rewriteMessage(message topology.Message, replace func(key string, value int
 		message.ExpirationMillis = new(replace("expiration", *message.ExpirationMillis))
 	}
 	// The plugin takes a number or its text, and a binding may tell the two apart.
-	text, isText := message.Headers["x-delay"].(string)
+	text, isText := message.Headers[facts.DelayHeader].(string)
 	if !isText {
-		text = topology.FormatValue(message.Headers["x-delay"])
+		text = topology.FormatValue(message.Headers[facts.DelayHeader])
 	}
-	if delay, err := strconv.ParseFloat(text, 64); err == nil && delay >= 1 && delay <= math.MaxUint32 {
-		scaled := replace("x-delay", int64(delay))
+	if delay, err := strconv.ParseFloat(text, 64); err == nil && delay >= 1 && delay <= facts.MaxDelayMillis {
+		scaled := replace(facts.DelayHeader, int64(delay))
 		message.Headers = cloneTable(message.Headers)
-		if message.Headers["x-delay"] = scaled; isText {
-			message.Headers["x-delay"] = strconv.FormatInt(scaled, 10)
+		if message.Headers[facts.DelayHeader] = scaled; isText {
+			message.Headers[facts.DelayHeader] = strconv.FormatInt(scaled, 10)
 		}
 	}
 	return message

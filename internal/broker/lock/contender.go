@@ -13,12 +13,13 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 )
 
 const (
-	holderArgument = "x-rmqtopo-holder"
-	sinceArgument  = "x-rmqtopo-since"
-	tokenArgument  = "x-rmqtopo-token"
+	holderArgument = facts.OwnHeaderPrefix + "holder"
+	sinceArgument  = facts.OwnHeaderPrefix + "since"
+	tokenArgument  = facts.OwnHeaderPrefix + "token"
 )
 
 // queueNames are tried in order. On 4.2 an exclusive queue whose node is down stays until the
@@ -116,14 +117,14 @@ func (c *contender) declare(name string) error {
 	}
 	defer channel.Close()
 	_, err = channel.QueueDeclare(name, false, false, true, false, amqp.Table{
-		"x-queue-type": "classic",
-		holderArgument: describeSelf(c.w.Username()),
-		sinceArgument:  time.Now().UTC().Format(time.RFC3339),
-		tokenArgument:  c.token,
+		facts.QueueTypeArgument: "classic",
+		holderArgument:          describeSelf(c.w.Username()),
+		sinceArgument:           time.Now().UTC().Format(time.RFC3339),
+		tokenArgument:           c.token,
 	})
 	switch {
 	case broker.IsAMQP(err, amqp.AccessRefused):
-		return fmt.Errorf("user %q needs configure, write and read permission on names that start with \"rmqtopo.\": %w", c.w.AMQPUsername(), err)
+		return fmt.Errorf("user %q needs configure, write and read permission on names that start with %q: %w", c.w.AMQPUsername(), facts.OwnPrefix, err)
 	case broker.IsAMQP(err, amqp.PreconditionFailed) && strings.Contains(err.Error(), "queue limit"):
 		return fmt.Errorf("%w: raise max-queues by one, or delete a queue", ErrNoRoom)
 	case broker.IsAMQP(err, amqp.ResourceLocked):
@@ -157,7 +158,7 @@ func (c *contender) keepInUse() error {
 	}
 	deliveries, err := channel.Consume(c.queue, "", true, false, false, false, nil)
 	if broker.IsAMQP(err, amqp.AccessRefused) {
-		return fmt.Errorf("the account needs read permission on names that start with \"rmqtopo.\": %w", err)
+		return fmt.Errorf("the account needs read permission on names that start with %q: %w", facts.OwnPrefix, err)
 	}
 	if err != nil {
 		return err

@@ -14,10 +14,11 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 )
 
 // QueueName is the lock's name in every vhost.
-const QueueName = "rmqtopo.lock"
+const QueueName = facts.OwnPrefix + "lock"
 
 const (
 	// A silent broker is given up after one and a half heartbeats, before the broker gives us up after two.

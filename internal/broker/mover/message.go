@@ -8,10 +8,11 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker/verbatim"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 )
 
 // UserIDHeader takes the user_id of a message that the account may not publish with it.
-const UserIDHeader = "x-rmqtopo-user-id"
+const UserIDHeader = facts.OwnHeaderPrefix + "user-id"
 
 // Message is one message on its way.
 type Message struct {
@@ -88,7 +89,7 @@ func (m *Message) Fits() bool {
 }
 
 // dispensable are the starts of the names of headers that no publisher wrote, least useful first.
-var dispensable = []string{"x-last-death-", "x-first-death-", "x-rmqtopo-", "x-death"}
+var dispensable = []string{string(facts.LastDeath), string(facts.FirstDeath), facts.OwnHeaderPrefix, facts.DeathsHeader}
 
 // makeSendable changes what the broker would refuse. It is false if that is not enough.
 func (m *Message) makeSendable() bool {

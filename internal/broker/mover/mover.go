@@ -16,6 +16,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 )
 
 // MaxBatch is the most messages that are in flight, and so the most that an interruption repeats.
@@ -95,7 +96,7 @@ func Move(ctx context.Context, w *broker.Writer, vhost string, job Job) (moved i
 		return 0, err
 	}
 	r := &run{Job: job, w: w, vhost: vhost, size: firstBatch}
-	r.natives = natives{possible: overview.Version.AtLeast(4, 0), expected: job.ExpectNative}
+	r.natives = natives{possible: facts.NativeAMQP10.In(overview.Version), expected: job.ExpectNative}
 	defer r.natives.close()
 	for {
 		crashed, err := r.connectAndMove(ctx)

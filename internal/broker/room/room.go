@@ -11,6 +11,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/broker/verbatim"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -19,13 +20,10 @@ import (
 // reports it, and one until the report is collected.
 const SizeDelay = 2 * broker.StatisticsInterval
 
-// CountsHeaders is true where a quorum queue's limit in bytes covers more than the bodies.
-func CountsHeaders(version topology.Version) bool { return version.AtLeast(4, 3) }
-
 // MessageSize is no less than what the message counts for in a queue, with a few more headers.
 func MessageSize(m *amqp.Publishing, version topology.Version) int64 {
 	const margin = 256
-	if !CountsHeaders(version) {
+	if !facts.HeadersCountAsBytes.In(version) {
 		return int64(len(m.Body))
 	}
 	return int64(len(m.Body) + verbatim.PropertiesSize(m) + margin)
@@ -148,11 +146,11 @@ func (r *Room) measureBytes(ctx context.Context, messages int64) error {
 			return err
 		}
 	}
-	size, known, err := r.w.BacklogBytes(ctx, r.vhost, r.queue, messages)
+	size, known, err := r.w.BacklogBytes(ctx, r.vhost, r.queue, max(messages, 1))
 	switch {
-	case known && size > 0 && r.bytesKnown:
+	case known && r.bytesKnown:
 		r.bytes = max(r.bytes, size)
-	case known && size > 0: // a size of 0 can be behind the count that came with it
+	case known:
 		r.bytes, r.bytesKnown = size, true
 	case !r.bytesKnown:
 		r.bytes = r.MaxBytes.Value

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 )
 
 // The sections of an AMQP 1.0 message.
@@ -55,7 +57,6 @@ const (
 	routingKeyAnnotation   = "x-routing-key"
 	deathsAnnotation       = "x-opt-deaths"
 	receivedTimeAnnotation = "x-opt-rabbitmq-received-time"
-	deathsHeader           = "x-death"
 )
 
 // Message10 is a message as AMQP 1.0 delivered it.
@@ -136,7 +137,7 @@ func (m *Message10) Native() bool {
 		}
 	}
 	for _, id := range []value{m.properties[messageIDField], m.properties[correlationIDField]} {
-		if !id.is(null, uuid, string8, string32) || len(id.text()) > 255 {
+		if !id.is(null, uuid, string8, string32) || len(id.text()) > facts.MaxNameBytes {
 			return true
 		}
 	}
@@ -146,7 +147,7 @@ func (m *Message10) Native() bool {
 	}
 	for name, v := range byName(m.applicationProperties) {
 		// AMQP 0-9-1 takes CC and BCC only as arrays, which become an annotation.
-		if strings.HasPrefix(name, "x-") || name == "CC" || name == "BCC" || len(name) > 255 || nativeValue(v) {
+		if strings.HasPrefix(name, "x-") || name == facts.CC || name == facts.BCC || len(name) > facts.MaxNameBytes || nativeValue(v) {
 			return true
 		}
 	}
@@ -215,7 +216,7 @@ func (m *Message10) headers() amqp.Table {
 		switch {
 		case name == exchangeAnnotation || name == routingKeyAnnotation:
 		case name == deathsAnnotation:
-			headers[deathsHeader] = deaths(v)
+			headers[facts.DeathsHeader] = deaths(v)
 		case isNumber:
 			headers[name] = n
 		case v.is(string8, string32, symbol8, symbol32):
@@ -278,9 +279,9 @@ func (m *Message10) annotationsWith(headers amqp.Table) (items []value) {
 	delivered := m.headers()
 	isChanged := func(name string) bool {
 		if name == deathsAnnotation {
-			return delivered[deathsHeader] != nil && headers[deathsHeader] == nil
+			return delivered[facts.DeathsHeader] != nil && headers[facts.DeathsHeader] == nil
 		}
-		return name != deathsHeader && delivered[name] != headers[name]
+		return name != facts.DeathsHeader && delivered[name] != headers[name]
 	}
 	for i := 1; i < len(m.annotations); i += 2 {
 		if name := m.annotations[i-1].text(); name != exchangeAnnotation && name != routingKeyAnnotation && !isChanged(name) {

@@ -9,11 +9,13 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 )
 
 // parcelHeader holds, as encoded properties, whatever amqp091-go is not shown. It never reaches a
 // broker, and its name is random so that no publisher's header can have it.
-var parcelHeader = "x-rmqtopo-parcel-" + rand.Text()
+var parcelHeader = facts.OwnHeaderPrefix + "parcel-" + rand.Text()
 
 // What amqp091-go decodes of a table or an array.
 const (

@@ -3,6 +3,8 @@ package flow
 import (
 	"maps"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -12,10 +14,10 @@ type Reason string
 
 // The reasons.
 const (
-	Rejected      Reason = "rejected"
-	Expired       Reason = "expired"
-	MaxLength     Reason = "maxlen"
-	DeliveryLimit Reason = "delivery_limit"
+	Rejected      Reason = facts.Rejected
+	Expired       Reason = facts.Expired
+	MaxLength     Reason = facts.MaxLength
+	DeliveryLimit Reason = facts.DeliveryLimit
 )
 
 // Flow is a set of messages with a common past.
@@ -50,40 +52,19 @@ func (n *Network) Die(f *Flow, reason Reason) *Flow {
 	}
 	if n.readsDeaths {
 		stamps := topology.Table{}
-		stamp := func(prefix string) {
-			stamps[prefix+"queue"], stamps[prefix+"reason"], stamps[prefix+"exchange"] = q.Name, string(reason), f.Entry.Name
-		}
-		stamp("x-first-death-")
-		maps.Copy(stamps, f.Set.Stamps())
-		stamp("x-last-death-")
+		facts.FirstDeath.Write(stamps, q.Name, string(reason), f.Entry.Name)
+		maps.Copy(stamps, f.Set.Stamps()) // An earlier death keeps the first mark.
+		facts.LastDeath.Write(stamps, q.Name, string(reason), f.Entry.Name)
 		dead.Set = dead.Set.Stamped(stamps)
 	}
 	return dead
 }
 
-// Waits reports whether messages leave the queue by its TTL, as far as the input tells.
-func (q *Queue) Waits() bool {
-	if q.Consumed != nil {
-		return !*q.Consumed
-	}
-	return q.MessageTTL.Set && q.DeadLetterExchange.Set
-}
-
-// MayBeConsumed is false only if the input says that nothing consumes from the queue.
-func (q *Queue) MayBeConsumed() bool { return q.Consumed == nil || *q.Consumed }
-
 // Limits lists the reasons for which the broker itself can remove a message from the queue.
 func (q *Queue) Limits() []Reason {
 	var reasons []Reason
-	if q.MessageTTL.Set {
-		reasons = append(reasons, Expired)
-	}
-	if q.Type != topology.Stream && (q.MaxLength.Set || q.MaxLengthBytes.Set) &&
-		(q.Overflow.Value == topology.DropHead || q.Overflow.Value == topology.RejectPublishDLX && q.DeadLetterExchange.Set) {
-		reasons = append(reasons, MaxLength)
-	}
-	if q.DeliveryLimit.Set && q.MayBeConsumed() {
-		reasons = append(reasons, DeliveryLimit)
+	for _, reason := range effective.Removals(q.QueueSettings) {
+		reasons = append(reasons, Reason(reason))
 	}
 	return reasons
 }
@@ -93,9 +74,9 @@ func (n *Network) Reasons(f *Flow) []Reason {
 	q := f.Queue
 	reasons := q.Limits()
 	switch {
-	case !q.Waits():
+	case !q.Role.Waits():
 		reasons = append([]Reason{Rejected}, reasons...)
-	case q.MayBeConsumed():
+	case effective.MayBeConsumed(q.QueueSettings):
 		reasons = append(reasons, Rejected)
 	case !q.MessageTTL.Set && f.Cause == nil:
 		// Only a message that has not died yet can have an expiration of its own.

@@ -3,15 +3,10 @@
 package flow
 
 import (
-	"strings"
-
+	"github.com/rmqtopo/rmqtopo/internal/facts/routing"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
-
-// Reader returns the function that reads an exchange's bindings as terms, or nil if its
-// routing cannot be followed offline.
-type Reader func(*topology.ExchangeSettings) func(*topology.Binding) []keyset.Term
 
 // Network is a vhost, linked and indexed for questions about sets.
 type Network struct {
@@ -58,6 +53,8 @@ type Exchange struct {
 type Queue struct {
 	*topology.QueueSettings
 	Number int
+	// Role is what its own declaration says, and so is Work or Wait.
+	Role Role
 	// DeadLetter is nil if there is no dead-letter exchange, or none that is declared.
 	DeadLetter *Exchange
 	Incoming   []*Link
@@ -79,9 +76,10 @@ type Link struct {
 }
 
 // NewNetwork links a vhost. Networks that are compared must share a solver.
-func NewNetwork(resolved *topology.Resolved, solver *keyset.Solver, read Reader) *Network {
+func NewNetwork(resolved *topology.Resolved, solver *keyset.Solver) *Network {
 	n := &Network{
-		Solver: solver, Resolved: resolved, publishers: resolved.Vhost.Publishers, verdicts: map[question]verdict{},
+		readsDeaths: routing.ReadsDeathMarks(resolved.Vhost),
+		Solver:      solver, Resolved: resolved, publishers: resolved.Vhost.Publishers, verdicts: map[question]verdict{},
 		exchanges: make(map[string]*Exchange, len(resolved.Exchanges)),
 		queues:    make(map[string]*Queue, len(resolved.Queues)),
 	}
@@ -91,6 +89,7 @@ func NewNetwork(resolved *topology.Resolved, solver *keyset.Solver, read Reader)
 	}
 	for _, settings := range resolved.Queues {
 		q := &Queue{QueueSettings: settings, Number: n.Size(), Incoming: make([]*Link, 0, len(settings.Bindings)+1)}
+		q.Role = DeclaredRole(settings, settings.Consumed)
 		if q.DeadLetterExchange.Set {
 			q.DeadLetter = n.exchanges[q.DeadLetterExchange.Value]
 		}
@@ -98,7 +97,7 @@ func NewNetwork(resolved *topology.Resolved, solver *keyset.Solver, read Reader)
 	}
 	for _, x := range n.Exchanges {
 		if x.Name != "" {
-			n.link(x, read(x.ExchangeSettings))
+			n.link(x, termReader(x.ExchangeSettings))
 		}
 	}
 	n.linkNames()
@@ -140,9 +139,6 @@ func (n *Network) link(x *Exchange, termsOf func(*topology.Binding) []keyset.Ter
 		for t := range link.Terms {
 			link.Terms[t].Owner = i
 			n.Expect(link.Terms[t].Key)
-			for name := range link.Terms[t].Headers {
-				n.readsDeaths = n.readsDeaths || strings.HasPrefix(name, "x-") && strings.Contains(name, "death")
-			}
 		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -17,7 +19,7 @@ func Likely(n *Network) *Traffic {
 	t.sendDeclared()
 	deadLettered := map[*Exchange]bool{}
 	for _, q := range n.Queues {
-		deadLettered[q.DeadLetter] = deadLettered[q.DeadLetter] || !q.Waits()
+		deadLettered[q.DeadLetter] = deadLettered[q.DeadLetter] || !q.Role.Waits()
 	}
 	for _, x := range n.Exchanges {
 		_, fed := deadLettered[x]
@@ -78,7 +80,7 @@ func (x *Exchange) open() bool {
 // roundabout is higher the less likely it is that applications publish to the exchange.
 func (x *Exchange) roundabout(getsRejections bool) int {
 	score := 0
-	if !slices.ContainsFunc(x.Links, func(link Link) bool { return link.Queue == nil || !link.Queue.Waits() }) {
+	if !slices.ContainsFunc(x.Links, func(link Link) bool { return link.Queue == nil || !link.Queue.Role.Waits() }) {
 		score += 4
 	}
 	if getsRejections {
@@ -112,14 +114,9 @@ func (t *Traffic) sendDeclared() {
 		for _, key := range publisher.Keys {
 			t.publish(&Flow{Entry: x, Set: Sent(publisher, key), Publisher: publisher}, Scope{})
 		}
-		for _, header := range []string{"CC", "BCC"} {
-			copies, _ := publisher.Headers[header].([]any)
-			for _, entry := range copies {
-				if key, isKey := entry.(string); isKey {
-					set := Sent(publisher, "").WithKeysOf(keyset.Of(keyset.Literal(key)))
-					t.publish(&Flow{Entry: x, Set: set, Publisher: publisher}, Scope{})
-				}
-			}
+		for _, key := range facts.ExtraKeys(publisher.Headers) {
+			set := Sent(publisher, "").WithKeysOf(keyset.Of(keyset.Literal(key)))
+			t.publish(&Flow{Entry: x, Set: set, Publisher: publisher}, Scope{})
 		}
 	}
 }
@@ -128,8 +125,8 @@ func (t *Traffic) sendDeclared() {
 func (t *Traffic) sendToUnbound() {
 	named := map[string]bool{}
 	for _, q := range t.Queues {
-		if q.DeadLetter != nil && q.DeadLetter.Name == "" && q.DeadLetterRoutingKey.Set {
-			named[q.DeadLetterRoutingKey.Value] = true
+		if target, byName := effective.DeadLetterQueue(q.QueueSettings); byName {
+			named[target] = true
 		}
 	}
 	t.sendByName(func(q *Queue) bool { return !q.bound() && !named[q.Name] })
@@ -140,7 +137,7 @@ func (t *Traffic) sendToUnbound() {
 func (t *Traffic) sendByName(chosen func(*Queue) bool) {
 	t.settle()
 	for _, turn := range []func(*Queue) bool{
-		func(q *Queue) bool { return q.DeadLetter != nil && !q.Waits() },
+		func(q *Queue) bool { return q.DeadLetter != nil && !q.Role.Waits() },
 		func(q *Queue) bool { return q.DeadLetter != nil },
 		func(*Queue) bool { return true },
 	} {

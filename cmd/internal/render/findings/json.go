@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"github.com/rmqtopo/rmqtopo/cmd/internal/output"
 	"github.com/rmqtopo/rmqtopo/topology"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
@@ -34,7 +35,7 @@ type JSONResult struct {
 
 // JSON gives the findings ready for encoding.
 func (r Report) JSON() JSONResult {
-	result := JSONResult{FormatVersion: 1, Findings: make([]JSONFinding, len(r.Findings))}
+	result := JSONResult{FormatVersion: output.FormatVersion, Findings: make([]JSONFinding, len(r.Findings))}
 	for i, f := range r.Findings {
 		result.Findings[i] = JSONFinding{
 			Rule: f.Rule, Severity: f.Severity, Message: f.Message, jsonPlace: jsonPlace{f.Pos.File, f.Pos.Line, f.Pos.Column},
@@ -43,30 +44,6 @@ func (r Report) JSON() JSONResult {
 		if f.Related.Line > 0 {
 			result.Findings[i].Related = &jsonPlace{f.Related.File, f.Related.Line, f.Related.Column}
 		}
-	}
-	return result
-}
-
-// JSONRules is the JSON output of explain.
-type JSONRules struct {
-	FormatVersion int        `json:"format_version"`
-	Rules         []jsonRule `json:"rules"`
-}
-
-type jsonRule struct {
-	Name     string            `json:"name"`
-	Severity validate.Severity `json:"severity"`
-	Summary  string            `json:"summary"`
-	Doc      string            `json:"doc"`
-	Bad      string            `json:"bad"`
-	Good     string            `json:"good"`
-}
-
-// RulesJSON gives rules ready for encoding.
-func RulesJSON(rules []validate.Rule) JSONRules {
-	result := JSONRules{FormatVersion: 1}
-	for _, rule := range rules {
-		result.Rules = append(result.Rules, jsonRule{rule.Name, rule.Severity, rule.Summary, rule.Doc, rule.Bad, rule.Good})
 	}
 	return result
 }

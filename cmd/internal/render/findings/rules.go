@@ -5,37 +5,29 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
+	"github.com/rmqtopo/rmqtopo/cmd/internal/gate"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
 
-// readingRules describe the findings that come from reading a file and not from a rule.
-var readingRules = []validate.Rule{
+// otherRules describe the findings that no lint rule makes.
+var otherRules = []validate.Rule{
 	{Name: "syntax", Severity: validate.Error, Summary: "The file is not valid YAML or JSON.", Doc: "Nothing else can be checked until it parses."},
 	{Name: "schema", Severity: validate.Error, Summary: "The file does not follow the topology format.", Doc: "`rmqtopo schema` prints the format."},
+	gate.TestRule,
 }
 
 // FindRule is [validate.FindRule] for every name that a finding can carry.
 func FindRule(name string) (validate.Rule, error) {
-	if i := slices.IndexFunc(readingRules, func(rule validate.Rule) bool { return rule.Name == name }); i >= 0 {
-		return readingRules[i], nil
+	if i := slices.IndexFunc(otherRules, func(rule validate.Rule) bool { return rule.Name == name }); i >= 0 {
+		return otherRules[i], nil
 	}
 	return validate.FindRule(name)
 }
 
-// RuleList writes one line for each rule.
-func RuleList(w io.Writer, rules []validate.Rule) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for _, rule := range rules {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", rule.Name, rule.Severity, rule.Summary)
-	}
-	return table.Flush()
-}
-
-// RuleText explains one rule on a terminal.
-func RuleText(w io.Writer, rule validate.Rule, palette display.Palette) {
+// ruleText explains one rule on a terminal.
+func ruleText(w io.Writer, rule validate.Rule, palette display.Palette) {
 	indent := func(example string) string {
 		return "    " + strings.ReplaceAll(strings.Trim(example, "\n"), "\n", "\n    ")
 	}
@@ -45,8 +37,8 @@ func RuleText(w io.Writer, rule validate.Rule, palette display.Palette) {
 	}
 }
 
-// RulesMarkdown writes the manual's page of rules.
-func RulesMarkdown(w io.Writer, rules []validate.Rule) {
+// rulesMarkdown writes the manual's page of rules.
+func rulesMarkdown(w io.Writer, rules []validate.Rule) {
 	fmt.Fprint(w, "# Rules\n\n<!-- Written by `rmqtopo explain --output markdown`; `make generate` refreshes it. -->\n\n",
 		"What `rmqtopo validate` finds. [Linting](linting.md) says how it reasons, and how to set severities and silence a finding.\n\n",
 		"| Rule | Default | Finds |\n|---|---|---|\n")

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/text/width"
 
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
@@ -61,27 +60,7 @@ func (r Report) WitnessLine(finding validate.Finding) string {
 	if len(finding.Witness) == 0 {
 		return ""
 	}
-	words := slices.Concat([]string{"rmqtopo", "simulate"}, r.Inputs, finding.Witness)
-	for i, word := range words {
-		words[i] = shellWord(word)
-	}
-	return strings.Join(words, " ")
-}
-
-// shellWord quotes a word. One that a terminal must not be sent as it is takes the $'...' form, byte by byte.
-func shellWord(word string) string {
-	if display.Text(word) == word {
-		return shellescape.Quote(word)
-	}
-	var escaped strings.Builder
-	for _, c := range []byte(word) {
-		if c < ' ' || c > '~' || c == '\'' || c == '\\' {
-			fmt.Fprintf(&escaped, `\%03o`, c)
-		} else {
-			escaped.WriteByte(c)
-		}
-	}
-	return "$'" + escaped.String() + "'"
+	return display.ShellLine(slices.Concat([]string{"rmqtopo", "simulate"}, r.Inputs, finding.Witness)...)
 }
 
 // Text writes each finding with its source line underlined, and a blank line after it.

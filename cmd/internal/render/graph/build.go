@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 	"github.com/rmqtopo/rmqtopo/validate"
@@ -126,12 +127,12 @@ func (b *builder) addDeadLetters() []keyedEdge {
 	for _, queue := range b.vhost.Queues {
 		exchange, key := queue.DeadLetterExchange, queue.DeadLetterRoutingKey
 		from := b.node(queueNode, queue.Name)
-		switch {
+		switch target, byName := effective.DeadLetterQueue(queue); {
 		case !exchange.Set:
 		case !key.Set:
 			b.connect(deadLetterEdge, from, b.node(exchangeNode, exchange.Value), "dead letters")
-		case exchange.Value == "":
-			b.connect(deadLetterEdge, from, b.node(queueNode, key.Value), "dead letters")
+		case byName:
+			b.connect(deadLetterEdge, from, b.node(queueNode, target), "dead letters")
 		default:
 			e := b.connect(deadLetterEdge, from, b.node(exchangeNode, exchange.Value), "dead letters", "as "+display.Name(key.Value))
 			keyed = append(keyed, keyedEdge{e, key.Value})

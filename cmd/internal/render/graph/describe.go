@@ -6,8 +6,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
-	"github.com/rmqtopo/rmqtopo/internal/text/units"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -52,16 +53,31 @@ func (d *description) fact(holds bool, text string) {
 }
 
 func (d *description) set(name, value, from string) {
-	d.Settings = append(d.Settings, setting{display.Text(name), display.Text(value), display.Text(from)})
+	d.Settings = append(d.Settings, listedSetting{display.Text(name), display.Text(value), display.Text(from)})
 }
 
-// effective lists a setting that is in effect and, given a fact with a %, puts it on the picture.
-func showSetting[T any](d *description, key string, s topology.Setting[T], format func(T) string, fact string) {
-	d.covered = append(d.covered, "x-"+key, key)
-	if s.Set {
-		d.set(key, format(s.Value), s.From.String())
-		d.fact(fact != "", strings.Replace(fact, "%", format(s.Value), 1))
+// settings lists those in effect, in the order of the table, and puts those with a label on the picture.
+func (d *description) settings(values effective.Values) {
+	for _, row := range setting.Where(func(s setting.Setting) bool { return values[s.Key].Set }) {
+		value := values[row.Key]
+		text := formatSetting(row, value.Value)
+		d.covered = append(d.covered, row.Argument())
+		d.set(row.Key, text, value.From.String())
+		// Every queue has an overflow mode, so the usual one would only be clutter.
+		d.fact(row.Label != "" && text != string(topology.DropHead), strings.Replace(row.Label, "%", text, 1))
 	}
+}
+
+func formatSetting(row setting.Setting, value any) string {
+	if number, isNumber := value.(int64); isNumber {
+		text, _ := row.Unit.Format(number)
+		return cmp.Or(text, display.Number(number))
+	}
+	text, _ := value.(string)
+	if row.Key == setting.DeadLetterExchange {
+		return label(exchangeNode, text)
+	}
+	return display.Name(text)
 }
 
 func (d *description) lifetime(durable, autoDelete, external bool) {
@@ -89,7 +105,7 @@ func (d *description) policy(name string, choice topology.PolicyChoice) {
 // finish lists the remaining arguments, and what was given but is not in effect.
 func (d *description) finish(arguments topology.Table, overrides []topology.Override) *node {
 	for _, o := range overrides {
-		d.covered = append(d.covered, o.Key, "x-"+o.Key)
+		d.covered = append(d.covered, o.Key, setting.Argument(o.Key))
 	}
 	for _, name := range arguments.Keys() {
 		if !slices.Contains(d.covered, name) {
@@ -126,7 +142,7 @@ func describeExchange(exchange *topology.ExchangeSettings) *node {
 		d.set("internal", "true", "")
 	}
 	d.lifetime(exchange.Durable, exchange.AutoDelete, exchange.External)
-	showSetting(d, "alternate-exchange", exchange.AlternateExchange, display.Name, "")
+	d.settings(effective.OfExchange(exchange))
 	d.policy("policy", exchange.Policy)
 	return d.finish(exchange.Arguments, exchange.Overrides)
 }
@@ -138,26 +154,16 @@ func describeQueue(queue *topology.QueueSettings) *node {
 		d.set("type", string(queue.Type), "")
 	}
 	d.lifetime(queue.Durable, queue.AutoDelete, queue.External)
-	showSetting(d, "message-ttl", queue.MessageTTL, units.FormatDuration, "TTL %")
-	showSetting(d, "expires", queue.Expires, units.FormatDuration, "expires %")
-	showSetting(d, "max-length", queue.MaxLength, display.Number, "max %")
-	showSetting(d, "max-length-bytes", queue.MaxLengthBytes, units.FormatSize, "max size %")
-	showSetting(d, "max-age", queue.MaxAge, display.Text, "max age %")
-	showSetting(d, "max-priority", queue.MaxPriority, display.Number, "max priority %")
-	if queue.Type != topology.Stream {
-		showSetting(d, "overflow", queue.Overflow, func(o topology.Overflow) string { return string(o) }, "")
-		d.fact(queue.Overflow.Value != topology.DropHead, string(queue.Overflow.Value))
+	values := effective.OfQueue(queue)
+	if queue.Type == topology.Stream {
+		delete(values, setting.Overflow)
 	}
-	showSetting(d, "delivery-limit", queue.DeliveryLimit, display.Number, "delivery limit %")
 	if queue.Type == topology.Quorum && !queue.DeliveryLimit.Set {
-		d.set("delivery-limit", "unlimited", queue.DeliveryLimit.From.String())
+		d.covered = append(d.covered, setting.Argument(setting.DeliveryLimit))
+		d.set(setting.DeliveryLimit, "unlimited", queue.DeliveryLimit.From.String())
 	}
-	showSetting(d, "dead-letter-exchange", queue.DeadLetterExchange, func(name string) string { return label(exchangeNode, name) }, "")
-	showSetting(d, "dead-letter-routing-key", queue.DeadLetterRoutingKey, display.Name, "")
-	if queue.AtLeastOnce.Value {
-		showSetting(d, "dead-letter-strategy", queue.AtLeastOnce, func(bool) string { return "at-least-once" }, "%")
-	}
-	d.fact(queue.Consumed != nil && !*queue.Consumed, "not consumed")
+	d.settings(values)
+	d.fact(!effective.MayBeConsumed(queue), "not consumed")
 	d.policy("policy", queue.Policy)
 	d.policy("operator policy", queue.OperatorPolicy)
 	return d.finish(queue.Arguments, queue.Overrides)

@@ -44,10 +44,10 @@ type node struct {
 	// Marks are the rules that found an error or a warning here, the gravest first.
 	Marks []mark `json:"marks,omitempty"`
 
-	Description string    `json:"description,omitempty"`
-	Place       string    `json:"place,omitempty"`
-	Settings    []setting `json:"settings,omitempty"`
-	Findings    []finding `json:"findings,omitempty"`
+	Description string          `json:"description,omitempty"`
+	Place       string          `json:"place,omitempty"`
+	Settings    []listedSetting `json:"settings,omitempty"`
+	Findings    []finding       `json:"findings,omitempty"`
 
 	name    string
 	focused bool
@@ -78,7 +78,7 @@ type route struct {
 	Edges    []int `json:"edges"`
 }
 
-type setting struct {
+type listedSetting struct {
 	Name  string `json:"name"`
 	Value string `json:"value"`
 	From  string `json:"from,omitempty"`

@@ -125,7 +125,7 @@ operator_policies:
   cap: {pattern: q, definition: {message-ttl: 60000}}
 `), nil), "q")
 	equal(t, "facts", n.Facts, []string{"quorum · TTL 1m", "delivery limit 20"})
-	equal(t, "settings", n.Settings, []setting{
+	equal(t, "settings", n.Settings, []listedSetting{
 		{"type", "quorum", ""}, {"durable", "true", ""}, {"auto-delete", "false", ""},
 		{"message-ttl", "1m", `operator policy "cap"`},
 		{"overflow", "drop-head", "broker default"},

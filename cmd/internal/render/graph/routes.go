@@ -1,11 +1,7 @@
 package graph
 
 import (
-	"maps"
-	"slices"
-	"strconv"
-
-	"github.com/rmqtopo/rmqtopo/simulate"
+	"github.com/rmqtopo/rmqtopo/internal/facts/routing"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -52,40 +48,10 @@ func (b *builder) addRoutes(keyed []keyedEdge) {
 // matcher returns a function from a key to the edges of the bindings that match it.
 func (b *builder) matcher(exchange *topology.ExchangeSettings) func(key string) []int {
 	from := b.node(exchangeNode, exchange.Name)
-	byKey := map[string][]int{}
-	for _, binding := range exchange.Bindings {
-		byKey[binding.Key] = append(byKey[binding.Key], b.edges[edgeID{bindingEdge, from, b.destination(binding)}])
-	}
-	if exchange.Type == topology.Direct {
-		return func(key string) []int { return byKey[key] }
-	}
-	return topicMatcher(byKey)
-}
-
-// topicMatcher asks the simulator, on a vhost of one exchange with a queue for each pattern.
-func topicMatcher(byPattern map[string][]int) func(key string) []int {
-	const name = "patterns"
-	vhost := &topology.Vhost{Exchanges: []*topology.Exchange{{Name: name, Type: topology.Topic}}}
-	byQueue := map[string][]int{}
-	bind := func(pattern string, edges []int) {
-		queue := strconv.Itoa(len(byQueue))
-		byQueue[queue] = edges
-		vhost.Queues = append(vhost.Queues, &topology.Queue{Name: queue, Type: topology.Classic})
-		vhost.Bindings = append(vhost.Bindings, &topology.Binding{Source: name, Destination: queue, DestinationKind: topology.KindQueue, Key: pattern})
-	}
-	bind("#", nil) // spares the simulator its search for near misses
-	for _, pattern := range slices.Sorted(maps.Keys(byPattern)) {
-		bind(pattern, byPattern[pattern])
-	}
-	simulator := simulate.New(topology.Resolve(vhost))
-	return func(key string) []int {
-		trace, err := simulator.Run(topology.Scenario{Message: topology.Message{Exchange: name, Key: key}})
-		if err != nil {
-			return nil // no message can have this key
-		}
-		var edges []int
-		for _, queue := range trace.Routed {
-			edges = append(edges, byQueue[queue]...)
+	index := routing.NewIndex(exchange.Type, exchange.Bindings)
+	return func(key string) (edges []int) {
+		for _, match := range index.Match([]string{key}, nil) {
+			edges = append(edges, b.edges[edgeID{bindingEdge, from, b.destination(match.Binding)}])
 		}
 		return edges
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/apply"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -29,9 +30,9 @@ func batchOf(change *apply.Change) batch {
 
 func bulkOf(changes []*apply.Change) map[batch][]*apply.Change {
 	bulk := map[batch][]*apply.Change{}
-	for _, group := range groupBy(changes, batchOf) {
-		if sort := batchOf(group[0]); sort != (batch{}) && len(group) > maxRoutine {
-			bulk[sort] = group
+	for _, alike := range group.By(changes, batchOf) {
+		if sort := batchOf(alike[0]); sort != (batch{}) && len(alike) > maxRoutine {
+			bulk[sort] = alike
 		}
 	}
 	return bulk
@@ -43,30 +44,7 @@ func describeBatch(changes []*apply.Change) string {
 	if first.Kind == topology.KindBinding {
 		return fmt.Sprintf("%s, such as %s; %s", count, display.Text(first.Name), seeJSON)
 	}
-	return fmt.Sprintf("%s: %s; %s", count, display.Names(distinct(changes, func(c *apply.Change) string { return c.Name })), seeJSON)
+	return fmt.Sprintf("%s: %s; %s", count, display.Names(group.Names(changes, func(c *apply.Change) string { return c.Name })), seeJSON)
 }
 
 const seeJSON = "--output json lists them all"
-
-// groupBy keeps the order in which keys first appear, and the order within each group.
-func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
-	var groups [][]T
-	positions := map[K]int{}
-	for _, item := range items {
-		k := key(item)
-		position, seen := positions[k]
-		if !seen {
-			position, positions[k], groups = len(groups), len(groups), append(groups, nil)
-		}
-		groups[position] = append(groups[position], item)
-	}
-	return groups
-}
-
-func distinct[T any](items []T, name func(T) string) []string {
-	var names []string
-	for _, group := range groupBy(items, name) {
-		names = append(names, name(group[0]))
-	}
-	return names
-}

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/apply"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
-	"github.com/rmqtopo/rmqtopo/internal/text/units"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -80,11 +80,8 @@ func formatValue(name string, value any) string {
 	}
 	text := display.Text(topology.FormatValue(value))
 	if number, ok := value.(int64); ok && number >= 1000 {
-		switch strings.TrimPrefix(name, "x-") {
-		case "message-ttl", "expires", "consumer-timeout":
-			text += " (" + units.FormatDuration(number) + ")"
-		case "max-length-bytes", "stream-max-segment-size-bytes":
-			text += " (" + units.FormatSize(number) + ")"
+		if reading, hasUnit := setting.Find(setting.KeyOf(name)).Unit.Format(number); hasUnit {
+			text += " (" + reading + ")"
 		}
 	}
 	return text

@@ -40,7 +40,7 @@ func Markdown(plan *apply.Plan, lintErrors []validate.Finding) string {
 	if len(routes) == 0 && len(plan.Changes) > 0 {
 		c.printf("\n#### Routing\n\nIt is %s.\n", sameRouting)
 	}
-	settings := shiftedObjects(plan)
+	settings := settingChanges(plan)
 	c.list("Effective settings", len(settings), seeJSON, func(i int) string { return settings[i].markdown() })
 
 	const unmanagedBytes = 5_000
@@ -65,11 +65,11 @@ func (c *comment) verdict(plan *apply.Plan, lintErrors int) {
 	if lintErrors > 0 && len(plan.Changes) > 0 {
 		c.printf("\n**Apply refuses this plan because of %s.**\n", display.Count(lintErrors, "lint error"))
 	}
-	needs := Needs(plan, apply.Allowances{})
-	if flags, found := strings.CutPrefix(needs, needsFlags); found {
-		c.printf("\n**%s** %s\n", strings.TrimSpace(needsFlags), code(flags))
-	} else if needs != "" {
-		c.printf("\n**%s**\n", needs)
+	switch flags, possible := hazard.FlagsFor(plan.Blockers(apply.Allowances{})); {
+	case !possible:
+		c.printf("\n**%s**\n", refusesAtAll)
+	case flags != "":
+		c.printf("\n**%s** %s\n", needsFlags, code(flags))
 	}
 }
 
@@ -123,17 +123,17 @@ type changeHazard struct {
 func hazardsOf(plan *apply.Plan) []changeHazard {
 	var refused, lossy, flagged, warnings []changeHazard
 	for _, change := range plan.Changes {
-		for _, hazard := range change.Hazards {
+		for _, h := range change.Hazards {
 			list := &flagged
 			switch {
-			case !hazard.Blocks:
+			case !h.Blocks:
 				list = &warnings
-			case hazard.Flag == "":
+			case h.Flag == "":
 				list = &refused
-			case hazard.Queue != "":
+			case h.Queue != "":
 				list = &lossy
 			}
-			*list = append(*list, changeHazard{hazard, change})
+			*list = append(*list, changeHazard{h, change})
 		}
 	}
 	return slices.Concat(refused, lossy, flagged, warnings)
@@ -144,7 +144,7 @@ func (h changeHazard) markdown(plan *apply.Plan) string {
 	if h.Blocks && h.Flag == "" {
 		label = "**Refused**"
 	} else if h.Blocks {
-		label = "**Needs** " + code(hazard.Spell(h.Flag, h.Queue))
+		label = "**Needs** " + code(hazard.Spell(h.Hazard))
 	}
 	return fmt.Sprintf("%s, %s %s: %s", label, h.change.Action, code(h.change.Subject()+inVhost(plan, h.change.Vhost)), prose(h.Message))
 }
@@ -161,10 +161,16 @@ func (line routeLine) markdown() string {
 	label := map[simulate.Effect]string{
 		simulate.EffectLost: "**Lost:**", simulate.EffectUnroutable: "**Unroutable:**", simulate.EffectGained: "Gained:", "": "**Open:**",
 	}[line.effect]
-	return label + " " + code(line.subject) + " " + prose(line.predicate)
+	text := label + " " + code(line.subject) + " " + prose(line.predicate)
+	if line.exampleKey == "" {
+		return text
+	}
+	clause := strings.TrimLeft(line.afterExample, ", ")
+	separator := strings.TrimSuffix(line.afterExample, clause)
+	return text + " " + code(line.exampleKey) + separator + prose(clause)
 }
 
-func (s shifted) markdown() string {
+func (s settingChange) markdown() string {
 	text := code(s.subject)
 	for _, field := range s.fields {
 		verb := map[apply.Action]string{apply.Create: "gains", apply.Update: "changes", apply.Delete: "**loses**"}[field.Action]

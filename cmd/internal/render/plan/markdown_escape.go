@@ -66,9 +66,8 @@ func prose(sentence string) string {
 			parts, literal = append(parts, code(stem(run))+run[len(stem(run)):]), nil
 		}
 	}
-	all := words().FindAllString(clip(sentence), -1)
-	for i, word := range all {
-		if isExample := i > 1 && all[i-2] == "such" && all[i-1] == "as"; isExample || !isOrdinary(stem(word)) {
+	for _, word := range words().FindAllString(clip(sentence), -1) {
+		if !isOrdinary(stem(word)) {
 			literal = append(literal, word)
 			continue
 		}

@@ -27,7 +27,7 @@ func (t Text) Stopped(result *apply.Result) {
 	}{{"Done", result.Done}, {"Failed", result.Failed}, {"Not tried", result.NotTried}} {
 		t.printf("\n%s\n", t.Palette.Bold(part.title+": "+display.Number(len(part.outcomes))))
 		for _, outcome := range part.outcomes {
-			t.printf("%s %s%s\n", t.symbol(outcome.Action, 3), subject(outcome.Kind, outcome.Name), inVhost(result.Plan, outcome.Vhost))
+			t.printf("%s %s%s\n", t.symbol(outcome.Action, 3), display.Object(outcome.Kind, outcome.Name), inVhost(result.Plan, outcome.Vhost))
 			if outcome.Error != "" {
 				t.printf("      %s\n", display.Text(outcome.Error))
 			}

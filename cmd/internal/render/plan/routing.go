@@ -9,8 +9,8 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/apply"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/simulate"
-	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 // route is an entry of either list of a routing diff.
@@ -31,6 +31,8 @@ type routeLine struct {
 	// effect is empty for a place that is undecided.
 	effect             simulate.Effect
 	subject, predicate string
+	// exampleKey follows the predicate, and afterExample starts with its own space or comma. Both may be empty.
+	exampleKey, afterExample string
 }
 
 const (
@@ -57,7 +59,7 @@ func (t Text) Routing(plan *apply.Plan) {
 		simulate.EffectGained: t.Palette.Green("+"), "": t.Palette.Yellow("?"),
 	}
 	for _, line := range lines {
-		t.printf("  %s %-*s %s\n", symbols[line.effect], width, line.subject, line.predicate)
+		t.printf("  %s %-*s %s\n", symbols[line.effect], width, line.subject, strings.TrimSpace(line.predicate+" "+line.exampleKey)+line.afterExample)
 	}
 	if len(lines) == 0 {
 		t.printf("    %s\n", sameRouting)
@@ -95,7 +97,7 @@ func routesOf(plan *apply.Plan) []route {
 func routeLines(plan *apply.Plan) []routeLine {
 	type section struct{ dead, gained bool }
 	sections := map[section][]route{}
-	for _, routes := range groupBy(routesOf(plan), func(r route) source { return r.source }) {
+	for _, routes := range group.By(routesOf(plan), func(r route) source { return r.source }) {
 		for _, r := range routes {
 			if r.effect != simulate.EffectUnroutable || !toldByALoss(r, routes) {
 				s := section{r.dead, r.effect == simulate.EffectGained}
@@ -136,7 +138,7 @@ func summarise(plan *apply.Plan, routes []route) (lines []routeLine) {
 	}
 	// The first route of a group gives its example.
 	slices.SortStableFunc(routes, func(a, b route) int { return cmp.Compare(b.gravity(), a.gravity()) })
-	groups := groupBy(routes, func(r route) [3]string {
+	groups := group.By(routes, func(r route) [3]string {
 		if r.dead {
 			return [3]string{r.vhost, string(r.effect), r.Queue}
 		}
@@ -146,10 +148,10 @@ func summarise(plan *apply.Plan, routes []route) (lines []routeLine) {
 	if len(groups) > maxListed && routes[0].effect == simulate.EffectGained {
 		shown = 0
 	}
-	for _, group := range groups[:shown] {
-		lines = append(lines, describeRoutes(plan, group))
+	for _, alike := range groups[:shown] {
+		lines = append(lines, describeRoutes(plan, alike))
 	}
-	for _, rest := range groupBy(slices.Concat(groups[shown:]...), func(r route) simulate.Effect { return r.effect }) {
+	for _, rest := range group.By(slices.Concat(groups[shown:]...), func(r route) simulate.Effect { return r.effect }) {
 		lines = append(lines, countRoutes(rest, shown > 0))
 	}
 	return lines
@@ -169,32 +171,37 @@ func (r route) gravity() (gravity int) {
 // describeRoutes takes routes of one effect that share their exchange, or the queue that dead letters reach.
 func describeRoutes(plan *apply.Plan, routes []route) routeLine {
 	first := routes[0]
-	queues := display.Names(distinct(routes, func(r route) string { return r.Queue }))
-	example := describeExample(first.Example)
-	if first.effect == simulate.EffectLost && first.Stranded {
-		example += ", which now reach no queue"
+	queues := display.Names(group.Names(routes, func(r route) string { return r.Queue }))
+	line := routeLine{effect: first.effect, subject: exchangeName(first.name), exampleKey: display.Name(first.Example.RoutingKey)}
+	if headers := first.Example.Headers; len(headers) > 0 {
+		line.afterExample = " with headers " + display.Text(headers.String())
 	}
-	line := routeLine{effect: first.effect, subject: exchangeName(first.name)}
+	if first.effect == simulate.EffectLost && first.Stranded {
+		line.afterExample += ", which now reach no queue"
+	}
 	if first.dead {
-		line.subject = "dead letters of " + display.Names(distinct(routes, func(r route) string { return r.name }))
+		line.subject = "dead letters of " + display.Names(group.Names(routes, func(r route) string { return r.name }))
 	}
 	switch {
 	case first.effect == simulate.EffectUnroutable && first.dead:
-		line.predicate = "now reach no queue, for " + example
+		line.predicate = "now reach no queue, for"
 	case first.effect == simulate.EffectUnroutable:
-		line.predicate = "now routes " + example + " to no queue"
+		line.predicate = "now routes"
+		line.afterExample += " to no queue"
 	case first.effect == simulate.EffectLost && first.dead:
-		line.predicate = "no longer reach " + queues + ", for " + example
+		line.predicate = "no longer reach " + queues + ", for"
 	case first.dead:
-		line.predicate = "now reach " + queues + ", for " + example
+		line.predicate = "now reach " + queues + ", for"
 	default:
 		if len(routes) > 1 {
-			queues, example = display.Count(len(routes), "queue"), example+", for "+display.Name(first.Queue)
+			queues = display.Count(len(routes), "queue")
+			line.afterExample += ", for " + display.Name(first.Queue)
 		}
 		line.subject += " -> " + queues
-		line.predicate = map[simulate.Effect]string{simulate.EffectLost: "loses ", simulate.EffectGained: "gains "}[first.effect] + example
+		line.predicate = map[simulate.Effect]string{simulate.EffectLost: "loses", simulate.EffectGained: "gains"}[first.effect]
 	}
-	line.predicate += affectedPublishers(routes)
+	line.predicate += " keys such as"
+	line.afterExample += affectedPublishers(routes)
 	line.subject += inVhost(plan, first.vhost)
 	return line
 }
@@ -207,7 +214,7 @@ func countRoutes(routes []route, more bool) routeLine {
 	if more {
 		noun = "more " + noun
 	}
-	subject := display.Count(len(groupBy(routes, func(r route) source { return r.source })), noun)
+	subject := display.Count(len(group.By(routes, func(r route) source { return r.source })), noun)
 	if first.dead {
 		subject = "dead letters of " + subject
 	}
@@ -215,7 +222,7 @@ func countRoutes(routes []route, more bool) routeLine {
 	if first.effect == simulate.EffectUnroutable {
 		predicate = "some messages now reach no queue"
 	}
-	return routeLine{first.effect, subject, predicate + affectedPublishers(routes) + "; " + seeJSON}
+	return routeLine{effect: first.effect, subject: subject, predicate: predicate + affectedPublishers(routes) + "; " + seeJSON}
 }
 
 func affectedPublishers(routes []route) string {
@@ -237,14 +244,6 @@ func exchangeName(name string) string {
 	return display.Name(name)
 }
 
-func describeExample(example simulate.SampleMessage) string {
-	key := "keys such as " + display.Name(example.RoutingKey)
-	if len(example.Headers) == 0 {
-		return key
-	}
-	return key + " with headers " + display.Text(example.Headers.String())
-}
-
 var undecidedReasons = map[simulate.UncertaintyKind]string{
 	simulate.UncertainLimit:        "the analysis reached its work limit",
 	simulate.UncertainExchangeType: "only the broker knows how this type of exchange routes",
@@ -252,15 +251,10 @@ var undecidedReasons = map[simulate.UncertaintyKind]string{
 }
 
 func undecidedLines(plan *apply.Plan) (lines []routeLine) {
-	for _, places := range groupBy(plan.Undecided, func(u simulate.Undecided) simulate.Undecided { u.Name = ""; return u }) {
+	for _, places := range group.By(plan.Undecided, func(u simulate.Undecided) simulate.Undecided { u.Name = ""; return u }) {
 		first := places[0]
-		names := distinct(places, func(u simulate.Undecided) string { return u.Name })
-		lines = append(lines, routeLine{"", objects(first.Kind, names) + inVhost(plan, first.Vhost), "undecided: " + undecidedReasons[first.Reason]})
+		names := group.Names(places, func(u simulate.Undecided) string { return u.Name })
+		lines = append(lines, routeLine{subject: display.Objects(first.Kind, names) + inVhost(plan, first.Vhost), predicate: "undecided: " + undecidedReasons[first.Reason]})
 	}
 	return lines
-}
-
-// objects reads "queue a" or "queues a, b, c and 7 more".
-func objects(kind topology.Kind, names []string) string {
-	return display.Plural(len(names), string(kind)) + " " + display.Names(names)
 }

@@ -7,10 +7,11 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/apply"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 )
 
-// shifted are objects whose effective settings change in the same way.
-type shifted struct {
+// settingChange are objects whose effective settings change in the same way.
+type settingChange struct {
 	subject string
 	count   int
 	fields  []FieldLine
@@ -18,19 +19,19 @@ type shifted struct {
 
 // Settings writes the effective settings that change although no argument does.
 func (t Text) Settings(plan *apply.Plan) {
-	groups := shiftedObjects(plan)
+	groups := settingChanges(plan)
 	if len(groups) == 0 {
 		return
 	}
 	t.printf("%s\n", t.Palette.Bold("Effective settings"))
 	rest := 0
-	for i, group := range groups {
+	for i, change := range groups {
 		if i >= maxListed {
-			rest += group.count
+			rest += change.count
 			continue
 		}
-		t.printf("%s %s\n", t.symbol(apply.Update, 3), group.subject)
-		for _, line := range group.fields {
+		t.printf("%s %s\n", t.symbol(apply.Update, 3), change.subject)
+		for _, line := range change.fields {
 			t.printf("      %s %s\n", t.symbol(line.Action, 1), line.Text)
 		}
 	}
@@ -38,32 +39,32 @@ func (t Text) Settings(plan *apply.Plan) {
 	t.printf("\n")
 }
 
-// shiftedObjects puts those that lose a setting first.
-func shiftedObjects(plan *apply.Plan) []shifted {
+// settingChanges puts those that lose a setting first.
+func settingChanges(plan *apply.Plan) []settingChange {
 	type object struct {
 		apply.SettingChange
 		fields []FieldLine
 	}
 	var all []object
-	for _, changes := range groupBy(plan.Settings, func(c apply.SettingChange) [3]string { return [3]string{c.Vhost, string(c.Kind), c.Name} }) {
+	for _, changes := range group.By(plan.Settings, func(c apply.SettingChange) [3]string { return [3]string{c.Vhost, string(c.Kind), c.Name} }) {
 		o := object{SettingChange: changes[0]}
 		for _, change := range changes {
 			o.fields = append(o.fields, fieldLine(change.Setting, formatSetting(change.Setting, change.Before), formatSetting(change.Setting, change.After)))
 		}
 		all = append(all, o)
 	}
-	var groups []shifted
-	for _, alike := range groupBy(all, func(o object) [3]string { return [3]string{o.Vhost, string(o.Kind), fmt.Sprintf("%q", o.fields)} }) {
-		first, names := alike[0], distinct(alike, func(o object) string { return o.Name })
-		groups = append(groups, shifted{objects(first.Kind, names) + inVhost(plan, first.Vhost), len(alike), first.fields})
+	var groups []settingChange
+	for _, alike := range group.By(all, func(o object) [3]string { return [3]string{o.Vhost, string(o.Kind), fmt.Sprintf("%q", o.fields)} }) {
+		first, names := alike[0], group.Names(alike, func(o object) string { return o.Name })
+		groups = append(groups, settingChange{display.Objects(first.Kind, names) + inVhost(plan, first.Vhost), len(alike), first.fields})
 	}
-	rank := func(group shifted) int {
-		if slices.ContainsFunc(group.fields, func(line FieldLine) bool { return line.Action == apply.Delete }) {
+	rank := func(change settingChange) int {
+		if slices.ContainsFunc(change.fields, func(line FieldLine) bool { return line.Action == apply.Delete }) {
 			return 0
 		}
 		return 1
 	}
-	slices.SortStableFunc(groups, func(a, b shifted) int { return cmp.Compare(rank(a), rank(b)) })
+	slices.SortStableFunc(groups, func(a, b settingChange) int { return cmp.Compare(rank(a), rank(b)) })
 	return groups
 }
 

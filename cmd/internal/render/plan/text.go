@@ -4,12 +4,11 @@ package plan
 import (
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/rmqtopo/rmqtopo/apply"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
-	"github.com/rmqtopo/rmqtopo/topology"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 )
 
 // maxListed bounds the lists that are only context. JSON output has them whole.
@@ -53,7 +52,7 @@ func (t Text) Plan(plan *apply.Plan) {
 // Changes writes the changes with their fields and hazards, vhost by vhost. Routine ones
 // that come in bulk are counted instead.
 func (t Text) Changes(plan *apply.Plan) {
-	for _, changes := range groupBy(plan.Changes, func(c *apply.Change) string { return c.Vhost }) {
+	for _, changes := range group.By(plan.Changes, func(c *apply.Change) string { return c.Vhost }) {
 		t.printf("%s\n", t.Palette.Bold("Vhost "+display.Name(changes[0].Vhost)))
 		bulk := bulkOf(changes)
 		for _, change := range changes {
@@ -84,18 +83,11 @@ func (t Text) hazard(h apply.Hazard) string {
 		return t.Palette.Yellow("! warning:") + " " + message
 	case h.Flag == "":
 		return t.Palette.Red("! refused:") + " " + message
-	case t.allows(h):
-		return t.Palette.Yellow("! allowed by "+hazard.Spell(flagOf(h))+":") + " " + message
+	case hazard.Permits(t.Allowed, h):
+		return t.Palette.Yellow("! allowed by "+hazard.Spell(h)+":") + " " + message
 	}
-	return t.Palette.Red("! needs "+hazard.Spell(flagOf(h))+":") + " " + message
+	return t.Palette.Red("! needs "+hazard.Spell(h)+":") + " " + message
 }
-
-func (t Text) allows(h apply.Hazard) bool {
-	alone := apply.Plan{Changes: []*apply.Change{{Hazards: []apply.Hazard{h}}}}
-	return alone.Blockers(t.Allowed) == nil
-}
-
-func flagOf(h apply.Hazard) (flag, name string) { return h.Flag, h.Queue }
 
 // Unmanaged lists what the plan leaves alone: everything that pruning spares, and some of the rest.
 func (t Text) Unmanaged(plan *apply.Plan) {
@@ -105,7 +97,7 @@ func (t Text) Unmanaged(plan *apply.Plan) {
 	t.printf("%s\n", t.Palette.Bold("Unmanaged, and left alone"))
 	plain := 0
 	for _, object := range plan.Unmanaged {
-		line := subject(object.Kind, object.Name) + inVhost(plan, object.Vhost)
+		line := display.Object(object.Kind, object.Name) + inVhost(plan, object.Vhost)
 		if object.Spared != "" {
 			t.printf("    %s: %s\n", line, object.Spared)
 		} else if plain++; plain <= maxListed {
@@ -120,13 +112,6 @@ func (t Text) rest(total int) {
 	if total > maxListed {
 		t.printf("    and %s more; %s\n", display.Number(total-maxListed), seeJSON)
 	}
-}
-
-func subject(kind topology.Kind, name string) string {
-	if kind == topology.KindBinding {
-		return "binding " + display.Text(name)
-	}
-	return strings.ReplaceAll(string(kind), "_", " ") + " " + display.Name(name)
 }
 
 func inVhost(plan *apply.Plan, vhost string) string {
@@ -146,8 +131,11 @@ func (t Text) Summary(plan *apply.Plan) {
 	if losses := Losses(plan); losses != "" {
 		t.printf("%s\n", t.Palette.Red("Routing: "+losses+"."))
 	}
-	if needs := Needs(plan, t.Allowed); needs != "" {
-		t.printf("%s\n", needs)
+	switch flags, possible := hazard.FlagsFor(plan.Blockers(t.Allowed)); {
+	case !possible:
+		t.printf("%s\n", refusesAtAll)
+	case flags != "":
+		t.printf("%s %s\n", needsFlags, flags)
 	}
 }
 
@@ -161,18 +149,7 @@ func Counts(plan *apply.Plan) string {
 		display.Number(counts[apply.Update]), display.Number(counts[apply.Replace]), display.Number(counts[apply.Delete]))
 }
 
-const needsFlags = "Apply needs "
-
-// Needs says which flags an apply still lacks, or that it would be refused. It is "" if nothing blocks.
-func Needs(plan *apply.Plan, allowed apply.Allowances) string {
-	blockers := plan.Blockers(allowed)
-	for _, h := range blockers {
-		if h.Flag == "" {
-			return "Apply refuses this plan, whatever its flags."
-		}
-	}
-	if len(blockers) == 0 {
-		return ""
-	}
-	return needsFlags + hazard.SpellAll(blockers, flagOf)
-}
+const (
+	needsFlags   = "Apply needs"
+	refusesAtAll = "Apply refuses this plan, whatever its flags."
+)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/cmd/internal/output"
 	rendertrace "github.com/rmqtopo/rmqtopo/cmd/internal/render/trace"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/simulate"
@@ -119,7 +120,7 @@ type TestEntry struct {
 
 // JSON returns the report for encoding.
 func (r Report) JSON() Document {
-	document := Document{1, r.Broker != "", r.Broker, len(r.Results) - r.Failed(), r.Failed(), []TestEntry{}}
+	document := Document{output.FormatVersion, r.Broker != "", r.Broker, len(r.Results) - r.Failed(), r.Failed(), []TestEntry{}}
 	for _, result := range r.Results {
 		entry := TestEntry{
 			Name: result.Test.Name, Vhost: result.Vhost, File: result.Test.Pos.File, Line: result.Test.Pos.Line,

@@ -1,0 +1,88 @@
+package apply
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// checkedChange is what a check is given: one change, and all that is known around it.
+type checkedChange struct {
+	*evidence
+	*Change
+}
+
+// declarationChecks need nothing but the two forms of a vhost, so [Diff] runs them too.
+var declarationChecks = []hazard.Check[checkedChange]{
+	{Type: hazard.UnfinishedMigration, Find: checkedChange.findUnfinishedMigration},
+	{Type: hazard.Replacement, Find: checkedChange.findReplacement},
+	{Type: hazard.Redeclare406, Find: checkedChange.findRefusedRedeclaration},
+	{Type: hazard.Bindings, Find: checkedChange.findBindings},
+}
+
+// checks are all but those of moving messages, which package migrate has, as it repeats them when it starts.
+var checks = slices.Concat(declarationChecks, []hazard.Check[checkedChange]{
+	{Type: hazard.Invalid, Find: checkedChange.findInvalidForm},
+	{Type: hazard.DataLoss, Find: checkedChange.findDeletedMessages},
+	{Type: hazard.AtStake, Find: checkedChange.findMessagesAtStake},
+	{Type: hazard.AutoDeleteCascade, Find: checkedChange.findCascades},
+	{Type: hazard.StillInUse, Find: checkedChange.findRemainingUsers},
+	{Type: hazard.DeadLettersStranded, Find: checkedChange.findStrandedDeadLetters},
+
+	{Type: hazard.PolicyDiscards, Find: checkedChange.findPolicyDiscards},
+	{Type: hazard.PolicyTightens, Find: checkedChange.findPolicyTightens},
+	{Type: hazard.MigrationHoldsMessages, Find: checkedChange.findHarmToHoldingQueues},
+	{Type: hazard.UnfinishedPolicies, Find: checkedChange.findUnfinishedPolicies},
+
+	{Type: hazard.HashRingChanges, Find: checkedChange.findRingChange},
+	{Type: hazard.HashWeightIgnored, Find: checkedChange.findIgnoredWeight},
+	{Type: hazard.UnfinishedWeight, Find: checkedChange.findUnfinishedWeight},
+
+	{Type: hazard.LinkEnd, Find: checkedChange.findLinkEnds},
+	{Type: hazard.Federated, Find: checkedChange.findFederatedRemoval},
+	{Type: hazard.FederationRestarts, Find: checkedChange.findFederationRestarts},
+	{Type: hazard.FederationStops, Find: checkedChange.findFederationStops},
+	{Type: hazard.LinksUnread, Find: checkedChange.findUnreadLinks},
+})
+
+// assessOffline gives the replacements the hazards that need no broker.
+func (v *vhostPlan) assessOffline() {
+	e := &evidence{vhostPlan: v}
+	for _, change := range v.selected(Replace, topology.KindExchange, topology.KindQueue) {
+		change.Hazards = hazard.Run(declarationChecks, checkedChange{e, change})
+	}
+}
+
+// assess gives every change its hazards. It asks the broker only what some change makes it necessary to know.
+func (p planner) assess(ctx context.Context, v *vhostPlan) error {
+	e := newEvidence(v)
+	observed, err := p.observe(ctx, e)
+	if err != nil {
+		return err
+	}
+	e.assess(observed)
+	return nil
+}
+
+// assess is the part that needs no broker.
+func (e *evidence) assess(observed observations) {
+	e.addObservations(observed)
+	for _, change := range e.changes {
+		found := hazard.Run(checks, checkedChange{e, change})
+		change.Hazards = hazard.Ordered(append(found, e.migrationHazards(change)...))
+	}
+	e.sideEffects = e.listSideEffects()
+}
+
+func (e *evidence) migrationHazards(change *Change) []Hazard {
+	switch {
+	case change.Action != Replace:
+		return nil
+	case change.Kind == topology.KindQueue:
+		return e.migration.Queue(change.Name)
+	default:
+		return e.migration.Exchange(change.Name)
+	}
+}

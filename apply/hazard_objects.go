@@ -1,0 +1,147 @@
+package apply
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+func (c checkedChange) findUnfinishedMigration(r *hazard.Report) {
+	if c.Resumes {
+		r.Block("an earlier apply began to replace %s and did not finish", c.ref())
+	}
+}
+
+func (c *Change) startsReplacement() bool { return c.Action == Replace && !c.Resumes }
+
+func (c *Change) deletesQueueOrExchange() bool {
+	return c.Action == Delete && (c.Kind == topology.KindQueue || c.Kind == topology.KindExchange)
+}
+
+func (c checkedChange) findReplacement(r *hazard.Report) {
+	if !c.startsReplacement() {
+		return
+	}
+	advice := ""
+	if c.policyCouldDo(c.Change) {
+		advice = "; a policy could make this change in place"
+	}
+	r.Block("%s cannot change in place, so the %s must be replaced%s", fieldNames(c.Fields()), c.Kind, advice)
+}
+
+func (c checkedChange) findRefusedRedeclaration(r *hazard.Report) {
+	if !c.startsReplacement() {
+		return
+	}
+	if compared := filter(c.Fields(), func(field Field) bool { return c.brokerCompares(c.Change, field.Name) }); len(compared) > 0 {
+		r.Warn("applications that declare it with the old %s will get 406 PRECONDITION_FAILED", fieldNames(compared))
+	}
+}
+
+func (c checkedChange) findBindings(r *hazard.Report) {
+	if !c.startsReplacement() && !c.deletesQueueOrExchange() {
+		return
+	}
+	switch bindings := c.before.bindingsOn(c.ref()); {
+	case len(bindings) == 0:
+		return
+	case c.Action == Replace:
+		r.Warn("the broker deletes %s with it; the migration puts back those that stay", describeBindings(bindings))
+	default:
+		r.Warn("deletes %s with it", describeBindings(bindings))
+	}
+}
+
+func describeBindings(bindings []*topology.Binding) string {
+	const shown = 3
+	var names []string
+	for _, binding := range bindings[:min(shown, len(bindings))] {
+		names = append(names, display.Text(binding.String()))
+	}
+	if len(bindings) > shown {
+		names = append(names, "...")
+	}
+	return fmt.Sprintf("%s [%s]", display.Count(len(bindings), "binding"), strings.Join(names, ", "))
+}
+
+// brokerCompares reports whether a redeclaration that differs in this field is refused.
+// Other arguments are stored and then ignored.
+func (v *vhostPlan) brokerCompares(change *Change, field string) bool {
+	switch field {
+	case "type", "durable", "auto_delete", "internal":
+		return true
+	case setting.AlternateExchange:
+		return change.Kind == topology.KindExchange
+	}
+	return change.Kind == topology.KindQueue && change.After.queue(change.Name).ComparesArgument(field, v.version)
+}
+
+// policyCouldDo tries it: the old object under a policy of the changed values must run as
+// the new one would. A policy cannot, for one, raise a TTL that an argument sets.
+func (v *vhostPlan) policyCouldDo(change *Change) bool {
+	valuesUnder := func(object *Object, policies ...*topology.Policy) effective.Values {
+		prepared := effective.NewPolicies(v.version, policies, nil)
+		if change.Kind == topology.KindExchange {
+			return effective.OfExchange(prepared.Exchange(object.exchange(change.Name)))
+		}
+		return effective.OfQueue(prepared.Queue(object.queue(change.Name)))
+	}
+	wanted := valuesUnder(change.After)
+	policy := &topology.Policy{ApplyTo: "all", Definition: topology.Table{}}
+	for _, field := range change.Fields() {
+		key := setting.KeyOf(field.Name)
+		if _, known := wanted[key]; !known || field.After == nil || !v.brokerCompares(change, field.Name) {
+			return false
+		}
+		policy.Definition[key] = field.After
+	}
+	return maps.EqualFunc(valuesUnder(change.Before, policy), wanted, func(a, b effective.Value) bool { return topology.EqualValues(a.Value, b.Value) })
+}
+
+// findInvalidForm holds even if lint is skipped: the old object must not go when the new one cannot come.
+func (c checkedChange) findInvalidForm(r *hazard.Report) {
+	if c.Action != Replace {
+		return
+	}
+	for _, refusal := range c.refusals[c.ref()] {
+		r.Block("the broker would not accept its new form: %s", refusal.Message)
+	}
+}
+
+// whyNotEmpty is "" for a queue that is to be deleted and is shown to hold nothing.
+func (c checkedChange) whyNotEmpty() string {
+	switch l := c.loads[c.Name]; {
+	case c.Before.Type == string(topology.Stream):
+		return "a stream is deleted with all its history, and cannot be shown to be empty"
+	case !l.Known:
+		return "the broker gives no message count for it, so it cannot be shown to be empty"
+	case l.Messages > 0 || l.consumers > 0:
+		return "it has " + l.String()
+	default:
+		return ""
+	}
+}
+
+func (c checkedChange) findDeletedMessages(r *hazard.Report) {
+	if c.Kind == topology.KindQueue && c.Action == Delete && c.whyNotEmpty() != "" {
+		r.BlockLoss(c.Name, "%s", c.whyNotEmpty())
+	}
+}
+
+func (c checkedChange) findMessagesAtStake(r *hazard.Report) {
+	if c.Kind != topology.KindQueue {
+		return
+	}
+	switch l := c.loads[c.Name]; {
+	case c.Action == Replace && (l.Messages > 0 || l.consumers > 0):
+		r.Warn("it has %s", l)
+	case c.Action == Delete && c.whyNotEmpty() == "" && !l.consumersCounted:
+		r.Warn("it has %s; apply counts them, and does not delete a queue that has any", l)
+	}
+}

@@ -1,0 +1,179 @@
+package apply
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// StaleError says that objects involved in a plan have changed since it was made.
+type StaleError struct {
+	Vhost       string
+	Differences []string
+}
+
+func (e *StaleError) Error() string {
+	return fmt.Sprintf("the plan is stale, because vhost %s has changed since it was made; plan again:\n%s", display.Name(e.Vhost), bulleted(e.Differences))
+}
+
+func bulleted(lines []string) string {
+	const shown = 20
+	text := "  " + strings.Join(lines[:min(shown, len(lines))], "\n  ")
+	if len(lines) > shown {
+		text += fmt.Sprintf("\n  and %s more", display.Number(len(lines)-shown))
+	}
+	return text
+}
+
+// rebase takes over reviewed changes, if the broker is as they expect. It drops those that are
+// already made, so that an interrupted apply can be run again, and adds only the removal of what that left.
+func (v *vhostPlan) rebase(reviewed []*Change, inputs vhostInputs, unfinished map[ref]bool) error {
+	pins := map[ref]*Object{}
+	for _, pinned := range inputs.ReliesOn {
+		pins[ref{pinned.Kind, pinned.Name}] = pinned.Object
+	}
+	var stale []string
+	for _, change := range reviewed {
+		current := v.before.current(change)
+		resumes := change.Action == Replace && unfinished[change.ref()]
+		switch {
+		case resumes && (current.equal(change.Before) || current.equal(change.After)):
+		case current.equal(change.After):
+			continue
+		case change.Action == Delete && unfinished[change.ref()]:
+			stale = append(stale, change.Subject()+" has an unfinished migration")
+		case !current.equal(change.Before) || change.Resumes:
+			stale = append(stale, describeDrift(change.Subject(), change.Before, current))
+		}
+		fresh := v.newChange(change.Action, change.ref(), current, change.After)
+		fresh.Resumes = resumes
+		v.changes = append(v.changes, fresh)
+		for _, r := range change.refersTo() {
+			if was, is := pins[r], v.before.object(r, v.version); was != nil && !was.equal(is) {
+				stale = append(stale, describeDrift(r.String(), was, is))
+				delete(pins, r)
+			}
+		}
+	}
+	v.removeScaffolding(reviewed)
+	stale = append(stale, v.unreviewedBindings()...)
+	if len(stale) > 0 {
+		return &StaleError{v.name, stale}
+	}
+	v.desired = v.declarations(inputs)
+	v.project()
+	return nil
+}
+
+// removeScaffolding deletes the objects of our own that an interrupted run of the reviewed changes has left.
+func (v *vhostPlan) removeScaffolding(reviewed []*Change) {
+	planned := byRef(v.changes)
+	for _, change := range reviewed {
+		scaffolding := policyMarker
+		switch {
+		case change.Kind == topology.KindBinding:
+			scaffolding = exchangeRef(seatOf(change.binding()).standIn().Name)
+		case !isPolicy(change.Kind) && change.Action != Replace:
+			continue
+		}
+		if !v.before.has(scaffolding) || planned[scaffolding] != nil {
+			continue
+		}
+		planned[scaffolding] = change
+		v.add(Delete, scaffolding, v.before.object(scaffolding, v.version), nil)
+		for _, binding := range v.before.bindingsOn(scaffolding) {
+			v.addBinding(Delete, binding)
+		}
+	}
+}
+
+func describeDrift(subject string, was, is *Object) string {
+	switch {
+	case was == nil:
+		return subject + " has been created"
+	case is == nil:
+		return subject + " has been deleted"
+	}
+	return subject + " has changed in " + fieldNames(differences(was, is))
+}
+
+func fieldNames(fields []Field) string {
+	names := make([]string, len(fields))
+	for i, field := range fields {
+		names[i] = field.Name
+	}
+	return display.Names(names)
+}
+
+// unreviewedBindings finds those that would go with a deleted object and are not in the plan.
+func (v *vhostPlan) unreviewedBindings() (stale []string) {
+	reviewed := map[topology.BindingID]bool{}
+	for _, change := range v.selected(Delete, topology.KindBinding) {
+		reviewed[change.binding().ID()] = true
+	}
+	for _, change := range v.selected(Delete, topology.KindExchange, topology.KindQueue) {
+		for _, binding := range v.before.bindingsOn(change.ref()) {
+			if !reviewed[binding.ID()] {
+				stale = append(stale, fmt.Sprintf("%s has gained the %s", change.ref(), ref{topology.KindBinding, binding.String()}))
+			}
+		}
+	}
+	return stale
+}
+
+// unreviewedSideEffects finds those that the reviewer was not shown.
+func (v *vhostPlan) unreviewedSideEffects(reviewed []*Change, inputs vhostInputs) error {
+	shown := map[sideEffect]bool{}
+	for _, effect := range inputs.SideEffects {
+		shown[effect.identity()] = true
+	}
+	unlisted := map[string]int{}
+	if inputs.SideEffects == nil {
+		unlisted = countHazards(reviewed)
+	}
+	var stale []string
+	for _, effect := range v.sideEffects {
+		if unlisted[effect.Code] > 0 {
+			unlisted[effect.Code]--
+		} else if !shown[effect.identity()] {
+			stale = append(stale, effect.cause.Subject()+": "+effect.message)
+		}
+	}
+	if len(stale) > 0 {
+		return &StaleError{v.name, stale}
+	}
+	return nil
+}
+
+// countHazards is by code. It is all that a plan tells which was saved without its side effects.
+func countHazards(changes []*Change) map[string]int {
+	counts := map[string]int{}
+	for _, change := range changes {
+		for _, h := range change.Hazards {
+			counts[h.Code]++
+		}
+	}
+	return counts
+}
+
+// declarations rebuilds as much of the file as the projection and the hazards need.
+func (v *vhostPlan) declarations(inputs vhostInputs) *index {
+	declared := &topology.Vhost{Name: v.name}
+	for _, name := range inputs.AutoDelete {
+		if exchange := v.before.exchange(name); exchange != nil {
+			declared.Exchanges = append(declared.Exchanges, exchange)
+		}
+	}
+	for _, publisher := range inputs.Publishers {
+		declared.Publishers = append(declared.Publishers, &topology.Publisher{Name: publisher.Name, Exchange: publisher.Exchange, Keys: slices.Clone(publisher.Keys), Headers: publisher.Headers})
+	}
+	for _, change := range v.changes {
+		if models := kindOf(change.Kind).models; models != nil && change.After != nil {
+			models.fromObject(change.Name, change.After).addTo(declared)
+		}
+	}
+	return newIndex(declared)
+}

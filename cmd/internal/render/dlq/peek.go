@@ -1,0 +1,110 @@
+package dlq
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/rmqtopo/rmqtopo/cmd/internal/dlq"
+
+	"github.com/rmqtopo/rmqtopo/internal/broker/deaths"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/units"
+	"github.com/rmqtopo/rmqtopo/simulate"
+)
+
+// Peek writes the groups, then each message.
+func Peek(w io.Writer, r *dlq.PeekResult, palette display.Palette) {
+	if r.Read == 0 {
+		fmt.Fprintln(w, display.Name(r.Queue), "has no ready messages.")
+		return
+	}
+	heading := fmt.Sprintf("Read %s of %s in %s, and left all in place.", display.Number(r.Read), display.Count(r.Ready, "message"), display.Name(r.Queue))
+	if shown := len(r.Messages); int64(shown) < r.Read {
+		heading += " The filters keep " + display.Number(shown) + "."
+	}
+	fmt.Fprintln(w, palette.Bold(heading))
+	if len(r.Messages) == 0 {
+		return
+	}
+	table := newTable(w)
+	fmt.Fprintln(table, "\nCOUNT\tREASON\tFROM\tROUTING KEY")
+	for _, g := range r.Groups {
+		from := "-"
+		if g.Reason != dlq.UnknownReason {
+			from = place(g.Reason == simulate.Unroutable, g.From)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s", display.Number(g.Count), display.Name(string(g.Reason)), from, display.Name(g.Key))
+		if g.Loops > 0 {
+			fmt.Fprint(table, "  ", palette.Yellow("("+display.Number(g.Loops)+" possibly in a loop)"))
+		}
+		fmt.Fprintln(table)
+	}
+	table.Flush()
+	for _, message := range r.Messages {
+		writeMessage(w, message, palette)
+	}
+}
+
+// place names a queue bare, and an exchange as such.
+func place(exchange bool, name string) string {
+	if exchange {
+		return "exchange " + display.Name(name)
+	}
+	return display.Name(name)
+}
+
+func writeMessage(w io.Writer, m dlq.Message, palette display.Palette) {
+	var title string
+	switch m.Origin.Reason {
+	case dlq.UnknownReason:
+		title = "no record of where it came from"
+	case simulate.Unroutable:
+		title = "unroutable at exchange " + display.Name(m.Origin.From)
+	default:
+		title = display.Name(string(m.Origin.Reason)) + " in " + display.Name(m.Origin.From)
+	}
+	heading := []string{palette.Bold(fmt.Sprintf("#%d %s", m.Position, title)), "key " + display.Name(m.Origin.Key), "age " + formatAge(m.AgeSeconds)}
+	if m.ID != "" {
+		heading = append(heading, "id "+display.Name(m.ID))
+	}
+	if m.Replays > 0 {
+		heading = append(heading, "replayed "+display.Count(m.Replays, "time"))
+	}
+	fmt.Fprintf(w, "\n%s\n", strings.Join(heading, ", "))
+	for _, death := range m.Deaths {
+		fmt.Fprintln(w, "  death:", describeDeath(death))
+	}
+	if m.Loop != "" {
+		fmt.Fprintln(w, " ", palette.Yellow("possible loop: "+m.Loop))
+	}
+	size := display.Count(m.BodyBytes, "byte")
+	if m.ContentType != "" {
+		size += ", " + display.Text(m.ContentType)
+	}
+	fmt.Fprintf(w, "  body (%s): %s\n", size, m.Excerpt)
+}
+
+func describeDeath(d deaths.Entry) string {
+	line := fmt.Sprintf("%s in %s, %s", display.Name(string(d.Reason)), display.Name(d.Queue), display.Count(d.Count, "time"))
+	if !d.Time.IsZero() {
+		line += ", first at " + d.Time.Format(time.RFC3339)
+	}
+	line += fmt.Sprintf(", from exchange %s with %s %s", display.Name(d.Exchange), display.Plural(len(d.RoutingKeys), "key"), display.Names(d.RoutingKeys))
+	if d.OriginalExpiration != "" {
+		line += ", expiration " + display.Text(d.OriginalExpiration) + " ms"
+	}
+	return line
+}
+
+func formatAge(seconds *int64) string {
+	if seconds == nil {
+		return "unknown"
+	}
+	age := time.Duration(*seconds) * time.Second
+	if age > time.Hour {
+		age = age.Truncate(time.Minute)
+	}
+	return units.FormatDuration(age.Milliseconds())
+}

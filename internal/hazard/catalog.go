@@ -1,0 +1,222 @@
+package hazard
+
+import "github.com/rmqtopo/rmqtopo/internal/facts"
+
+var catalog = []*Type{
+	UnfinishedMigration, Replacement, Redeclare406, DataLoss, Bindings, Invalid, AtStake,
+	AutoDeleteCascade, StillInUse, DeadLettersStranded, PolicyDiscards, PolicyTightens, MigrationHoldsMessages, UnfinishedPolicies,
+	HashRingChanges, HashWeightIgnored, UnfinishedWeight,
+	Stream, AutoDelete, Alarm, Consumers, Uncounted, BacklogOverLimit, BacklogBytes,
+	BacklogExpires, TTLRestarts, DefaultExchangePublisher, DefaultExchangeDeadLetters, OperatorPolicy, MessagesConverted, UndeclaredPublishers,
+	DeadLettersInGap, AlternateInGap, ExclusiveBindings, BindingInvalid, AlternateExchange, AlternateCopies, PublishersInterrupted,
+	BindingUnreadable, ExchangeTypeUnknown, PolicyTie, NeedsPolicymaker,
+	LinkEnd, Federated, FederationRestarts, FederationStops, LinksUnread,
+}
+
+// The hazards of changes of any sort.
+var (
+	UnfinishedMigration = &Type{
+		Code: "unfinished-migration", Topic: Changes, Blocks: true, Flag: MigrateFlag,
+		Doc: "An earlier apply stopped part of the way through a replacement. This one finishes it.",
+	}
+	Replacement = &Type{
+		Code: "replacement", Topic: Changes, Blocks: true, Flag: MigrateFlag,
+		Doc: "The broker cannot make this change in place. The message names the fields that force it, and says if a policy could do instead.",
+	}
+	Redeclare406 = &Type{
+		Code: "redeclare-406", Topic: Changes,
+		Doc: "Applications that declare the object with its old arguments will be refused. Deploy them first.",
+	}
+	DataLoss = &Type{
+		Code: "data-loss", Topic: Changes, Blocks: true, Flag: DataLossFlag,
+		Doc: "A queue to prune has messages or consumers, cannot be counted, or is a stream.",
+	}
+	Bindings = &Type{
+		Code: "bindings", Topic: Changes,
+		Doc: "These bindings go with a deleted or replaced object. A migration puts back those that stay.",
+	}
+	Invalid = &Type{
+		Code: "invalid", Topic: Changes, Blocks: true,
+		Doc: "The broker would refuse the new form of an object that is to be replaced. Correct the file.",
+	}
+	AtStake = &Type{
+		Code: "at-stake", Topic: Changes,
+		Doc: "A queue to replace has these messages and consumers, or the consumers of a queue to prune cannot be listed.",
+	}
+	AutoDeleteCascade = &Type{
+		Code: "auto-delete-cascade", Topic: Changes,
+		Doc: "An auto-delete exchange loses its last binding, so the broker deletes it. One that the file declares is put back.",
+	}
+	StillInUse = &Type{
+		Code: "still-in-use", Topic: Changes,
+		Doc: "An object that stays dead-letters to a pruned exchange or queue, or has the exchange as its alternate.",
+	}
+	DeadLettersStranded = &Type{
+		Code: "dead-letters-stranded", Topic: Changes, Blocks: true, Flag: DataLossFlag,
+		Doc: "A queue has messages and a TTL, and its dead letters would no longer reach any queue. The queue may be anyone's.",
+	}
+	PolicyDiscards = &Type{
+		Code: "policy-discards", Topic: Changes, Blocks: true, Flag: DataLossFlag,
+		Doc: "A policy change would discard messages that are queued now.",
+	}
+	PolicyTightens = &Type{
+		Code: "policy-tightens", Topic: Changes,
+		Doc: "A policy change discards nothing now, but puts a queue's messages at risk later.",
+	}
+	MigrationHoldsMessages = &Type{
+		Code: "migration-holds-messages", Topic: Changes, Blocks: true,
+		Doc: "A policy change could discard what an unfinished migration holds. Finish that first.",
+	}
+	UnfinishedPolicies = &Type{
+		Code: "unfinished-policies", Topic: Changes,
+		Doc: "An earlier apply was cut off while it wrote policies, so one may be listed and not in effect. This one has the broker apply them all again.",
+	}
+	HashRingChanges = &Type{
+		Code: "hash-ring-changes", Topic: Changes,
+		Doc: "The ring of a consistent-hash exchange is rebuilt, so keys may go to other queues afterwards.",
+	}
+	HashWeightIgnored = &Type{
+		Code: "hash-weight-ignored", Topic: Changes,
+		Doc: "A destination has several bindings from one consistent-hash exchange, and only one weight counts. Keep one binding, with the sum.",
+	}
+	UnfinishedWeight = &Type{
+		Code: "unfinished-weight", Topic: Changes,
+		Doc: "An earlier apply was cut off while it changed a weight on a consistent-hash exchange. This one finishes that.",
+	}
+)
+
+// The hazards of replacing a queue.
+var (
+	Stream = &Type{
+		Code: "stream", Topic: QueueMigration, Blocks: true,
+		Doc: "The old queue is a stream, whose offsets and history would not survive. Declare a new one under another name.",
+	}
+	AutoDelete = &Type{
+		Code: "auto-delete", Topic: QueueMigration, Blocks: true,
+		Doc: "The old queue is auto-delete, so it would go with its messages when a consumer leaves.",
+	}
+	Alarm = &Type{
+		Code: "alarm", Topic: QueueMigration, Blocks: true,
+		Doc: "The broker has a memory or disk alarm, and would block the move.",
+	}
+	Consumers = &Type{
+		Code: "consumers", Topic: QueueMigration, Blocks: true, Flag: CancelConsumersFlag, MayWarn: true,
+		Doc: "The queue has consumers or unacknowledged messages. It only warns where the broker lists no consumers.",
+	}
+	Uncounted = &Type{
+		Code: "uncounted", Topic: QueueMigration, Blocks: true,
+		Doc: "The broker gives no message count for the queue, as when its node is down.",
+	}
+	BacklogOverLimit = &Type{
+		Code: "backlog-over-limit", Topic: QueueMigration, Blocks: true,
+		Doc: "The backlog is over the new length limit, under any policy that may apply.",
+	}
+	BacklogBytes = &Type{
+		Code: "backlog-bytes", Topic: QueueMigration,
+		Doc: "The new queue has a limit in bytes. The backlog is measured before it moves, and the migration is called off if it does not fit.",
+	}
+	BacklogExpires = &Type{
+		Code: "backlog-expires", Topic: QueueMigration, Blocks: true, Flag: DataLossFlag,
+		Doc: "The queue has messages, and its new form has a TTL of 0 with no dead-letter exchange, or a new or shorter `expires`.",
+	}
+	TTLRestarts = &Type{
+		Code: "ttl-restarts", Topic: QueueMigration,
+		Doc: "The TTL of the messages in the backlog starts again in the new queue.",
+	}
+	DefaultExchangePublisher = &Type{
+		Code: "default-exchange-publisher", Topic: QueueMigration, Blocks: true, Flag: DataLossFlag,
+		Doc: "A declared publisher reaches the queue by its name. The backlog is still moved, but what comes that way around the delete is lost.",
+	}
+	DefaultExchangeDeadLetters = &Type{
+		Code: "default-exchange-dead-letters", Topic: QueueMigration, Blocks: true, Flag: DataLossFlag,
+		Doc: "Another queue's dead letters reach the queue by its name, with the same result.",
+	}
+	OperatorPolicy = &Type{
+		Code: "operator-policy", Topic: QueueMigration, Blocks: true,
+		Doc: "An operator policy would let the holding queues discard messages. Have its pattern pass over names that start with `" + facts.OwnPrefix + "`.",
+	}
+	MessagesConverted = &Type{
+		Code: "messages-converted", Topic: QueueMigration,
+		Doc: "MQTT or AMQP 1.0 clients are connected, and their messages would move as AMQP 0-9-1, which drops some properties.",
+	}
+	UndeclaredPublishers = &Type{
+		Code: "undeclared-publishers", Topic: QueueMigration,
+		Doc: "A publisher that the file does not declare may send to the queue by its name. What it sends in the instant of the swap is lost.",
+	}
+)
+
+// The hazards of replacing an exchange.
+var (
+	DeadLettersInGap = &Type{
+		Code: "dead-letters-in-gap", Topic: ExchangeMigration, Blocks: true, Flag: DataLossFlag,
+		Doc: "The named queue dead-letters into the exchange, other than at least once, so what dies during the swap is lost.",
+	}
+	AlternateInGap = &Type{
+		Code: "alternate-in-gap", Topic: ExchangeMigration, Blocks: true, Flag: DataLossFlag,
+		Doc: "The exchange is the alternate of the named one, whose unroutable messages are lost during the swap.",
+	}
+	ExclusiveBindings = &Type{
+		Code: "exclusive-bindings", Topic: ExchangeMigration, Blocks: true,
+		Doc: "The exchange is bound to a queue that belongs to a connection or a plugin.",
+	}
+	BindingInvalid = &Type{
+		Code: "binding-invalid", Topic: ExchangeMigration, Blocks: true,
+		Doc: "A binding that stays does not suit the exchange's new type.",
+	}
+	AlternateExchange = &Type{
+		Code: "alternate-exchange", Topic: ExchangeMigration, Blocks: true, Flag: DataLossFlag,
+		Doc: "Its `alternate-exchange` argument names one that is shared or is no fanout. Messages sent during the swap would go there instead of to their queues.",
+	}
+	AlternateCopies = &Type{
+		Code: "alternate-copies", Topic: ExchangeMigration,
+		Doc: "Its alternate exchange may get copies of messages that are published during the swap.",
+	}
+	PublishersInterrupted = &Type{
+		Code: "publishers-interrupted", Topic: ExchangeMigration,
+		Doc: "A publisher that sends while the exchange is missing has its channel closed, and must resend what was not confirmed.",
+	}
+)
+
+// The hazards of replacing either.
+var (
+	BindingUnreadable = &Type{
+		Code: "binding-unreadable", Topic: AnyMigration, Blocks: true,
+		Doc: "A binding may match on a void or binary value, which the management API cannot copy.",
+	}
+	ExchangeTypeUnknown = &Type{
+		Code: "exchange-type-unknown", Topic: AnyMigration, Blocks: true,
+		Doc: "A plugin's exchange type is involved whose routing is not known.",
+	}
+	PolicyTie = &Type{
+		Code: "policy-tie", Topic: AnyMigration, Blocks: true,
+		Doc: "The migration must repeat the object's policy in a temporary one, and policies that differ are tied. Give one a higher priority.",
+	}
+	NeedsPolicymaker = &Type{
+		Code: "needs-policymaker", Topic: AnyMigration, Blocks: true,
+		Doc: "The migration needs a temporary policy, and the account lacks the `policymaker` tag.",
+	}
+)
+
+// The hazards of shovels and federation.
+var (
+	LinkEnd = &Type{
+		Code: "link-end", Topic: Links, Blocks: true, Flag: DataLossFlag, MayWarn: true,
+		Doc: "A shovel or a federation upstream depends on an object that is deleted or replaced. It only warns where the link carries on by itself.",
+	}
+	Federated = &Type{
+		Code: "federated", Topic: Links, Blocks: true, Flag: DataLossFlag,
+		Doc: "The object is federated, and what its links bring or hold while it is gone is lost.",
+	}
+	FederationRestarts = &Type{
+		Code: "federation-restarts", Topic: Links, Blocks: true, Flag: DataLossFlag, MayWarn: true,
+		Doc: "A policy change restarts an exchange's federation links, which deletes their queues upstream. It only warns where every upstream keeps them.",
+	}
+	FederationStops = &Type{
+		Code: "federation-stops", Topic: Links, Blocks: true, Flag: DataLossFlag, MayWarn: true,
+		Doc: "A policy change ends an object's federation. It only warns where that is plainly meant and the messages stay upstream.",
+	}
+	LinksUnread = &Type{
+		Code: "links-unread", Topic: Links, Blocks: true, Flag: DataLossFlag, MayWarn: true,
+		Doc: "The account cannot see all shovels and upstreams. It blocks an apply that can see none, if the broker has the shovel plugin.",
+	}
+)

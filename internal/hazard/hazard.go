@@ -1,0 +1,91 @@
+// Package hazard is what a plan can warn of or refuse: the one type for it, the flags that allow
+// it, and the catalog of codes with their documentation. The checks are in apply and migrate.
+package hazard
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
+)
+
+// Package apply exports Hazard and Allowances under its own names. So they have no methods,
+// and their fields are released.
+
+// Hazard is a consequence of a change that its reviewer should know.
+type Hazard struct {
+	// Code is stable; docs/hazards.md lists them.
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	// Blocks is false for a warning.
+	Blocks bool `json:"blocks"`
+	// Flag lifts the block: "--migrate", "--cancel-consumers", or "--allow-data-loss" for
+	// Queue, which for an exchange's replacement may name an exchange. It is empty if nothing does.
+	Flag  string `json:"flag,omitempty"`
+	Queue string `json:"queue,omitempty"`
+}
+
+// Allowances lift the hazards that block.
+type Allowances struct {
+	// Migrate allows queues and exchanges to be replaced.
+	Migrate bool
+	// CancelConsumers allows a queue to be replaced under its consumers.
+	CancelConsumers bool
+	// DataLoss names the queues whose messages may be discarded.
+	DataLoss []string
+}
+
+// The flags. Only DataLossFlag takes a name.
+const (
+	MigrateFlag         = "--migrate"
+	CancelConsumersFlag = "--cancel-consumers"
+	DataLossFlag        = "--allow-data-loss"
+)
+
+// MayLose reports whether the user has accepted the loss of that object's messages.
+func MayLose(allowed Allowances, name string) bool { return slices.Contains(allowed.DataLoss, name) }
+
+// Permits reports whether work may go ahead in spite of the hazard.
+func Permits(allowed Allowances, h Hazard) bool {
+	switch h.Flag {
+	case MigrateFlag:
+		return allowed.Migrate
+	case CancelConsumersFlag:
+		return allowed.CancelConsumers
+	case DataLossFlag:
+		return MayLose(allowed, h.Queue)
+	default:
+		return !h.Blocks
+	}
+}
+
+// Blockers returns the hazards that are not permitted.
+func Blockers(allowed Allowances, hazards []Hazard) (blockers []Hazard) {
+	for _, h := range hazards {
+		if !Permits(allowed, h) {
+			blockers = append(blockers, h)
+		}
+	}
+	return blockers
+}
+
+// AllowLoss spells the flag that accepts the loss of an object's messages, ready for a shell.
+func AllowLoss(name string) string { return DataLossFlag + " " + display.ShellWord(name) }
+
+// Spell returns the flag that lifts a hazard, ready for a shell.
+func Spell(h Hazard) string {
+	if h.Flag == DataLossFlag {
+		return AllowLoss(h.Queue)
+	}
+	return h.Flag
+}
+
+// FlagsFor returns the flags that lift the blockers, each once. It is false if no flag lifts one of them.
+func FlagsFor(blockers []Hazard) (flags string, possible bool) {
+	spelt := group.Names(blockers, Spell)
+	if slices.Contains(spelt, "") {
+		return "", false
+	}
+	return strings.Join(spelt, " "), true
+}

@@ -1,0 +1,42 @@
+package hazard
+
+import "slices"
+
+// Type is one code of hazard, with its documentation.
+type Type struct {
+	Code  string
+	Topic Topic
+	// Blocks is false if it only ever warns. MayWarn marks one that blocks in some cases and warns in others.
+	Blocks, MayWarn bool
+	// Flag lifts the block. Without one, nothing does.
+	Flag string
+	// Doc is Markdown that also reads as plain text.
+	Doc string
+}
+
+// Topic is the sort of change that a hazard comes with.
+type Topic string
+
+// The topics.
+const (
+	Changes           Topic = "Changes of any sort"
+	QueueMigration    Topic = "Replacing a queue"
+	ExchangeMigration Topic = "Replacing an exchange"
+	AnyMigration      Topic = "Replacing either"
+	Links             Topic = "Shovels and federation"
+)
+
+// Types returns the catalog, in the order in which a change shows its hazards.
+func Types() []*Type { return slices.Clone(catalog) }
+
+// Find returns the type with that code, or nil.
+func Find(code string) *Type {
+	if i := position(code); i >= 0 {
+		return catalog[i]
+	}
+	return nil
+}
+
+func position(code string) int {
+	return slices.IndexFunc(catalog, func(t *Type) bool { return t.Code == code })
+}
