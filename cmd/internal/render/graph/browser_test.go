@@ -1,17 +1,21 @@
 package graph
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/json"
+	"context"
 	"fmt"
+	"math"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
+	"sync"
 	"testing"
 	"time"
+
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
 
 	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
 )
@@ -19,24 +23,18 @@ import (
 // patience is long enough for the largest page on a busy machine.
 const patience = 3 * time.Minute
 
-// browser drives headless Chromium by the DevTools protocol, over a pair of pipes.
-type browser struct {
-	commands, replies *os.File
-	reader            *bufio.Reader
-	lastID            int
-}
+// browser is a headless Chromium.
+type browser struct{ ctx context.Context }
 
 // tab is one page. Its methods fail the test on any error.
 type tab struct {
-	*browser
-	t       *testing.T
-	session string
-	loaded  bool
+	t   *testing.T
+	ctx context.Context
+
+	mutex sync.Mutex
 	// requests are the addresses that the page asked for, and complaints its errors and warnings.
 	requests, complaints []string
 }
-
-type parameters map[string]any
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -46,34 +44,20 @@ func must(t *testing.T, err error) {
 }
 
 func startBrowser(t *testing.T) *browser {
-	if runtime.GOOS == "windows" {
-		t.Skip("a child process cannot be given the pipes")
-	}
-	path := testbroker.Tool(t, "chromium")
-	// Not t.TempDir, which fails if one of Chromium's helpers is still writing there at the end.
-	profile, err := os.MkdirTemp("", "rmqtopo-chromium") //nolint:usetesting // see above
-	must(t, err)
-	chromium := exec.Command(path, "--headless", "--remote-debugging-pipe", "--user-data-dir="+profile,
-		"--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync")
-	if os.Geteuid() == 0 {
-		chromium.Args = append(chromium.Args, "--no-sandbox") // it does not start as root otherwise
-	}
-	theirCommands, commands, err := os.Pipe()
-	must(t, err)
-	replies, theirReplies, err := os.Pipe()
-	must(t, err)
-	chromium.ExtraFiles = []*os.File{theirCommands, theirReplies}
-	must(t, chromium.Start())
-	theirCommands.Close()
-	theirReplies.Close()
-	t.Cleanup(func() {
-		commands.Close() // which tells it to exit
-		defer time.AfterFunc(30*time.Second, func() { _ = chromium.Process.Kill() }).Stop()
-		_ = chromium.Wait()
-		replies.Close()
-		_ = os.RemoveAll(profile)
-	})
-	return &browser{commands: commands, replies: replies, reader: bufio.NewReader(replies)}
+	allocator, stop := chromedp.NewExecAllocator(t.Context(),
+		chromedp.ExecPath(testbroker.Tool(t, "chromium")),
+		chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun,
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // it does not start as root otherwise
+		chromedp.Flag("disable-background-networking", true),
+		chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("disable-quic", true),
+		chromedp.Flag("disable-sync", true),
+	)
+	t.Cleanup(stop)
+	ctx, closeBrowser := chromedp.NewContext(allocator)
+	t.Cleanup(closeBrowser)
+	must(t, chromedp.Do(ctx))
+	return &browser{ctx}
 }
 
 // open shows the graphs' page from a file. At the end of the test, the page must have asked for
@@ -84,100 +68,71 @@ func (b *browser) open(t *testing.T, graphs ...*Graph) *tab {
 	address := url.URL{Scheme: "file", Path: filepath.Join(t.TempDir(), "page.html")}
 	must(t, os.WriteFile(address.Path, []byte(html), 0o600))
 
-	p := &tab{browser: b, t: t}
-	var target struct{ TargetID, SessionID string }
-	must(t, json.Unmarshal(p.call("Target.createTarget", parameters{"url": "about:blank"}), &target))
-	must(t, json.Unmarshal(p.call("Target.attachToTarget", parameters{"targetId": target.TargetID, "flatten": true}), &target))
-	p.session = target.SessionID
-	for _, domain := range []string{"Page", "Network", "Runtime", "Log"} {
-		p.call(domain+".enable", parameters{})
-	}
-	p.call("Emulation.setDeviceMetricsOverride", parameters{"width": 1400, "height": 850, "deviceScaleFactor": 1, "mobile": false})
-	p.call("Page.navigate", parameters{"url": address.String()})
-	for !p.loaded {
-		p.receive()
-	}
+	ctx, closeTab := chromedp.NewContext(b.ctx)
+	t.Cleanup(closeTab)
+	p := &tab{t: t, ctx: ctx}
+	must(t, chromedp.Listen(ctx, p.record))
+	p.do(chromedp.EmulateViewport(1400, 850), chromedp.Navigate(address.String()))
 	t.Cleanup(func() {
-		p.call("Target.closeTarget", parameters{"targetId": target.TargetID})
+		closeTab()
+		p.mutex.Lock()
+		defer p.mutex.Unlock()
 		equal(t, "requests", p.requests, []string{address.String()})
 		equal(t, "complaints", p.complaints, nil)
 	})
 	return p
 }
 
-type reply struct {
-	ID                    int
-	Method, SessionID     string
-	Params, Result, Error json.RawMessage
-}
-
-// receive reads one message, and records it if it is an event of interest.
-func (p *tab) receive() reply {
-	must(p.t, p.replies.SetReadDeadline(time.Now().Add(patience)))
-	data, err := p.reader.ReadBytes(0)
-	must(p.t, err)
-	var r reply
-	must(p.t, json.Unmarshal(bytes.TrimSuffix(data, []byte{0}), &r))
-	if r.SessionID != p.session {
-		return r
-	}
-	switch r.Method {
-	case "Page.loadEventFired":
-		p.loaded = len(p.requests) > 0 // the blank page's event may come late
-	case "Network.requestWillBeSent":
-		var event struct{ Request struct{ URL string } }
-		must(p.t, json.Unmarshal(r.Params, &event))
+func (p *tab) record(event any) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	switch event := event.(type) {
+	case *network.EventRequestWillBeSent:
 		if event.Request.URL != "data:," { // the empty icon
 			p.requests = append(p.requests, event.Request.URL)
 		}
-	case "Runtime.exceptionThrown", "Runtime.consoleAPICalled":
-		p.complaints = append(p.complaints, string(r.Params))
-	case "Log.entryAdded":
-		var event struct{ Entry struct{ Level, Text string } }
-		must(p.t, json.Unmarshal(r.Params, &event))
-		if event.Entry.Level == "error" { // the lower levels remark on a slow machine
+	case *runtime.EventExceptionThrown:
+		p.complaints = append(p.complaints, (&chromedp.ExceptionError{ExceptionDetails: event.ExceptionDetails}).Error())
+	case *runtime.EventConsoleAPICalled:
+		complaint := "console." + string(event.Type)
+		for _, argument := range event.Args {
+			complaint += " " + string(argument.Value)
+		}
+		p.complaints = append(p.complaints, complaint)
+	case *log.EventEntryAdded:
+		if event.Entry.Level == log.EntryLevelError { // the lower levels remark on a slow machine
 			p.complaints = append(p.complaints, event.Entry.Text)
 		}
 	}
-	return r
 }
 
-func (p *tab) call(method string, params parameters) json.RawMessage {
+func (p *tab) do(actions ...chromedp.Action[chromedp.Void]) {
 	p.t.Helper()
-	p.lastID++
-	command := parameters{"id": p.lastID, "method": method, "params": params}
-	if p.session != "" {
-		command["sessionId"] = p.session
-	}
-	data, err := json.Marshal(command)
-	must(p.t, err)
-	_, err = p.commands.Write(append(data, 0))
-	must(p.t, err)
-	for {
-		if r := p.receive(); r.ID == p.lastID && r.Error != nil {
-			p.t.Fatalf("%s: %s", method, r.Error)
-		} else if r.ID == p.lastID {
-			return r.Result
-		}
-	}
+	ctx, cancel := context.WithTimeout(p.ctx, patience)
+	defer cancel()
+	must(p.t, chromedp.Do(ctx, actions...))
 }
 
 // evaluate gives the value of a script, into which the arguments are formatted.
 func evaluate[T any](p *tab, script string, arguments ...any) T {
 	p.t.Helper()
-	var result struct {
-		Result           struct{ Value T }
-		ExceptionDetails json.RawMessage
-	}
+	ctx, cancel := context.WithTimeout(p.ctx, patience)
+	defer cancel()
 	expression := fmt.Sprintf(script, arguments...)
-	must(p.t, json.Unmarshal(p.call("Runtime.evaluate", parameters{"expression": expression, "returnByValue": true}), &result))
-	if result.ExceptionDetails != nil {
-		p.t.Fatalf("%s: %s", expression, result.ExceptionDetails)
+	value, err := chromedp.Run(ctx, chromedp.Evaluate[T](expression))
+	if err != nil {
+		p.t.Fatalf("%s: %v", expression, err)
 	}
-	return result.Result.Value
+	return value
 }
 
-type rectangle struct{ X, Y, Width, Height float64 }
+// rectangle has tags because chromedp matches names by case.
+type rectangle struct {
+	X      float64 `json:"x"`
+	Y      float64 `json:"y"`
+	Width  float64 `json:"width"`
+	Height float64 `json:"height"`
+}
 
 func (r rectangle) middle() (x, y float64) { return r.X + r.Width/2, r.Y + r.Height/2 }
 
@@ -194,22 +149,30 @@ func (p *tab) placeOf(label string) rectangle {
 	return evaluate[rectangle](p, `[...document.querySelectorAll(".node title")].find(e => e.textContent === %q).nextSibling.getBoundingClientRect().toJSON()`, label)
 }
 
-func (p *tab) mouse(action string, x, y float64) {
-	p.call("Input.dispatchMouseEvent", parameters{"type": action, "x": x, "y": y, "button": "left", "buttons": 1, "clickCount": 1})
+func (p *tab) click(r rectangle) { p.do(chromedp.MouseClickXY(r.middle())) }
+
+func (p *tab) drag(fromX, fromY, toX, toY float64) {
+	held := func(event *input.DispatchMouseEventParams) {
+		event.Button, event.Buttons, event.ClickCount = input.MouseButtonLeft, 1, 1
+	}
+	p.do(
+		chromedp.MouseEvent(chromedp.MousePressed, fromX, fromY, held),
+		chromedp.MouseEvent(chromedp.MouseMoved, toX, toY, held),
+		chromedp.MouseEvent(chromedp.MouseReleased, toX, toY, held),
+	)
 }
 
-func (p *tab) click(r rectangle) {
-	x, y := r.middle()
-	p.mouse("mousePressed", x, y)
-	p.mouse("mouseReleased", x, y)
+func (p *tab) turnWheel(x, y, delta float64) {
+	p.do(chromedp.MouseEvent(chromedp.MouseWheel, x, y, func(event *input.DispatchMouseEventParams) {
+		// Chromium demands both deltas, and a zero would not be sent.
+		event.DeltaX, event.DeltaY = math.SmallestNonzeroFloat64, delta
+	}))
 }
 
-func (p *tab) press(key string) {
-	p.call("Input.dispatchKeyEvent", parameters{"type": "keyDown", "key": key})
-	p.call("Input.dispatchKeyEvent", parameters{"type": "keyUp", "key": key})
-}
+func (p *tab) press(key string) { p.do(chromedp.KeyEvent(key)) }
 
 func (p *tab) search(text string) {
-	p.press("/")
-	p.call("Input.insertText", parameters{"text": text})
+	// chromedp types a key's character even if the page has taken the key as a shortcut.
+	p.do(chromedp.KeyEvent("/", func(event *input.DispatchKeyEventParams) { event.Text, event.UnmodifiedText = "", "" }))
+	p.press(text)
 }

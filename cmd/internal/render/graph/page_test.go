@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/chromedp/kb"
+
 	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -84,15 +86,13 @@ func testPanAndZoom(t *testing.T, b *browser) {
 	p := b.open(t, linted(shop(t)))
 	fitted := p.placeOf("orders")
 	x, y := fitted.middle()
-	p.mouse("mousePressed", x, y)
-	p.mouse("mouseMoved", x+90, y-40)
-	p.mouse("mouseReleased", x+90, y-40)
+	p.drag(x, y, x+90, y-40)
 	x, y = x+90, y-40
 	near(t, "x after a drag", p.placeOf("orders").X, fitted.X+90)
 	near(t, "y after a drag", p.placeOf("orders").Y, fitted.Y-40)
 	p.expect(".node.selected .name", "")
 
-	p.call("Input.dispatchMouseEvent", parameters{"type": "mouseWheel", "x": x, "y": y, "deltaX": 0, "deltaY": -300})
+	p.turnWheel(x, y, -300)
 	testbroker.Eventually(t, "the wheel zooms in", func() bool { return p.placeOf("orders").Width > 1.5*fitted.Width })
 	zoomedX, zoomedY := p.placeOf("orders").middle()
 	near(t, "x under the wheel", zoomedX, x)
@@ -110,11 +110,11 @@ func testSearch(t *testing.T, b *browser) {
 		p.search(text)
 		p.expect(".node.lit .name", want)
 		p.expect("#panel .link", want)
-		p.press("Escape")
+		p.press(kb.Escape)
 		p.expect(".dimmed .name", "")
 	}
 	p.search("stray")
-	p.press("Enter")
+	p.press(kb.Enter)
 	p.expect(".node.selected .name", "strays")
 }
 
@@ -201,6 +201,6 @@ func testTooLarge(t *testing.T, b *browser) {
 	p := b.open(t, New(crowded(t, 1500, 10, 1), nil))
 	p.expect(".node .name", "")
 	p.search("q77")
-	p.press("Enter")
+	p.press(kb.Enter)
 	p.expect(".node .name", "dlx q77 q77.dead x7")
 }
