@@ -2,7 +2,7 @@
 WITH_BROKERS = go run ./internal/testing/testbroker/withbrokers
 DEMO_FILE = examples/orders.yaml
 
-.PHONY: test demo lint test-cluster bench bench-offline bench-plan bench-messages differential soak generate fuzz
+.PHONY: test demo lint test-cluster bench bench-offline bench-plan bench-messages differential soak generate baseline fuzz
 
 # Every test, with the race detector, on RabbitMQ 4.2 and 3.13.
 test:
@@ -59,6 +59,12 @@ soak:
 # Rewrites docs/rules.md and the reference part of docs/commands.md.
 generate:
 	go test ./cmd -run TestGeneratedPages -update
+
+# At a release, makes this checkout what later ones must stay compatible with. It checks first,
+# so that it cannot hide a removal.
+RELEASED = go test -count 1 -run '^TestReleased' ./internal/testing/released ./cmd/internal/dlq
+baseline:
+	$(WITH_BROKERS) sh -c "$(RELEASED) && $(RELEASED) -release"
 
 # Each reader and parser, for FUZZTIME.
 FUZZTIME = 5m
