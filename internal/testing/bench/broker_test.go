@@ -10,7 +10,7 @@ import (
 
 func onEachBroker(b *testing.B, benchmark func(b *testing.B, broker *testbroker.Broker, file string)) {
 	for _, broker := range testbroker.All(b) {
-		b.Run(broker.Version, func(b *testing.B) { benchmark(b, broker, writeFile(b, small.text())) })
+		b.Run(broker.Version, func(b *testing.B) { benchmark(b, broker, writeFile(b, small.YAML())) })
 	}
 }
 

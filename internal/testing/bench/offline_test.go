@@ -8,11 +8,13 @@ import (
 	"testing"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/rmqtopo/rmqtopo/internal/testing/topotest"
 )
 
-func benchmarkValidate(b *testing.B, tenth, whole workload) {
-	text := whole.text()
-	tenthFile, wholeFile := writeFile(b, tenth.text()), writeFile(b, text)
+func benchmarkValidate(b *testing.B, tenth, whole topotest.Workload) {
+	text := whole.YAML()
+	tenthFile, wholeFile := writeFile(b, tenth.YAML()), writeFile(b, text)
 	var ofTenth, ofWhole, parse series
 	var peakKiB int64
 	for b.Loop() {
@@ -29,8 +31,8 @@ func benchmarkValidate(b *testing.B, tenth, whole workload) {
 	b.ReportMetric(float64(peakKiB)*1024/1e6, "peak-MB")
 }
 
-func benchmarkDiff(b *testing.B, w workload) {
-	before := w.text()
+func benchmarkDiff(b *testing.B, w topotest.Workload) {
+	before := w.YAML()
 	old, edited := writeFile(b, before), writeFile(b, strings.Replace(before, "'service77.order.#'", "'service77.order.*'", 1))
 	var diff, validate series
 	for b.Loop() {
@@ -43,14 +45,14 @@ func benchmarkDiff(b *testing.B, w workload) {
 func BenchmarkValidate(b *testing.B) {
 	b.Run("large", func(b *testing.B) { benchmarkValidate(b, small, large) })
 	for _, a := range awkward {
-		b.Run(a.name, func(b *testing.B) { benchmarkValidate(b, a.shape(1), a.shape(10)) })
+		b.Run(a.name, func(b *testing.B) { benchmarkValidate(b, changed(small, a.change), changed(large, a.change)) })
 	}
 }
 
 func BenchmarkDiff(b *testing.B) {
 	b.Run("large", func(b *testing.B) { benchmarkDiff(b, large) })
 	for _, a := range awkward {
-		b.Run(a.name, func(b *testing.B) { benchmarkDiff(b, a.shape(10)) })
+		b.Run(a.name, func(b *testing.B) { benchmarkDiff(b, changed(large, a.change)) })
 	}
 }
 

@@ -16,14 +16,23 @@ type Shape struct {
 // Shapes returns the usual workload and the awkward ones.
 func Shapes() []Shape {
 	return []Shape{
-		{"usual", func(n int) *topology.Vhost { return services(n, n/5, sharedDeadLetterQueue) }},
-		{"one-topic", func(n int) *topology.Vhost { return services(n, 1, sharedDeadLetterQueue) }},
-		{"own-dead-letter-queues", func(n int) *topology.Vhost { return services(n/2, 1, ownDeadLetterQueue) }},
-		{"shared-wait-queue", func(n int) *topology.Vhost { return services(n, 1, sharedWaitQueue) }},
-		{"own-wait-queues", func(n int) *topology.Vhost { return services(n/2, 1, ownWaitQueue) }},
+		{"usual", func(n int) *topology.Vhost { return editable(Usual(n)) }},
+		{"one-topic", func(n int) *topology.Vhost {
+			return editable(Workload{Exchanges: 1, Queues: n, QueuesPerDeadLetterExchange: n})
+		}},
+		{"own-dead-letter-queues", func(n int) *topology.Vhost { return onOneTopic(n/2, ownDeadLetterQueue) }},
+		{"shared-wait-queue", func(n int) *topology.Vhost { return onOneTopic(n, sharedWaitQueue) }},
+		{"own-wait-queues", func(n int) *topology.Vhost { return onOneTopic(n/2, ownWaitQueue) }},
 		{"exchange-chain", func(n int) *topology.Vhost { return chain(n/10, false) }},
 		{"alternate-chain", func(n int) *topology.Vhost { return chain(n/10, true) }},
 	}
+}
+
+// editable puts a binding first whose key has a # to narrow.
+func editable(w Workload) *topology.Vhost {
+	v := w.vhost()
+	v.Bindings[0], v.Bindings[1] = v.Bindings[1], v.Bindings[0]
+	return v
 }
 
 type builder struct{ *topology.Vhost }
@@ -40,40 +49,40 @@ func (b builder) bind(source string, kind topology.Kind, destination, key string
 	b.Bindings = append(b.Bindings, &topology.Binding{Source: source, Destination: destination, DestinationKind: kind, Key: key})
 }
 
-// services gives each queue three topic bindings, and has failures say what becomes of its dead letters.
-func services(queues, exchanges int, failures func(b builder, i int, queue string) topology.Table) *topology.Vhost {
-	b := builder{&topology.Vhost{Name: "/"}}
+// failures declares what the dead letters of a service's queue need, and returns the queue's arguments.
+type failures func(b builder, service int, queue string) topology.Table
+
+// services binds a queue for each service with all the keys, which take the service's number.
+func (b builder) services(count, exchanges int, keys []string, arguments failures) {
 	for i := range exchanges {
-		b.exchange(fmt.Sprint("events", i), topology.Topic, nil)
+		b.exchange(fmt.Sprint("events.", i), topology.Topic, nil)
 	}
-	b.exchange("dlx", topology.Topic, nil)
-	for i := range queues {
-		name, source := fmt.Sprint("s", i), fmt.Sprint("events", i%exchanges)
-		for _, key := range []string{".order.#", ".*.created", ".user.*"} {
-			b.bind(source, topology.KindQueue, name, name+key)
+	for i := range count {
+		name := fmt.Sprintf("service%d.work", i)
+		for j, key := range keys {
+			b.bind(fmt.Sprint("events.", (i+j)%exchanges), topology.KindQueue, name, fmt.Sprintf(key, i))
 		}
-		b.queue(name, failures(b, i, name))
+		b.queue(name, arguments(b, i, name))
 	}
+}
+
+// onOneTopic has keys that no two services share, so that a retry reaches only its own queue.
+func onOneTopic(services int, arguments failures) *topology.Vhost {
+	b := builder{&topology.Vhost{Name: "/"}}
+	b.services(services, 1, []string{"service%d.order.#", "service%d.*.created", "service%d.user.*"}, arguments)
+	b.exchange("dlx", topology.Topic, nil)
 	return b.Vhost
 }
 
-func sharedDeadLetterQueue(b builder, i int, _ string) topology.Table {
-	if i == 0 {
-		b.queue("dead", nil)
-		b.bind("dlx", topology.KindQueue, "dead", "#")
-	}
-	return topology.Table{"x-message-ttl": int64(60_000), "x-dead-letter-exchange": "dlx"}
-}
-
-func ownDeadLetterQueue(b builder, _ int, queue string) topology.Table {
+func ownDeadLetterQueue(b builder, service int, queue string) topology.Table {
 	b.queue(queue+".dead", nil)
-	b.bind("dlx", topology.KindQueue, queue+".dead", queue+".#")
+	b.bind("dlx", topology.KindQueue, queue+".dead", fmt.Sprintf("service%d.#", service))
 	return topology.Table{"x-message-ttl": int64(60_000), "x-dead-letter-exchange": "dlx"}
 }
 
 func sharedWaitQueue(b builder, i int, _ string) topology.Table {
 	if i == 0 {
-		b.queue("wait", topology.Table{"x-message-ttl": int64(5000), "x-dead-letter-exchange": "events0"})
+		b.queue("wait", topology.Table{"x-message-ttl": int64(5000), "x-dead-letter-exchange": "events.0"})
 		b.bind("dlx", topology.KindQueue, "wait", "#")
 	}
 	return topology.Table{"x-dead-letter-exchange": "dlx"}
