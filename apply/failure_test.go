@@ -66,6 +66,7 @@ func TestApplyRidesOutCutConnectionsAndOutages(t *testing.T) {
 		})
 		result := s.through(proxy.Broker).applyWith(threeStages+"\nprune: {only: [old]}", apply.Allowances{DataLoss: []string{"old"}})
 		expect(s, "done", names(result.Done), "e", "old", "amq.topic -> q (old)", "e -> q (k)", "p")
+		proxy.ExpectInjected(s, faults...)
 	})
 }
 

@@ -219,6 +219,9 @@ func TestACutOffReplyIsAskedForAgain(t *testing.T) {
 		if check(t, err); len(state.Vhost.Queues) != 1 {
 			t.Errorf("queues: %v", state.Vhost.Queues)
 		}
+		if !cut.Load() {
+			t.Error("no reply was cut off")
+		}
 	})
 }
 
@@ -268,18 +271,26 @@ func TestABindingRoutesThoughItsClientIsCutOff(t *testing.T) {
 		w := open(t, broker.Config{URL: b.URL, AMQPURL: proxy.AMQPURL})
 		check(t, w.DeclareQueue(t.Context(), vhost, queue))
 		var group sync.WaitGroup
-		var made atomic.Int64
+		var made, cuts atomic.Int64
 		for worker := range broker.Workers {
 			group.Go(func() {
 				for i := range 20 {
 					binding := &topology.Binding{Source: "amq.topic", Destination: queue.Name, DestinationKind: topology.KindQueue, Key: fmt.Sprint(worker, ".", i)}
-					if w.TryBindOverAMQP(t.Context(), vhost, binding) && made.Add(1)%20 == 0 {
-						proxy.CutAMQP()
+					bound := w.TryBindOverAMQP(t.Context(), vhost, binding)
+					if !bound {
+						continue
+					}
+					count := made.Add(1)
+					if count%20 == 0 {
+						cuts.Add(int64(proxy.CutAMQP()))
 					}
 				}
 			})
 		}
 		group.Wait()
+		if cuts.Load() == 0 {
+			t.Fatal("no connection was cut")
+		}
 		listed, err := w.BindingsFrom(t.Context(), vhost, "amq.topic")
 		check(t, err)
 		if len(listed) < 20 {

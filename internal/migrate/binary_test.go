@@ -135,6 +135,9 @@ queues: {work: {type: quorum, extra_bindings: keep, bindings: [{exchange: orders
 			s.await(p, reached)
 			s.ok(p.Process.Kill())
 			<-p.exited
+			if p.ProcessState.Exited() {
+				t.Fatalf("it ended before the kill: %v\n%s", p.err, &p.output)
+			}
 			if plan := s.succeed(s.start(b, file, "plan", "--prune")); !strings.Contains(plan, "did not finish") || strings.Contains(plan, reservedPrefix) {
 				t.Fatalf("the plan must show the migration as unfinished, and leave its parts alone:\n%s", plan)
 			}

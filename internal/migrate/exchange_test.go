@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -43,9 +44,22 @@ func (s *stage) wantExchange(settings string) {
 // pass through every state of the migration. It lets a write go by while publishing is impossible.
 func (s *stage) inStepWith(p *publisher) *testbroker.Broker {
 	proxy := s.b.Proxy(s)
+	var inStep atomic.Bool
+	s.Cleanup(func() {
+		if !inStep.Load() {
+			s.Error("no message was published between the writes")
+		}
+	})
 	proxy.Intercept(func(r *http.Request) testbroker.Fault {
-		for before, waited := p.count(), 0; r.Method != http.MethodGet && p.count() < before+2 && waited < 30; waited++ {
+		if r.Method == http.MethodGet {
+			return testbroker.Pass
+		}
+		before := p.count()
+		for waited := 0; p.count() < before+2 && waited < 30; waited++ {
 			time.Sleep(10 * time.Millisecond)
+		}
+		if p.count() > before {
+			inStep.Store(true)
 		}
 		return testbroker.Pass
 	})

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -116,18 +115,19 @@ func TestExchangeMigrationStoppedAfterEachStep(t *testing.T) {
 	})
 }
 
+var requestFaults = []testbroker.Fault{testbroker.Unavailable, testbroker.CutBefore, testbroker.CutAfter}
+
 // flaky fails every third request, in each way by turns, but no request twice running.
 func flaky() func(*http.Request) testbroker.Fault {
 	var requests atomic.Int64
 	var failed sync.Map
-	faults := []testbroker.Fault{testbroker.Unavailable, testbroker.CutBefore, testbroker.CutAfter}
 	return func(r *http.Request) testbroker.Fault {
 		n := requests.Add(1)
 		if _, retry := failed.LoadAndDelete(r.URL.Path); retry || n%3 != 0 {
 			return testbroker.Pass
 		}
 		failed.Store(r.URL.Path, true)
-		return faults[n/3%3]
+		return requestFaults[n/3%3]
 	}
 }
 
@@ -141,17 +141,21 @@ func TestMigrationsRideOutCutConnectionsAnd503s(t *testing.T) {
 				backlog := s.fill("orders", "order.old", 2000, amqp.Publishing{})
 				p, proxy := s.publish("orders", "order.new"), b.Proxy(t)
 				proxy.Intercept(flaky())
-				var cuts sync.WaitGroup
 				batches := 0
-				s.ok(ReplaceQueue(t.Context(), writerFor(t, proxy.Broker), s.vhost, queueOf(t, "{message_ttl: 1h}"), Options{Progress: func(p Progress) {
-					if batches++; p.Total > 0 && batches%5 == 0 {
-						cuts.Go(func() {
-							time.Sleep(15 * time.Millisecond) // into the next batch
-							proxy.CutAMQP()
-						})
+				cutEveryFifthBatch := func(p Progress) {
+					if p.Moved == 0 || p.Moved == p.Total { // not a batch, or the last
+						return
 					}
-				}}))
-				cuts.Wait()
+					batches++
+					if batches%4 == 0 {
+						proxy.CutAMQPAtNextPublish()
+					}
+				}
+				s.ok(ReplaceQueue(t.Context(), writerFor(t, proxy.Broker), s.vhost, queueOf(t, "{message_ttl: 1h}"), Options{Progress: cutEveryFifthBatch}))
+				proxy.ExpectInjected(t, requestFaults...)
+				if cuts := proxy.CutPublishes(); cuts < 2 {
+					t.Errorf("only %d batches were cut", cuts)
+				}
 				confirmed := p.stopRouted()
 				s.wantQueue("{message_ttl: 1h}")
 				s.wantTidy()
@@ -164,6 +168,7 @@ func TestMigrationsRideOutCutConnectionsAnd503s(t *testing.T) {
 			p, proxy := s.publish("hub", "k"), b.Proxy(t)
 			proxy.Intercept(flaky())
 			s.ok(ReplaceExchange(t.Context(), writerFor(t, proxy.Broker), s.vhost, exchangeOf(t, "{type: topic}"), nil, Options{}))
+			proxy.ExpectInjected(t, requestFaults...)
 			confirmed := p.stopRouted()
 			s.wantTidy()
 			s.wantAll(idsOf(s.take("second")), confirmed)

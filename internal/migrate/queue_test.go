@@ -127,7 +127,7 @@ queues:
 			Expiration: "3600000", MessageId: "backlog-0", Timestamp: time.Unix(1e9, 0), Type: "t", UserId: b.Username, AppId: "a", Body: []byte{0, 1, 2},
 		}
 		s.fill("orders", "k", 1, sent)
-		s.ok(s.replaceQueue("{type: quorum}", Options{Progress: at("deleting the old queue once it is empty", func() { s.fill("orders", "k", 1, sent) })}))
+		s.ok(s.replaceQueue("{type: quorum}", Options{Progress: s.at("deleting the old queue once it is empty", func() { s.fill("orders", "k", 1, sent) })}))
 
 		got := s.take("work")
 		if len(got) != 2 || len(s.take("copied")) > 0 {
@@ -160,7 +160,7 @@ func TestMessageThatExpiresOnTheWayIsStillDeadLettered(t *testing.T) {
 				holds := func(queue string) func() bool {
 					return func() bool { return must(broker.QueueDepth(connection, queue))(t).Ready == 3 }
 				}
-				s.ok(s.replaceQueue("{type: "+queueType+", max_length: 9, dead_letter: {queue: due}}", Options{Progress: at("deleting the old queue once it is empty", func() {
+				s.ok(s.replaceQueue("{type: "+queueType+", max_length: 9, dead_letter: {queue: due}}", Options{Progress: s.at("deleting the old queue once it is empty", func() {
 					s.fill("amq.fanout", "k", 3, amqp.Publishing{Expiration: "50"})
 					testbroker.Eventually(t, "they expire among the arrivals", holds(p.backlog()))
 				})}))
@@ -218,7 +218,7 @@ func TestConsumersAreCancelledOnlyOnRequest(t *testing.T) {
 				p := s.publish("orders", "order.new")
 				consumed := []string{held.MessageId}
 				var consumer sync.WaitGroup
-				s.ok(s.replaceQueue("{message_ttl: 1h}", Options{CancelConsumers: true, Progress: at("deleting the old queue once it is empty", func() {
+				s.ok(s.replaceQueue("{message_ttl: 1h}", Options{CancelConsumers: true, Progress: s.at("deleting the old queue once it is empty", func() {
 					consumer.Go(func() {
 						time.Sleep(time.Second) // a slow consumer, which the delete must wait for
 						if held.Ack(false) != nil {
@@ -251,14 +251,14 @@ func TestMigrationIsCalledOffWithEverythingRouting(t *testing.T) {
 			"backlog over the bytes":  {after: "{max_length_bytes: 999}", reason: "over the new limit"},
 			"broker refuses new form": {after: "{arguments: {x-message-ttl: -1}}", reason: "declaring the new queue"},
 			"arrivals over the limit": {"{max_length: 3000}", "over the new limit", func(s *stage, options *Options) {
-				options.Progress = at("deleting the old queue once it is empty", func() { s.fill("orders", "order.burst", 3000, amqp.Publishing{}) })
+				options.Progress = s.at("deleting the old queue once it is empty", func() { s.fill("orders", "order.burst", 3000, amqp.Publishing{}) })
 			}},
 			"message never acknowledged": {"{message_ttl: 1h}", "unacknowledged or held back: 1", func(s *stage, options *Options) {
 				channel := s.b.Channel(s, s.vhost)
 				_, _, err := channel.Get("work", false)
 				s.ok(err)
 				options.CancelConsumers, options.Patience = true, time.Second
-				options.Progress = at("removing temporary objects", func() { s.ok(channel.Close()) })
+				options.Progress = s.at("removing temporary objects", func() { s.ok(channel.Close()) })
 			}},
 			"queue keeps growing": {"{message_ttl: 1h}", "keep arriving", func(s *stage, options *Options) {
 				// Refilled at every step, so that the test does not depend on a publisher's pace.
@@ -319,7 +319,7 @@ func TestWhatDoesNotFitWaitsInTheHoldingQueue(t *testing.T) {
 				body := amqp.Publishing{Body: make([]byte, 10)}
 				s.fill("orders", "order.old", 10, body)
 				var late []string
-				err := s.replaceQueue(after, Options{Progress: at("moving the backlog back", func() { late = s.fill("orders", "order.new", 25, body) })})
+				err := s.replaceQueue(after, Options{Progress: s.at("moving the backlog back", func() { late = s.fill("orders", "order.new", 25, body) })})
 				wantError(t, err, "length limit", "15 messages wait", "unfinished")
 
 				got := idsOf(s.take("work"))
@@ -351,7 +351,7 @@ func TestApplicationsThatDeclareMeanwhile(t *testing.T) {
 			return testbroker.Pass
 		})
 		err := ReplaceQueue(t.Context(), writerFor(t, proxy.Broker), s.vhost, queueOf(t, "{message_ttl: 1h}"), Options{
-			Progress: at("deleting the old queue once it is empty", func() { s.ok(s.w.Bind(t.Context(), s.vhost, late)) }),
+			Progress: s.at("deleting the old queue once it is empty", func() { s.ok(s.w.Bind(t.Context(), s.vhost, late)) }),
 		})
 		wantError(t, err, "declared the queue again", "called off")
 		s.wantTidy()

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -292,11 +293,18 @@ func (p *publisher) stopRouted() []string {
 	return confirmed
 }
 
-// at runs do the first time that the step is reported.
-func at(step string, do func()) func(Progress) {
+// at runs do the first time that the step is reported, and fails the test if it never is.
+func (s *stage) at(step string, do func()) func(Progress) {
+	var reached atomic.Bool
+	s.Cleanup(func() {
+		if !reached.Load() {
+			s.Errorf("the migration never came to the step %q", step)
+		}
+	})
 	once := sync.OnceFunc(do)
 	return func(p Progress) {
 		if p.Step == step {
+			reached.Store(true)
 			once()
 		}
 	}

@@ -79,16 +79,17 @@ Left in dead:
 	})
 }
 
-// stopAt starts a replay, and signals it once the target has that many messages.
-func (s *stage) stopAt(depth int64, signal os.Signal) {
+// killAt starts a replay, and kills it once the target has that many messages.
+func (s *stage) killAt(depth int64) {
 	s.Helper()
 	// The rate keeps it from finishing unseen.
 	command := s.command("replay", "dead", "--yes", "--rate", "5000")
 	s.check(command.Start())
 	testbroker.Eventually(s, "the replay to get under way", func() bool { return s.depth("work") >= depth })
-	s.check(command.Process.Signal(signal))
-	if command.Wait() == nil {
-		s.Fatal("the replay finished before the signal")
+	s.check(command.Process.Kill())
+	err := command.Wait()
+	if command.ProcessState.Exited() {
+		s.Fatalf("the replay ended before the kill: %v", err)
 	}
 	s.awaitPutBack()
 }
@@ -108,7 +109,11 @@ func TestLostConnectionLosesNothing(t *testing.T) {
 		s.publish("", "dead", messages...)
 		proxy := s.Proxy(s)
 		s.actAs(proxy.Broker)
-		result, err := Replay(s.Context(), s.open("dead"), ReplayOptions{MaxReplays: 1, Progress: func(*ReplayResult) { proxy.CutAMQP() }})
+		cuts := 0
+		result, err := Replay(s.Context(), s.open("dead"), ReplayOptions{MaxReplays: 1, Progress: func(*ReplayResult) { cuts += proxy.CutAMQP() }})
+		if cuts == 0 || result.Replayed == int64(len(messages)) {
+			s.Fatalf("no connection was cut during the replay: %+v, %v", result, err)
+		}
 		if err == nil || result.Error == "" {
 			s.Fatalf("the replay reports no error: %+v", result)
 		}
@@ -135,7 +140,7 @@ func TestKilledReplayLosesNothing(t *testing.T) {
 		messages := diedIn("work", count)
 		s.publish("", "dead", messages...)
 		for i := range int64(kills) {
-			s.stopAt(s.depth("work")+2500+700*i, os.Kill)
+			s.killAt(s.depth("work") + 2500 + 700*i)
 		}
 		s.run(0, "replay", "dead", "--yes")
 		s.await("dead", 0)

@@ -140,6 +140,7 @@ func TestInterruptedReplayFinishesItsBatch(t *testing.T) {
 		result, err := Replay(ctx, s.open("dead"), ReplayOptions{MaxReplays: 1, Rate: 4})
 		contains(s, err, "canceled")
 		sent := int(result.Replayed)
+		equal(s, "stopped part of the way", 0 < sent && sent < len(messages), true)
 		// Batches are of 4, after a first one of 1 on 4.x.
 		equal(s, "part of a batch", sent%4 == 0 || sent%4 == 1 && !strings.HasPrefix(s.Version, "3."), true)
 		equal(s, "dead", s.drainUnspent("dead", 60-sent), idsOf(messages[sent:]))

@@ -120,10 +120,11 @@ func TestPruneThatBacksOutKeepsRouting(t *testing.T) {
 			var confirmed []string
 			if interrupted {
 				s.ok(run.command.Process.Signal(os.Interrupt))
+				run.fails("interrupt")
 			} else {
 				confirmed = slices.Concat(s.publish("amq.direct", "k", numbered("routed", 5)...), s.publish("", "work", numbered("direct", 1)...))
+				run.fails("could not delete queue work")
 			}
-			run.fails()
 			confirmed = append(confirmed, s.publish("amq.direct", "k", numbered("later", 5)...)...)
 			s.noneLost(s.takeIDs("work"), confirmed)
 		})

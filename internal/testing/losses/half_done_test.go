@@ -27,6 +27,7 @@ func TestApplyThatWasWritingPoliciesLeavesASign(t *testing.T) {
 			return testbroker.Pass
 		})
 		s.through(proxy.Broker).apply(file).fails()
+		proxy.ExpectInjected(s, testbroker.CutAfter, testbroker.CutBefore)
 		s.plan(file).succeeds("may be listed and not in effect", "0 to create")
 		s.start("import", "--vhost", s.vhost).succeeds("message-ttl").neverSays("rmqtopo.writing")
 		s.apply(file).succeeds()

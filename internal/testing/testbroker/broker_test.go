@@ -39,12 +39,34 @@ func TestProxyFaults(t *testing.T) {
 				t.Errorf("%s: answered %t and landed %t, want %t and %t", name, answered, landed, c.answered, c.landed)
 			}
 		}
+		proxy.ExpectInjected(t, Unavailable, CutBefore, CutAfter)
 		connection := proxy.Dial(t, vhost)
-		proxy.CutAMQP()
+		cut := proxy.CutAMQP()
+		if cut != 1 {
+			t.Errorf("cut %d connections, want 1", cut)
+		}
 		Eventually(t, "the connection is cut", connection.IsClosed)
 		proxy.RefuseAMQP(true)
 		if _, err := amqp.Dial(proxy.AMQPURL); err == nil {
 			t.Error("connected although AMQP is refused")
+		}
+	})
+}
+
+func TestProxyCutsAtAPublish(t *testing.T) {
+	Each(t, func(t *testing.T, b *Broker) {
+		proxy := b.Proxy(t)
+		proxy.CutAMQPAtNextPublish()
+		channel := proxy.Channel(t, b.Vhost(t))
+		if err := channel.Confirm(false); err != nil || proxy.CutPublishes() != 0 {
+			t.Fatalf("it cut before a publish: %v", err)
+		}
+		confirmation, err := channel.PublishWithDeferredConfirm("amq.fanout", "", false, false, amqp.Publishing{})
+		if err == nil && confirmation.Wait() {
+			t.Error("the publish was confirmed")
+		}
+		if got := proxy.CutPublishes(); got != 1 {
+			t.Errorf("%d cuts, want 1", got)
 		}
 	})
 }

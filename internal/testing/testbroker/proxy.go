@@ -1,6 +1,7 @@
 package testbroker
 
 import (
+	"bytes"
 	"io"
 	"log"
 	"net"
@@ -23,6 +24,10 @@ const (
 	CutAfter                 // let the broker act, then break the connection without its answer
 )
 
+func (f Fault) String() string {
+	return [...]string{Pass: "Pass", Unavailable: "Unavailable", CutBefore: "CutBefore", CutAfter: "CutAfter"}[f]
+}
+
 // Proxy stands between a client and a broker on loopback, and breaks things on request.
 type Proxy struct {
 	// Broker is the broker as seen through the proxy.
@@ -34,6 +39,10 @@ type Proxy struct {
 	intercept   func(*http.Request) Fault
 	refuseAMQP  bool
 	connections map[net.Conn]bool
+	injected    map[Fault]bool
+	// cutAtPublish is set while a cut waits for its publish.
+	cutAtPublish bool
+	cutPublishes int
 }
 
 // Proxy starts a proxy for the management API and AMQP, which is stopped after the test.
@@ -44,7 +53,7 @@ func (b *Broker) Proxy(t testing.TB) *Proxy {
 		t.Fatal(err)
 	}
 	through := *b
-	p := &Proxy{Broker: &through, connections: map[net.Conn]bool{}}
+	p := &Proxy{Broker: &through, connections: map[net.Conn]bool{}, injected: map[Fault]bool{}}
 	through.TLS = nil
 	through.URL = withAddress(b.URL, func(u *url.URL) {
 		p.server = httptest.NewServer(p.handler(&url.URL{Scheme: u.Scheme, Host: u.Host}))
@@ -70,6 +79,18 @@ func (p *Proxy) Intercept(decide func(*http.Request) Fault) {
 	p.intercept = decide
 }
 
+// ExpectInjected fails the test unless each of the faults has met a request.
+func (p *Proxy) ExpectInjected(t testing.TB, faults ...Fault) {
+	t.Helper()
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	for _, fault := range faults {
+		if !p.injected[fault] {
+			t.Errorf("no request met the fault %s", fault)
+		}
+	}
+}
+
 // RefuseAMQP makes new AMQP connections fail, as where only the management port is open.
 func (p *Proxy) RefuseAMQP(refuse bool) {
 	p.mutex.Lock()
@@ -83,14 +104,60 @@ func (p *Proxy) Cut() {
 	p.server.CloseClientConnections()
 }
 
-// CutAMQP breaks every open AMQP connection. New ones work.
-func (p *Proxy) CutAMQP() {
+// CutAMQP breaks every open AMQP connection, and returns how many there were. New ones work.
+func (p *Proxy) CutAMQP() int {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
+	return p.closeConnections()
+}
+
+// closeConnections is for a caller that holds the mutex.
+func (p *Proxy) closeConnections() int {
+	count := len(p.connections)
 	for connection := range p.connections {
 		_ = connection.Close()
 	}
 	clear(p.connections)
+	return count
+}
+
+// CutAMQPAtNextPublish has every AMQP connection break when a client next publishes over
+// AMQP 0-9-1. The broker may get the message, but the client gets no confirm.
+func (p *Proxy) CutAMQPAtNextPublish() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.cutAtPublish = true
+}
+
+// CutPublishes returns how many cuts of [Proxy.CutAMQPAtNextPublish] have happened.
+func (p *Proxy) CutPublishes() int {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.cutPublishes
+}
+
+// basicPublish starts the payload of a basic.publish frame: class 60, method 40 and a reserved field.
+var basicPublish = []byte{0, 60, 0, 40, 0, 0}
+
+// publishWatcher sees what a client sends before the broker does.
+type publishWatcher struct{ proxy *Proxy }
+
+func (w publishWatcher) Write(sent []byte) (int, error) {
+	p := w.proxy
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.cutAtPublish && bytes.Contains(sent, basicPublish) {
+		p.cutAtPublish = false
+		p.cutPublishes++
+		p.closeConnections()
+	}
+	return len(sent), nil
+}
+
+func (p *Proxy) forget(connection net.Conn) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	delete(p.connections, connection)
 }
 
 func (p *Proxy) handler(target *url.URL) http.HandlerFunc {
@@ -106,6 +173,9 @@ func (p *Proxy) handler(target *url.URL) http.HandlerFunc {
 		if decide != nil {
 			fault = decide(r)
 		}
+		p.mutex.Lock()
+		p.injected[fault] = true
+		p.mutex.Unlock()
 		switch fault {
 		case Pass:
 			forward.ServeHTTP(w, r)
@@ -136,6 +206,7 @@ func (p *Proxy) relay(client net.Conn, target string) {
 	refuse := p.refuseAMQP
 	p.connections[client] = true
 	p.mutex.Unlock()
+	defer p.forget(client)
 	if refuse {
 		return
 	}
@@ -144,7 +215,7 @@ func (p *Proxy) relay(client net.Conn, target string) {
 		return
 	}
 	go func() {
-		_, _ = io.Copy(upstream, client)
+		_, _ = io.Copy(upstream, io.TeeReader(client, publishWatcher{p}))
 		_ = upstream.Close()
 	}()
 	_, _ = io.Copy(client, upstream)
