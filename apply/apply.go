@@ -122,7 +122,8 @@ func run(ctx context.Context, connection Connection, options Options, vhostNames
 	for i, v := range vhosts {
 		planned[i] = *v
 	}
-	if s.total = len(plan.Changes); s.total > 0 {
+	s.total = len(plan.Changes)
+	if s.total > 0 {
 		err = s.carryOut(ctx, plan, filter(vhosts, func(v *vhostPlan) bool { return len(v.changes) > 0 }))
 	}
 	for i := 0; i < len(planned) && err == nil; i++ {
@@ -224,10 +225,13 @@ func (s *session) record(change *Change, err error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	previous, tried := s.outcomes[key]
-	if s.outcomes[key] = err; err != nil || tried && previous == nil {
+	alreadyDone := tried && previous == nil
+	s.outcomes[key] = err
+	if err != nil || alreadyDone {
 		return
 	}
-	if s.done++; s.Progress != nil {
+	s.done++
+	if s.Progress != nil {
 		s.Progress(Progress{Done: s.done, Total: s.total, Change: change})
 	}
 }
@@ -235,7 +239,8 @@ func (s *session) record(change *Change, err error) {
 func (s *session) report(progress Progress) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if progress.Done, progress.Total = s.done, s.total; s.Progress != nil {
+	progress.Done, progress.Total = s.done, s.total
+	if s.Progress != nil {
 		s.Progress(progress)
 	}
 }

@@ -57,7 +57,7 @@ func (s *session) lock(ctx context.Context, vhosts ...string) error {
 		return fmt.Errorf("%w\nanother apply is under way; --lock-timeout says how long to wait for it", err)
 	}
 	if err != nil {
-		return explainLockFailure(err)
+		return withLockAdvice(err)
 	}
 	context.AfterFunc(held.Context(), func() { s.stop(context.Cause(held.Context())) })
 	for _, vhost := range vhosts {
@@ -85,7 +85,7 @@ func (s *session) acquire(ctx context.Context, vhosts []string) (*lock.Held, err
 	}
 }
 
-func explainLockFailure(err error) error {
+func withLockAdvice(err error) error {
 	if errors.Is(err, lock.ErrNoRoom) {
 		return fmt.Errorf("%w\nwhere no other apply can be under way, --no-lock goes without it", err)
 	}
@@ -120,7 +120,7 @@ func (s *session) checkAMQP(ctx context.Context, v *vhostPlan) error {
 		change := v.changes[needy]
 		return fmt.Errorf("it takes AMQP to %s %s safely, so nothing was changed: %w", change.Action, change.Subject(), err)
 	case unreachable:
-		return explainLockFailure(err)
+		return withLockAdvice(err)
 	}
 	return nil // a vhost that is yet to be created refuses the connection, which shows that the port is open
 }

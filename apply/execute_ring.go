@@ -100,7 +100,7 @@ func (s *session) seatStandIn(ctx context.Context, v *vhostPlan, place seat) err
 			return err
 		}
 	}
-	return broker.Pause(ctx, migrate.SettleTime)
+	return broker.Pause(ctx, migrate.RoutingTime)
 }
 
 // removeStandIn takes it off the ring first, since a message that is on its way to it would be dropped.
@@ -114,7 +114,7 @@ func (s *session) removeStandIn(ctx context.Context, v *vhostPlan, name string) 
 			return err
 		}
 	}
-	if err := broker.Pause(ctx, migrate.SettleTime); err != nil {
+	if err := broker.Pause(ctx, migrate.RoutingTime); err != nil {
 		return err
 	}
 	return s.writer.DeleteExchange(ctx, v.name, name)

@@ -53,7 +53,8 @@ func (f *dlqQueueFlags) add(command *cobra.Command, filter *dlq.Filter) {
 			return fmt.Errorf("name one queue, as in `%s orders.dead`", command.CommandPath())
 		}
 		for i, reason := range filter.Reasons {
-			if filter.Reasons[i] = strings.ToLower(reason); !slices.Contains(dlq.Reasons(), filter.Reasons[i]) {
+			filter.Reasons[i] = strings.ToLower(reason)
+			if !slices.Contains(dlq.Reasons(), filter.Reasons[i]) {
 				return fmt.Errorf("--reason cannot be %q: %s", reason, suggest.OrList(reason, dlq.Reasons()))
 			}
 		}

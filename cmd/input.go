@@ -44,7 +44,8 @@ func (in *inputFlags) options(stdin io.Reader) (topology.Options, error) {
 	if in.rabbitmq != "" {
 		var err error
 		if options.Version, err = topology.ParseVersion(in.rabbitmq); err != nil || !options.Version.Supported() {
-			return options, fmt.Errorf("--rabbitmq cannot be %q: use one of %s", in.rabbitmq, strings.Join(facts.SupportedSeries(), ", "))
+			series := facts.SupportedSeries()
+			return options, fmt.Errorf("--rabbitmq cannot be %q: use %s, or %s to %s", in.rabbitmq, series[0], series[1], series[len(series)-1])
 		}
 	}
 	given := map[string]string{}

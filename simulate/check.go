@@ -33,7 +33,8 @@ type Mismatch struct {
 // costly to find, so only the trace of a failure has them.
 func (s *Simulator) Test(test *topology.Test) TestResult {
 	result := TestResult{Test: test}
-	if result.Trace, result.Err = s.play(test.Scenario, 0); result.Err == nil {
+	result.Trace, result.Err = s.play(test.Scenario, 0)
+	if result.Err == nil {
 		result.Mismatches = result.Trace.Check(test.Expect)
 	}
 	if len(result.Mismatches) > 0 {

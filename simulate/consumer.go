@@ -22,52 +22,53 @@ type consumer struct {
 func (c *consumer) present() bool { return c.requeues != 0 || c.rejects != 0 || c.acks }
 
 // spend takes answers from a count. A copy that used one is not yet in an endless loop.
-func (c *consumer) spend(count *int, answers int64, l *letter) {
-	c.lastAnswer = l.at
+func (c *consumer) spend(count *int, answers int64, msg *messageCopy) {
+	c.lastAnswer = msg.at
 	if *count != topology.EveryTime {
 		*count -= int(answers)
 		c.ranOut = c.ranOut || *count == 0
-		l.rounds = nil
+		msg.rounds = nil
 	}
 }
 
 // deliver offers a copy that has just entered the queue to its consumer.
-func (r *run) deliver(q *liveQueue, l letter) {
-	entered, c := l.at, &q.consumer
+func (r *run) deliver(q *liveQueue, msg messageCopy) {
+	entered, c := msg.at, &q.consumer
 	if c.requeues != 0 {
 		var available bool
-		if l, available = r.requeue(q, l); !available {
+		msg, available = r.requeue(q, msg)
+		if !available {
 			return
 		}
 	}
-	if l.at == entered {
-		r.answer(q, l, entered)
+	if msg.at == entered {
+		r.answer(q, msg, entered)
 		return
 	}
-	r.later(l.at, func() { r.answer(q, l, entered) })
+	r.later(msg.at, func() { r.answer(q, msg, entered) })
 }
 
-func (r *run) answer(q *liveQueue, l letter, entered int64) {
+func (r *run) answer(q *liveQueue, msg messageCopy, entered int64) {
 	switch c := &q.consumer; {
 	case c.rejects != 0:
-		l = r.skipRounds(q, l)
-		c.spend(&c.rejects, 1, &l)
-		if c.rejects != topology.EveryTime || !r.closesLoop(q, &l) {
-			r.reject(q.QueueSettings, l)
+		msg = r.skipRounds(q, msg)
+		c.spend(&c.rejects, 1, &msg)
+		if c.rejects != topology.EveryTime || !r.closesLoop(q, &msg) {
+			r.reject(q.QueueSettings, msg)
 		}
 	case c.acks:
-		r.acknowledge(q.QueueSettings, l)
+		r.acknowledge(q.QueueSettings, msg)
 	default:
-		r.wait(q, l, entered)
+		r.wait(q, msg, entered)
 	}
 }
 
-func (t *tracer) reject(queue *topology.QueueSettings, l letter) {
-	t.die(queue, l, Rejected, "the consumer rejects it without requeue")
+func (t *tracer) reject(queue *topology.QueueSettings, msg messageCopy) {
+	t.die(queue, msg, Rejected, "the consumer rejects it without requeue")
 }
 
-func (t *tracer) acknowledge(queue *topology.QueueSettings, l letter) {
-	t.end(l, &t.trace.Acked, Step{Kind: StepAck, Where: queue.Name, Text: "the consumer acknowledges it"})
+func (t *tracer) acknowledge(queue *topology.QueueSettings, msg messageCopy) {
+	t.end(msg, &t.trace.Acked, Step{Kind: StepAck, Where: queue.Name, Text: "the consumer acknowledges it"})
 }
 
 // forever stands for a number of requeues, or a time, that is never reached.
@@ -75,8 +76,8 @@ const forever = math.MaxInt64
 
 // requeue gives a copy all the requeues that it gets, as one step. It reports whether
 // the copy is then there for another answer.
-func (r *run) requeue(q *liveQueue, l letter) (after letter, available bool) {
-	c, entered, delay := &q.consumer, l.at, r.retryDelay(q.QueueSettings)
+func (r *run) requeue(q *liveQueue, msg messageCopy) (after messageCopy, available bool) {
+	c, entered, delay := &q.consumer, msg.at, r.retryDelay(q.QueueSettings)
 	offered, fatal, overdue := int64(c.requeues), int64(forever), int64(forever)
 	if c.requeues == topology.EveryTime {
 		offered = forever
@@ -84,7 +85,7 @@ func (r *run) requeue(q *liveQueue, l letter) (after letter, available bool) {
 	if q.DeliveryLimit.Set && q.DeliveryLimit.Value < forever-1 {
 		fatal = max(q.DeliveryLimit.Value, 0) + 1
 	}
-	ttl, expires := timeToLive(q.QueueSettings, l)
+	ttl, expires := timeToLive(q.QueueSettings, msg)
 	if expires {
 		overdue = delay.requeuesWithin(ttl)
 	}
@@ -94,31 +95,31 @@ func (r *run) requeue(q *liveQueue, l letter) (after letter, available bool) {
 	}
 
 	count := min(offered, fatal, overdue)
-	c.spend(&c.requeues, count, &l)
-	l = r.add(l, Step{Kind: StepRequeue, Where: q.Name, Text: describeRequeues(count, expires, delay)})
+	c.spend(&c.requeues, count, &msg)
+	msg = r.add(msg, Step{Kind: StepRequeue, Where: q.Name, Text: describeRequeues(count, expires, delay)})
 	if q.DeliveryLimit.Set && facts.NackIsNoDelivery.In(r.resolved.Version) {
-		r.note(l, "these are basic.reject; from 4.3 a basic.nack with requeue does not count towards the delivery limit")
+		r.note(msg, "these are basic.reject; from 4.3 a basic.nack with requeue does not count towards the delivery limit")
 	}
 	switch {
 	case count == forever && !expires:
-		r.loop(l, []string{q.Name}, delay.longest, l.step)
+		r.loop(msg, []string{q.Name}, delay.longest, msg.step)
 	case count == fatal && count != forever:
-		l.at += delay.total(count - 1)
-		r.later(l.at, func() { r.die(q.QueueSettings, l, DeliveryLimit, describeDeliveryLimit(q.QueueSettings)) })
+		msg.at += delay.total(count - 1)
+		r.later(msg.at, func() { r.die(q.QueueSettings, msg, DeliveryLimit, describeDeliveryLimit(q.QueueSettings)) })
 	case count == forever && dropsAtOnce(q.QueueSettings):
 		// It is always on its way to the consumer, so the length limit never sees it waiting.
-		l.at += ttl
-		r.later(l.at, func() { r.expire(q.QueueSettings, l) })
+		msg.at += ttl
+		r.later(msg.at, func() { r.expire(q.QueueSettings, msg) })
 	case count == overdue:
 		if count != forever {
-			l.at += delay.total(count)
+			msg.at += delay.total(count)
 		}
-		r.later(l.at, func() { r.wait(q, l, entered) })
+		r.later(msg.at, func() { r.wait(q, msg, entered) })
 	default:
-		l.at += delay.total(count)
-		return l, true
+		msg.at += delay.total(count)
+		return msg, true
 	}
-	return l, false
+	return msg, false
 }
 
 // retryDelay is a quorum queue's pause before each redelivery: step, twice that, and so on up to longest.
@@ -158,24 +159,24 @@ type round struct {
 
 // closesLoop reports whether rejecting this copy would only repeat an earlier round.
 // Every endless loop has a rejection in it, since the broker breaks any other.
-func (r *run) closesLoop(q *liveQueue, l *letter) bool {
+func (r *run) closesLoop(q *liveQueue, msg *messageCopy) bool {
 	if !q.DeadLetterExchange.Set {
 		return false
 	}
-	leaving := l.died(q.QueueSettings, Rejected, r.bcc)
-	leaving.exchange = l.exchange
+	leaving := msg.died(q.QueueSettings, Rejected, r.bcc)
+	leaving.exchange = msg.exchange
 	now := r.stateOf(leaving, q.Name)
 	if known, found := r.looping[now]; found {
-		r.add(*l, known)
+		r.add(*msg, known)
 		return true
 	}
-	for past := l.rounds; past != nil; past = past.earlier {
+	for past := msg.rounds; past != nil; past = past.earlier {
 		if past.state == now {
-			r.looping[now] = r.loop(*l, r.queuesSince(past.step, l.step), l.at-r.step(past.step).AfterMillis, past.step)
+			r.looping[now] = r.loop(*msg, r.queuesSince(past.step, msg.step), msg.at-r.step(past.step).AfterMillis, past.step)
 			return true
 		}
 	}
-	l.rounds = &round{now, l.step, l.rounds}
+	msg.rounds = &round{now, msg.step, msg.rounds}
 	return false
 }
 
@@ -191,9 +192,9 @@ func (r *run) queuesSince(first, last int) []string {
 	return queues
 }
 
-func (t *tracer) loop(l letter, queues []string, period int64, sameAs int) Step {
+func (t *tracer) loop(msg messageCopy, queues []string, period int64, sameAs int) Step {
 	step := Step{Kind: StepLoop, Where: queues[0], SameAs: sameAs, Text: fmt.Sprintf("%s, %s", describeRound(queues), describePeriod(period))}
-	l = t.add(l, step)
-	t.trace.Loops = append(t.trace.Loops, Loop{queues, period, l.possible, l.step})
+	msg = t.add(msg, step)
+	t.trace.Loops = append(t.trace.Loops, Loop{queues, period, msg.possible, msg.step})
 	return step
 }

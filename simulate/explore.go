@@ -57,69 +57,69 @@ type exploredState struct {
 	// out the rest of its past is what keeps the states from being as many as the paths.
 	closed               string
 	published, uncertain bool
-	keeper               *topology.QueueSettings
+	retainingQueue       *topology.QueueSettings
 }
 
-func (e *explorer) arrive(queue *topology.QueueSettings, l letter) {
-	if e.stopped(l) {
+func (e *explorer) arrive(queue *topology.QueueSettings, msg messageCopy) {
+	if e.stopped(msg) {
 		return
 	}
-	key := exploredState{state: e.stateOf(l, queue.Name), closed: e.closedAhead(queue, l), uncertain: l.possible}
-	key.published = l.last == nil && (l.expiration != nil || queue.Overflow.Value != topology.DropHead)
+	key := exploredState{state: e.stateOf(msg, queue.Name), closed: e.closedAhead(queue, msg), uncertain: msg.possible}
+	key.published = msg.last == nil && (msg.expiration != nil || queue.Overflow.Value != topology.DropHead)
 	if queue.Overflow.Value != topology.DropHead {
-		key.keeper = e.keeper(l)
+		key.retainingQueue = e.retainingQueue(msg)
 	}
 	if !queue.DeadLetterExchange.Set || queue.DeadLetterRoutingKey.Set {
 		key.keys = "" // they are not used again
 	}
 	if first, seen := e.seen[key]; seen {
-		e.add(l, Step{Kind: StepSeen, Where: queue.Name, SameAs: first, Text: "has the same fates as there"})
+		e.add(msg, Step{Kind: StepSeen, Where: queue.Name, SameAs: first, Text: "has the same fates as there"})
 		return
 	}
-	e.seen[key] = l.step
+	e.seen[key] = msg.step
 	if queue.Type == topology.Stream {
-		e.settle(queue, l)
+		e.recordResting(queue, msg)
 		return
 	}
-	e.branch(queue, l)
+	e.branch(queue, msg)
 }
 
-func (e *explorer) branch(queue *topology.QueueSettings, l letter) {
+func (e *explorer) branch(queue *topology.QueueSettings, msg messageCopy) {
 	limit, limited := lengthLimit(queue)
-	if limited && limit == 0 && (queue.Type != topology.Quorum || e.keeper(l) == queue) && e.canTurnAway(queue, l) {
-		e.alwaysNacked = e.alwaysNacked || e.isConfirmed(l) && !l.possible
-		e.turnAway(queue, l)
+	if limited && limit == 0 && (queue.Type != topology.Quorum || e.retainingQueue(msg) == queue) && e.canTurnAway(queue, msg) {
+		e.alwaysNacked = e.alwaysNacked || e.isConfirmed(msg) && !msg.possible
+		e.turnAway(queue, msg)
 		return
 	}
-	ttl, expires := timeToLive(queue, l)
+	ttl, expires := timeToLive(queue, msg)
 	if effective.MayBeConsumed(queue) {
-		e.acknowledge(queue, l)
-		e.reject(queue, l)
+		e.acknowledge(queue, msg)
+		e.reject(queue, msg)
 		if queue.DeliveryLimit.Set {
-			e.die(queue, l, DeliveryLimit, describeDeliveryLimit(queue))
+			e.die(queue, msg, DeliveryLimit, describeDeliveryLimit(queue))
 		}
 	}
 	switch {
 	case dropsAtOnce(queue):
-		e.pushOut(queue, l, "it cannot hold even one message")
+		e.pushOut(queue, msg, "it cannot hold even one message")
 		return
 	case expires:
-		overdue := l
+		overdue := msg
 		overdue.at += ttl
 		e.expire(queue, overdue)
 	case !effective.MayBeConsumed(queue):
-		e.settle(queue, l)
+		e.recordResting(queue, msg)
 	}
 	switch {
 	case !effective.HasLengthLimit(queue):
 	case queue.Overflow.Value == topology.DropHead:
-		e.pushOut(queue, l, "later messages push it out")
-	case e.canTurnAway(queue, l):
-		e.turnAway(queue, l)
+		e.pushOut(queue, msg, "later messages push it out")
+	case e.canTurnAway(queue, msg):
+		e.turnAway(queue, msg)
 	}
 	if queue.Expires.Set {
-		l.at += queue.Expires.Value
-		e.deleteQueue(queue, l)
+		msg.at += queue.Expires.Value
+		e.deleteQueue(queue, msg)
 	}
 }
 
@@ -133,14 +133,14 @@ type onwardNode struct {
 }
 
 // closedAhead names the queues that are closed to the copy and that lie ahead of it.
-func (e *explorer) closedAhead(queue *topology.QueueSettings, l letter) string {
+func (e *explorer) closedAhead(queue *topology.QueueSettings, msg messageCopy) string {
 	closed := map[string]bool{}
-	for _, death := range l.sinceRejection() {
+	for _, death := range msg.sinceRejection() {
 		closed[death.Queue] = true
 	}
 	var ahead []string
 	e.searches++
-	for pending := []*onwardNode{e.node(arrival{queue, l})}; len(pending) > 0 && len(closed) > 0; pending = pending[1:] {
+	for pending := []*onwardNode{e.node(arrival{queue, msg})}; len(pending) > 0 && len(closed) > 0; pending = pending[1:] {
 		for _, next := range e.expand(pending[0]) {
 			if next.search == e.searches {
 				continue
@@ -158,9 +158,9 @@ func (e *explorer) closedAhead(queue *topology.QueueSettings, l letter) string {
 }
 
 func (e *explorer) node(a arrival) *onwardNode {
-	key := e.stateOf(a.letter, a.queue.Name)
+	key := e.stateOf(a.messageCopy, a.queue.Name)
 	if e.nodes[key] == nil {
-		a.letter.deaths, a.letter.step = nil, 0
+		a.messageCopy.deaths, a.messageCopy.step = nil, 0
 		e.nodes[key] = &onwardNode{arrival: a}
 	}
 	return e.nodes[key]
@@ -179,7 +179,7 @@ func (e *explorer) expand(node *onwardNode) []*onwardNode {
 	} {
 		if can {
 			scratch := e.newTracer(e.message, arrivals)
-			scratch.die(queue, node.letter, reason, "")
+			scratch.die(queue, node.messageCopy, reason, "")
 		}
 	}
 	for _, a := range arrivals.list {
@@ -194,8 +194,8 @@ type collector struct {
 	list []arrival
 }
 
-func (c *collector) arrive(queue *topology.QueueSettings, l letter) {
-	c.list = append(c.list, arrival{queue, l})
+func (c *collector) arrive(queue *topology.QueueSettings, msg messageCopy) {
+	c.list = append(c.list, arrival{queue, msg})
 }
 
 func summariseExploration(trace *Trace) string {

@@ -16,23 +16,23 @@ func (t *tracer) mayHint() bool {
 	return t.hints >= 0
 }
 
-func (p *pass) hintBindings(exchange *topology.ExchangeSettings, l letter) {
+func (p *pass) hintBindings(exchange *topology.ExchangeSettings, msg messageCopy) {
 	if len(exchange.Bindings) == 0 || !p.mayHint() {
 		return
 	}
 	algorithm := exchange.RoutesAs()
-	for _, binding := range p.Nearest(topology.Message{Exchange: exchange.Name, Key: l.keys[0], Headers: p.headers}) {
+	for _, binding := range p.Nearest(topology.Message{Exchange: exchange.Name, Key: msg.keys[0], Headers: p.headers}) {
 		condition := strconv.Quote(binding.Key)
 		if algorithm == topology.Headers {
 			condition = binding.Arguments.String()
 		}
-		p.note(l, "nearest binding: %s to %s", condition, binding.Destination)
+		p.note(msg, "nearest binding: %s to %s", condition, binding.Destination)
 	}
 }
 
-func (p *pass) hintQueue(l letter) {
-	if p.resolved.Queue(l.keys[0]) == nil && p.mayHint() {
-		p.step(l.step).Text += p.suggestQueue(l.keys[0])
+func (p *pass) hintQueue(msg messageCopy) {
+	if p.resolved.Queue(msg.keys[0]) == nil && p.mayHint() {
+		p.step(msg.step).Text += p.suggestQueue(msg.keys[0])
 	}
 }
 

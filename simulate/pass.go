@@ -27,7 +27,7 @@ type pass struct {
 	cycles []arrival
 
 	// last is the copy at the last exchange visited.
-	last letter
+	last messageCopy
 	// reached counts the queues, also those closed to a cycle.
 	reached int
 	delayed bool
@@ -36,31 +36,31 @@ type pass struct {
 }
 
 type visit struct {
-	exchange *topology.ExchangeSettings
-	letter   letter
+	exchange    *topology.ExchangeSettings
+	messageCopy messageCopy
 }
 
 type arrival struct {
-	queue  *topology.QueueSettings
-	letter letter
+	queue       *topology.QueueSettings
+	messageCopy messageCopy
 }
 
-func (t *tracer) newPass(l letter) *pass {
+func (t *tracer) newPass(msg messageCopy) *pass {
 	return &pass{
-		tracer: t, headers: l.headers(t.published), closed: l.sinceRejection(), last: l,
+		tracer: t, headers: msg.headers(t.published), closed: msg.sinceRejection(), last: msg,
 		exchanges: map[string]bool{}, targets: map[string]int{},
 	}
 }
 
-// route runs a pass from the letter's exchange, and hands the copies to their queues.
-func (t *tracer) route(l letter, via Via) *pass {
-	p := t.newPass(l)
+// route runs a pass from the copy's exchange, and hands the copies to their queues.
+func (t *tracer) route(msg messageCopy, via Via) *pass {
+	p := t.newPass(msg)
 	var why string
 	if via == ViaDeadLetter {
-		why = describeDeadLettering(t.resolved.Queue(l.last.Queue), l.keys)
+		why = describeDeadLettering(t.resolved.Queue(msg.last.Queue), msg.keys)
 	}
-	p.enter(l.exchange, l, Step{Via: via, Text: why})
-	if l.exchange == "" {
+	p.enter(msg.exchange, msg, Step{Via: via, Text: why})
+	if msg.exchange == "" {
 		// Only a pass that starts here goes by name. As an alternate, it is a direct exchange with no bindings.
 		p.pending = nil
 		p.routeByName(p.last)
@@ -71,125 +71,125 @@ func (t *tracer) route(l letter, via Via) *pass {
 
 func (p *pass) drain() {
 	for ; len(p.pending) > 0; p.pending = p.pending[1:] {
-		p.visit(p.pending[0].exchange, p.pending[0].letter)
+		p.visit(p.pending[0].exchange, p.pending[0].messageCopy)
 	}
 	for _, dropped := range p.cycles {
-		l, why := dropped.letter, describeCycle(dropped.queue.Name, p.closed)
-		if len(p.arrivals) == 0 && p.keeper(l) != nil {
-			p.hold(l, Cycle, why)
+		msg, why := dropped.messageCopy, describeCycle(dropped.queue.Name, p.closed)
+		if len(p.arrivals) == 0 && p.retainingQueue(msg) != nil {
+			p.hold(msg, Cycle, why)
 			break
 		}
-		p.lose(l, Cycle, dropped.queue.Name, why)
+		p.lose(msg, Cycle, dropped.queue.Name, why)
 	}
 	for _, a := range p.arrivals {
-		p.queues.arrive(a.queue, a.letter)
+		p.queues.arrive(a.queue, a.messageCopy)
 	}
 }
 
 // enter queues a visit to the exchange, unless the pass has been there.
-func (p *pass) enter(name string, l letter, step Step) {
+func (p *pass) enter(name string, msg messageCopy, step Step) {
 	if p.exchanges[name] {
-		p.note(l, "%s is not entered again: a message passes each exchange once", exchangeName(name))
+		p.note(msg, "%s is not entered again: a message passes each exchange once", exchangeName(name))
 		return
 	}
 	p.exchanges[name] = true
 	step.Kind, step.Where = StepExchange, name
 	exchange := p.resolved.Exchange(name)
 	if exchange == nil {
-		p.last = p.add(l, step)
-		p.explain(p.last, p.missingExchange(name))
+		p.last = p.add(msg, step)
+		p.appendToStep(p.last, p.missingExchange(name))
 		return
 	}
 	if name != "" && exchange.Type != "" {
 		step.Text = strings.TrimSuffix(string(exchange.Type)+"; "+step.Text, "; ")
 	}
-	p.last = p.add(l, step)
+	p.last = p.add(msg, step)
 	p.pending = append(p.pending, visit{exchange, p.last})
 }
 
-// explain adds to the text of the copy's latest step.
-func (p *pass) explain(l letter, more string) {
-	step := p.step(l.step)
+// appendToStep adds to the text of the copy's latest step.
+func (p *pass) appendToStep(msg messageCopy, more string) {
+	step := p.step(msg.step)
 	step.Text = strings.TrimPrefix(step.Text+"; "+more, "; ")
 }
 
-func (p *pass) routeByName(l letter) {
-	for _, key := range l.keys {
-		if queue := p.resolved.Queue(key); queue != nil && p.queues.exists(queue, l.at) {
-			p.reach(queue, l, Step{Via: ViaName, Text: "named by the key"})
+func (p *pass) routeByName(msg messageCopy) {
+	for _, key := range msg.keys {
+		if queue := p.resolved.Queue(key); queue != nil && p.queues.exists(queue, msg.at) {
+			p.reach(queue, msg, Step{Via: ViaName, Text: "named by the key"})
 		}
 	}
 	if p.reached == 0 {
-		p.explain(l, "no queue is named "+quoteAll(l.keys))
-		p.hintQueue(l)
+		p.appendToStep(msg, "no queue is named "+quoteAll(msg.keys))
+		p.hintQueue(msg)
 	}
 }
 
-func (p *pass) visit(exchange *topology.ExchangeSettings, l letter) {
-	p.doubtExchange(exchange, l)
-	if delay := p.delayOf(exchange, l); delay > 0 {
-		p.delay(exchange, l, delay)
-		p.useAlternate(exchange, l)
+func (p *pass) visit(exchange *topology.ExchangeSettings, msg messageCopy) {
+	p.doubtExchange(exchange, msg)
+	if delay := p.delayOf(exchange, msg); delay > 0 {
+		p.delay(exchange, msg, delay)
+		p.useAlternate(exchange, msg)
 		return
 	}
-	matches := slices.DeleteFunc(p.index(exchange).Match(l.keys, p.headers), func(m routing.Match) bool {
-		return m.Binding.DestinationKind != topology.KindExchange && !p.queues.exists(p.resolved.Queue(m.Binding.Destination), l.at)
+	matches := slices.DeleteFunc(p.index(exchange).Match(msg.keys, p.headers), func(m routing.Match) bool {
+		return m.Binding.DestinationKind != topology.KindExchange && !p.queues.exists(p.resolved.Queue(m.Binding.Destination), msg.at)
 	})
 	if len(matches) == 0 {
-		p.explain(l, describeMiss(exchange, l.keys))
-		p.hintBindings(exchange, l)
-		l.possible = l.possible || exchange.External
-		p.useAlternate(exchange, l)
+		p.appendToStep(msg, describeMiss(exchange, msg.keys))
+		p.hintBindings(exchange, msg)
+		msg.possible = msg.possible || exchange.External
+		p.useAlternate(exchange, msg)
 		return
 	}
 
 	algorithm := exchange.RoutesAs()
 	known := routing.CanFollow(algorithm)
 	if !known {
-		l.possible = !p.doubtAlgorithm(exchange, matches, l) || l.possible
+		msg.possible = !p.doubtAlgorithm(exchange, matches, msg) || msg.possible
 	}
 	for _, m := range matches {
-		p.doubtRefusal(l, &m.Binding.Declaration)
-		step := describeMatch(algorithm, m, l.keys)
+		p.doubtRefusal(msg, &m.Binding.Declaration)
+		step := describeMatch(algorithm, m, msg.keys)
 		if m.Binding.DestinationKind == topology.KindExchange {
-			p.enter(m.Binding.Destination, l, step)
+			p.enter(m.Binding.Destination, msg, step)
 		} else {
-			p.reach(p.resolved.Queue(m.Binding.Destination), l, step)
+			p.reach(p.resolved.Queue(m.Binding.Destination), msg, step)
 		}
 	}
 	if !known && algorithm != topology.ConsistentHash {
-		p.useAlternate(exchange, l)
+		p.useAlternate(exchange, msg)
 	}
 }
 
-func (p *pass) useAlternate(exchange *topology.ExchangeSettings, l letter) {
-	p.doubtPolicies(l, exchange.Name, exchange.Policy, setting.AlternateExchange)
+func (p *pass) useAlternate(exchange *topology.ExchangeSettings, msg messageCopy) {
+	p.doubtPolicies(msg, exchange.Name, exchange.Policy, setting.AlternateExchange)
 	if alternate := exchange.AlternateExchange; alternate.Set {
 		why := fmt.Sprintf("alternate exchange of %s (%s)", exchangeName(exchange.Name), alternate.From)
-		p.enter(alternate.Value, l, Step{Via: ViaAlternate, Text: why})
+		p.enter(alternate.Value, msg, Step{Via: ViaAlternate, Text: why})
 	}
 }
 
-func (p *pass) reach(queue *topology.QueueSettings, l letter, step Step) {
+func (p *pass) reach(queue *topology.QueueSettings, msg messageCopy, step Step) {
 	if first, seen := p.targets[queue.Name]; seen {
-		p.note(letter{step: first}, "more than one route leads to %s, which gets one copy", queue.Name)
-		if !l.possible && p.step(first).Possible {
+		p.note(messageCopy{step: first}, "more than one route leads to %s, which gets one copy", queue.Name)
+		if !msg.possible && p.step(first).Possible {
 			p.confirm(first)
 		}
 		return
 	}
 	p.reached++
 	if slices.ContainsFunc(p.closed, func(death *Death) bool { return death.Queue == queue.Name }) {
-		p.targets[queue.Name] = l.step
-		p.cycles = append(p.cycles, arrival{queue, l})
+		p.targets[queue.Name] = msg.step
+		p.cycles = append(p.cycles, arrival{queue, msg})
 		return
 	}
 	step.Kind, step.Where = StepQueue, queue.Name
-	l = p.add(l, step)
-	p.targets[queue.Name] = l.step
-	p.arrivals = append(p.arrivals, arrival{queue, l})
-	p.doubtQueue(queue, l)
-	if l.last == nil && !l.possible {
+	msg = p.add(msg, step)
+	p.targets[queue.Name] = msg.step
+	p.arrivals = append(p.arrivals, arrival{queue, msg})
+	p.doubtQueue(queue, msg)
+	if msg.last == nil && !msg.possible {
 		p.routed[queue.Name] = true
 	}
 }
@@ -197,9 +197,9 @@ func (p *pass) reach(queue *topology.QueueSettings, l letter, step Step) {
 // confirm makes a possible arrival certain, because a certain route leads there too.
 func (p *pass) confirm(step int) {
 	for i := range p.arrivals {
-		if a := &p.arrivals[i]; a.letter.step == step {
-			a.letter.possible, p.step(step).Possible = false, false
-			if a.letter.last == nil {
+		if a := &p.arrivals[i]; a.messageCopy.step == step {
+			a.messageCopy.possible, p.step(step).Possible = false, false
+			if a.messageCopy.last == nil {
 				p.routed[a.queue.Name] = true
 			}
 		}
@@ -207,33 +207,33 @@ func (p *pass) confirm(step int) {
 }
 
 // deadEnd is the copy where a pass that reached no queue ends.
-func (p *pass) deadEnd() letter {
-	l := p.last
-	l.possible = l.possible || p.open
-	return l
+func (p *pass) deadEnd() messageCopy {
+	msg := p.last
+	msg.possible = msg.possible || p.open
+	return msg
 }
 
 func (p *pass) loseIfUnrouted() {
 	if p.reached > 0 {
 		return
 	}
-	l := p.deadEnd()
+	msg := p.deadEnd()
 	switch {
-	case p.keeper(l) != nil:
-		p.hold(l, Unroutable, "the dead letter reached no queue")
+	case p.retainingQueue(msg) != nil:
+		p.hold(msg, Unroutable, "the dead letter reached no queue")
 	case p.delayed:
-	case l.last != nil:
-		p.lose(l, Unroutable, l.exchange, "the dead letter reached no queue")
-	case l.delaySpent:
-		p.lose(l, Unroutable, l.exchange, "it reached no queue after its delay")
+	case msg.last != nil:
+		p.lose(msg, Unroutable, msg.exchange, "the dead letter reached no queue")
+	case msg.delaySpent:
+		p.lose(msg, Unroutable, msg.exchange, "it reached no queue after its delay")
 	default:
-		p.lose(l, Unroutable, l.exchange, "it reached no queue and is not mandatory, so the broker confirms it and drops it")
+		p.lose(msg, Unroutable, msg.exchange, "it reached no queue and is not mandatory, so the broker confirms it and drops it")
 	}
 }
 
 // delayOf is how long a delayed exchange holds the message, by its x-delay header.
-func (p *pass) delayOf(exchange *topology.ExchangeSettings, l letter) int64 {
-	if exchange.Type != topology.DelayedMessage || l.delaySpent {
+func (p *pass) delayOf(exchange *topology.ExchangeSettings, msg messageCopy) int64 {
+	if exchange.Type != topology.DelayedMessage || msg.delaySpent {
 		return 0
 	}
 	var delay int64
@@ -246,25 +246,25 @@ func (p *pass) delayOf(exchange *topology.ExchangeSettings, l letter) int64 {
 		delay, _ = strconv.ParseInt(value, 10, 64)
 	}
 	if delay > facts.MaxDelayMillis {
-		p.note(l, "x-delay is longer than the plugin's timer can run, so it is ignored")
+		p.note(msg, "x-delay is longer than the plugin's timer can run, so it is ignored")
 		return 0
 	}
 	return delay
 }
 
 // delay routes the message from the exchange again, in a pass of its own, once the time is up.
-func (p *pass) delay(exchange *topology.ExchangeSettings, l letter, delay int64) {
+func (p *pass) delay(exchange *topology.ExchangeSettings, msg messageCopy, delay int64) {
 	p.delayed = true
-	p.explain(l, "holds it for "+units.FormatDuration(delay)+" (x-delay)")
+	p.appendToStep(msg, "holds it for "+units.FormatDuration(delay)+" (x-delay)")
 	if exchange.AlternateExchange.Set {
-		p.doubt(l, UncertainExchangeType, exchange.Name, "a delayed message has no route yet, so the alternate exchange of %s is assumed to get a copy at once", exchange.Name)
+		p.doubt(msg, UncertainExchangeType, exchange.Name, "a delayed message has no route yet, so the alternate exchange of %s is assumed to get a copy at once", exchange.Name)
 	}
-	l.at, l.delaySpent = l.at+delay, true
-	p.queues.later(l.at, func() {
-		l = p.add(l, Step{Kind: StepDelay, Where: exchange.Name, Text: "the delay is over"})
-		released := p.newPass(l)
+	msg.at, msg.delaySpent = msg.at+delay, true
+	p.queues.later(msg.at, func() {
+		msg = p.add(msg, Step{Kind: StepDelay, Where: exchange.Name, Text: "the delay is over"})
+		released := p.newPass(msg)
 		released.exchanges[exchange.Name] = true
-		released.pending = []visit{{exchange, l}}
+		released.pending = []visit{{exchange, msg}}
 		released.drain()
 		released.loseIfUnrouted()
 	})

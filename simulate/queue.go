@@ -20,13 +20,13 @@ type liveQueue struct {
 	ready   []*waitingCopy
 	waiting int64
 	// latest is the copy that arrived last.
-	latest letter
+	latest messageCopy
 	// lastRejected is the copy that the consumer rejected last, as it was before that.
-	lastRejected letter
+	lastRejected messageCopy
 }
 
 type waitingCopy struct {
-	letter
+	messageCopy
 	left bool
 }
 
@@ -54,54 +54,54 @@ func (r *run) exists(settings *topology.QueueSettings, at int64) bool {
 	}
 	deletedAt, doomed := r.queue(settings).deletedAt()
 	if doomed && at >= deletedAt {
-		r.doubt(letter{step: len(r.trace.Steps)}, UncertainTiming, settings.Name,
+		r.doubt(messageCopy{step: len(r.trace.Steps)}, UncertainTiming, settings.Name,
 			"%s and its bindings are assumed gone by now: it expires after %s without a consumer or a declaration", settings.Name, units.FormatDuration(settings.Expires.Value))
 		return false
 	}
 	return true
 }
 
-func (r *run) arrive(settings *topology.QueueSettings, l letter) {
-	r.later(l.at, func() {
-		if !r.stopped(l) {
-			r.enqueue(r.queue(settings), l)
+func (r *run) arrive(settings *topology.QueueSettings, msg messageCopy) {
+	r.later(msg.at, func() {
+		if !r.stopped(msg) {
+			r.enqueue(r.queue(settings), msg)
 		}
 	})
 }
 
-func (r *run) enqueue(q *liveQueue, l letter) {
-	r.doubtRace(q, l)
-	q.latest = l
+func (r *run) enqueue(q *liveQueue, msg messageCopy) {
+	r.doubtRace(q, msg)
+	q.latest = msg
 	if q.Type == topology.Stream {
 		if q.full || q.consumer.present() {
-			r.note(l, "%s is a stream, from which neither a consumer nor a length limit removes a single message", q.Name)
+			r.note(msg, "%s is a stream, from which neither a consumer nor a length limit removes a single message", q.Name)
 		}
-		q.keep(l)
+		q.keep(msg)
 		return
 	}
 	limit, limited := lengthLimit(q.QueueSettings)
 	if q.full && !effective.HasLengthLimit(q.QueueSettings) {
-		r.note(l, "%s has no length limit, so it cannot be full", q.Name)
+		r.note(msg, "%s has no length limit, so it cannot be full", q.Name)
 		q.full = false
 	}
-	atLimit := q.full || limited && q.waiting+r.unconfirmed(q.QueueSettings, l) >= effective.RefusesAt(q.QueueSettings, limit)
+	atLimit := q.full || limited && q.waiting+r.unconfirmed(q.QueueSettings, msg) >= effective.RefusesAt(q.QueueSettings, limit)
 	switch {
-	case atLimit && r.canTurnAway(q.QueueSettings, l):
-		r.turnAway(q.QueueSettings, l)
+	case atLimit && r.canTurnAway(q.QueueSettings, msg):
+		r.turnAway(q.QueueSettings, msg)
 	case q.full && q.Overflow.Value == topology.DropHead:
-		r.pushOut(q.QueueSettings, l, "later messages push it out")
+		r.pushOut(q.QueueSettings, msg, "later messages push it out")
 	default:
 		if atLimit && q.Overflow.Value != topology.DropHead {
-			r.note(l, "%s is full, but a quorum queue takes a dead letter that is sent at most once all the same", q.Name)
+			r.note(msg, "%s is full, but a quorum queue takes a dead letter that is sent at most once all the same", q.Name)
 		}
-		r.deliver(q, l)
+		r.deliver(q, msg)
 	}
 }
 
 // unconfirmed counts the at-least-once dead letters that take up room in the queue: those
 // that it holds back, and the newcomer if that is one of its own.
-func (t *tracer) unconfirmed(queue *topology.QueueSettings, newcomer letter) int64 {
-	if t.keeper(newcomer) == queue {
+func (t *tracer) unconfirmed(queue *topology.QueueSettings, newcomer messageCopy) int64 {
+	if t.retainingQueue(newcomer) == queue {
 		return t.held[queue.Name] + 1
 	}
 	return t.held[queue.Name]
@@ -121,15 +121,15 @@ func dropsAtOnce(queue *topology.QueueSettings) bool {
 	return limited && limit == 0 && queue.Overflow.Value == topology.DropHead
 }
 
-func (t *tracer) pushOut(queue *topology.QueueSettings, l letter, how string) {
-	l = t.die(queue, l, MaxLength, describeFull(queue)+": "+how)
+func (t *tracer) pushOut(queue *topology.QueueSettings, msg messageCopy, how string) {
+	msg = t.die(queue, msg, MaxLength, describeFull(queue)+": "+how)
 	if queue.MaxPriority.Value > 0 || queue.Type == topology.Quorum && t.message.Priority != nil && facts.QuorumPriorities.In(t.resolved.Version) {
-		t.note(l, "a full priority queue drops its head, which is the message of the highest priority, not the lowest")
+		t.note(msg, "a full priority queue drops its head, which is the message of the highest priority, not the lowest")
 	}
 }
 
-func (q *liveQueue) keep(l letter) *waitingCopy {
-	kept := &waitingCopy{letter: l}
+func (q *liveQueue) keep(msg messageCopy) *waitingCopy {
+	kept := &waitingCopy{messageCopy: msg}
 	q.ready = append(q.ready, kept)
 	q.waiting++
 	return kept
@@ -149,60 +149,60 @@ func (q *liveQueue) take(c *waitingCopy) bool {
 }
 
 // wait leaves a copy that entered at that time in the queue, until something removes it.
-func (r *run) wait(q *liveQueue, l letter, entered int64) {
+func (r *run) wait(q *liveQueue, msg messageCopy, entered int64) {
 	deletedAt, doomed := q.deletedAt()
 	if doomed {
-		l.rounds = nil // no loop through this queue outlives it
+		msg.rounds = nil // no loop through this queue outlives it
 	}
-	kept := q.keep(l)
+	kept := q.keep(msg)
 	if limit, limited := lengthLimit(q.QueueSettings); limited && q.waiting > limit && q.Overflow.Value == topology.DropHead {
 		head := q.ready[0]
 		q.take(head)
 		if head == kept {
-			r.pushOut(q.QueueSettings, l, "it cannot hold even one message")
+			r.pushOut(q.QueueSettings, msg, "it cannot hold even one message")
 			return
 		}
-		head.at = l.at
-		r.pushOut(q.QueueSettings, head.letter, "another copy pushes this one out")
+		head.at = msg.at
+		r.pushOut(q.QueueSettings, head.messageCopy, "another copy pushes this one out")
 	}
 	if q.MaxLengthBytes.Set {
-		r.note(l, "the body is assumed to fit in the %d bytes that %s holds", q.MaxLengthBytes.Value, q.Name)
+		r.note(msg, "the body is assumed to fit in the %d bytes that %s holds", q.MaxLengthBytes.Value, q.Name)
 	}
 
-	ttl, expires := timeToLive(q.QueueSettings, l)
+	ttl, expires := timeToLive(q.QueueSettings, msg)
 	switch {
 	case expires && (!doomed || entered+ttl < deletedAt):
-		l.at = max(l.at, entered+ttl)
+		msg.at = max(msg.at, entered+ttl)
 		if doomed {
-			r.doubtExpires(q.QueueSettings, l)
+			r.doubtExpires(q.QueueSettings, msg)
 		}
-		r.later(l.at, func() {
+		r.later(msg.at, func() {
 			if q.take(kept) {
-				r.expire(q.QueueSettings, l)
+				r.expire(q.QueueSettings, msg)
 			}
 		})
 	case doomed:
-		l.at = max(l.at, deletedAt)
-		r.later(l.at, func() {
+		msg.at = max(msg.at, deletedAt)
+		r.later(msg.at, func() {
 			if q.take(kept) {
-				r.deleteQueue(q.QueueSettings, l)
+				r.deleteQueue(q.QueueSettings, msg)
 			}
 		})
 	}
 }
 
 // timeToLive is the lower of the queue's TTL and the message's own.
-func timeToLive(queue *topology.QueueSettings, l letter) (ttl int64, expires bool) {
-	if l.expiration != nil && (!queue.MessageTTL.Set || *l.expiration < queue.MessageTTL.Value) {
-		return *l.expiration, true
+func timeToLive(queue *topology.QueueSettings, msg messageCopy) (ttl int64, expires bool) {
+	if msg.expiration != nil && (!queue.MessageTTL.Set || *msg.expiration < queue.MessageTTL.Value) {
+		return *msg.expiration, true
 	}
 	return queue.MessageTTL.Value, queue.MessageTTL.Set
 }
 
-func (t *tracer) expire(queue *topology.QueueSettings, l letter) {
-	ttl, _ := timeToLive(queue, l)
+func (t *tracer) expire(queue *topology.QueueSettings, msg messageCopy) {
+	ttl, _ := timeToLive(queue, msg)
 	ownTTL := !queue.MessageTTL.Set || ttl < queue.MessageTTL.Value
-	l = t.die(queue, l, Expired, describeTTL(queue, l.expiration, ownTTL))
+	msg = t.die(queue, msg, Expired, describeTTL(queue, msg.expiration, ownTTL))
 	if !ownTTL && queue.MaxPriority.Value == 0 {
 		return // messages that share one TTL reach the head in the order in which they expire
 	}
@@ -210,50 +210,50 @@ func (t *tracer) expire(queue *topology.QueueSettings, l letter) {
 	if queue.Type == topology.Quorum && facts.ExpiryByPriority.In(t.resolved.Version) {
 		head = "the head of each priority"
 	}
-	t.note(l, "messages expire only at %s, so behind one that lives longer this takes longer", head)
+	t.note(msg, "messages expire only at %s, so behind one that lives longer this takes longer", head)
 }
 
-func (t *tracer) doubtExpires(queue *topology.QueueSettings, l letter) {
-	t.doubt(l, UncertainTiming, queue.Name, "%s expires %s after its last consumer or declaration, not after a publish; this trace starts that clock at the publish, or when the consumer leaves",
+func (t *tracer) doubtExpires(queue *topology.QueueSettings, msg messageCopy) {
+	t.doubt(msg, UncertainTiming, queue.Name, "%s expires %s after its last consumer or declaration, not after a publish; this trace starts that clock at the publish, or when the consumer leaves",
 		queue.Name, units.FormatDuration(queue.Expires.Value))
 }
 
-func (t *tracer) deleteQueue(queue *topology.QueueSettings, l letter) {
-	l = t.lose(l, QueueExpired, queue.Name, fmt.Sprintf("%s is deleted with its messages after %s unused (%s), and nothing is dead-lettered",
+func (t *tracer) deleteQueue(queue *topology.QueueSettings, msg messageCopy) {
+	msg = t.lose(msg, QueueExpired, queue.Name, fmt.Sprintf("%s is deleted with its messages after %s unused (%s), and nothing is dead-lettered",
 		queue.Name, units.FormatDuration(queue.Expires.Value), queue.Expires.From))
-	t.doubtExpires(queue, l)
+	t.doubtExpires(queue, msg)
 }
 
 // doubtRace reports two copies that reach a queue at the same moment, when their order matters.
-func (r *run) doubtRace(q *liveQueue, l letter) {
-	if q.latest.step == 0 || q.latest.at != l.at {
+func (r *run) doubtRace(q *liveQueue, msg messageCopy) {
+	if q.latest.step == 0 || q.latest.at != msg.at {
 		return
 	}
-	for id := l.step; id >= q.latest.step; id = r.step(id).Parent {
+	for id := msg.step; id >= q.latest.step; id = r.step(id).Parent {
 		if id == q.latest.step {
 			return // it is the same copy, come round again
 		}
 	}
 	limit, limited := lengthLimit(q.QueueSettings)
 	if q.consumer.ranOut || limited && limit > 0 && q.waiting >= limit {
-		r.doubt(l, UncertainTiming, q.Name, "copies reach %s at the same moment, and their fates depend on which is first", q.Name)
+		r.doubt(msg, UncertainTiming, q.Name, "copies reach %s at the same moment, and their fates depend on which is first", q.Name)
 	}
 }
 
 func (r *run) rest(q *liveQueue) {
 	for _, c := range q.ready {
 		if !c.left {
-			r.settle(q.QueueSettings, c.letter)
+			r.recordResting(q.QueueSettings, c.messageCopy)
 		}
 	}
 }
 
-// settle records a copy that nothing will remove from the queue.
-func (t *tracer) settle(queue *topology.QueueSettings, l letter) {
-	l = t.add(l, Step{Kind: StepRest, Where: queue.Name, Text: describeRest(queue)})
-	deaths := make([]Death, len(l.deaths))
-	for i, death := range l.deaths {
+// recordResting records a copy that nothing will remove from the queue.
+func (t *tracer) recordResting(queue *topology.QueueSettings, msg messageCopy) {
+	msg = t.add(msg, Step{Kind: StepRest, Where: queue.Name, Text: describeRest(queue)})
+	deaths := make([]Death, len(msg.deaths))
+	for i, death := range msg.deaths {
 		deaths[i] = *death
 	}
-	t.trace.Resting = append(t.trace.Resting, Resting{queue.Name, l.keys[0], l.at, deaths, l.first, l.last, l.possible, l.step})
+	t.trace.Resting = append(t.trace.Resting, Resting{queue.Name, msg.keys[0], msg.at, deaths, msg.first, msg.last, msg.possible, msg.step})
 }

@@ -12,8 +12,8 @@ import (
 // manyRounds is the fewest rounds of a retry loop that are counted instead of followed.
 const manyRounds = 1000
 
-// lap is what one round of a retry loop does.
-type lap struct {
+// roundSummary is what one round of a retry loop does.
+type roundSummary struct {
 	queues  []*liveQueue
 	rejects map[*liveQueue]int
 	deaths  map[deathCause]int64
@@ -26,49 +26,49 @@ type deathCause struct {
 
 // skipRounds takes a copy that is about to be rejected again through all the rounds that
 // would only repeat its last one, so that a large count is exact and costs no more than a small one.
-func (r *run) skipRounds(q *liveQueue, l letter) letter {
+func (r *run) skipRounds(q *liveQueue, msg messageCopy) messageCopy {
 	earlier := q.lastRejected
-	q.lastRejected = l
+	q.lastRejected = msg
 	if q.consumer.rejects <= manyRounds || earlier.step == 0 || earlier.expiration != nil || r.agenda.Len() > 0 ||
-		l.step != len(r.trace.Steps) || r.stateOf(earlier, q.Name) != r.stateOf(l, q.Name) {
-		return l
+		msg.step != len(r.trace.Steps) || r.stateOf(earlier, q.Name) != r.stateOf(msg, q.Name) {
+		return msg
 	}
-	last, repeatable := r.lapSince(earlier.step)
+	last, repeatable := r.roundSince(earlier.step)
 	if !repeatable {
-		return l
+		return msg
 	}
-	period := l.at - earlier.at
-	rounds := int(min((math.MaxInt64/2-l.at)/max(period, 1), math.MaxInt32))
+	period := msg.at - earlier.at
+	rounds := int(min((math.MaxInt64/2-msg.at)/max(period, 1), math.MaxInt32))
 	for queue, rejects := range last.rejects {
 		if left := queue.consumer.rejects; left != topology.EveryTime {
 			rounds = min(rounds, (left-1)/rejects) // the last reject is followed step by step
 		}
 	}
 	if rounds < manyRounds {
-		return l
+		return msg
 	}
 
-	l.at += int64(rounds) * period
+	msg.at += int64(rounds) * period
 	for queue, rejects := range last.rejects {
-		queue.consumer.spend(&queue.consumer.rejects, int64(rounds*rejects), &l)
+		queue.consumer.spend(&queue.consumer.rejects, int64(rounds*rejects), &msg)
 	}
-	l.deaths = slices.Clone(l.deaths)
-	for i, death := range l.deaths {
+	msg.deaths = slices.Clone(msg.deaths)
+	for i, death := range msg.deaths {
 		counted := *death
 		counted.Count += int64(rounds) * last.deaths[deathCause{death.Queue, death.Reason}]
-		l.deaths[i] = &counted
+		msg.deaths[i] = &counted
 	}
 	for _, queue := range last.queues {
-		queue.lastRejected = letter{}
+		queue.lastRejected = messageCopy{}
 	}
-	text := fmt.Sprintf("%s, %s more, %s", describeRound(r.queuesSince(earlier.step, l.step)), display.Count(rounds, "time"), describePeriod(period))
-	return r.add(l, Step{Kind: StepRepeat, Where: q.Name, SameAs: earlier.step, Text: text})
+	text := fmt.Sprintf("%s, %s more, %s", describeRound(r.queuesSince(earlier.step, msg.step)), display.Count(rounds, "time"), describePeriod(period))
+	return r.add(msg, Step{Kind: StepRepeat, Where: q.Name, SameAs: earlier.step, Text: text})
 }
 
-// lapSince reads the steps after that one. They can be repeated if they are one copy's, with no
+// roundSince reads the steps after that one. They can be repeated if they are one copy's, with no
 // branch, and depend on nothing that runs out but the consumers' rejects.
-func (r *run) lapSince(first int) (last lap, repeatable bool) {
-	last = lap{rejects: map[*liveQueue]int{}, deaths: map[deathCause]int64{}}
+func (r *run) roundSince(first int) (last roundSummary, repeatable bool) {
+	last = roundSummary{rejects: map[*liveQueue]int{}, deaths: map[deathCause]int64{}}
 	for _, step := range r.trace.Steps[first:] {
 		if step.Parent != step.ID-1 {
 			return last, false

@@ -28,7 +28,8 @@ func (f *fates) add(possible bool, verb, place, after string) {
 		f.order = append(f.order, key)
 		f.seen[key] = map[string]int{}
 	}
-	if f.seen[key][place]++; f.seen[key][place] == 1 {
+	f.seen[key][place]++
+	if f.seen[key][place] == 1 {
 		f.places[key] = append(f.places[key], place)
 	}
 }

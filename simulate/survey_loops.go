@@ -41,7 +41,8 @@ func byWorker(q *flow.Queue) flow.Reason {
 	return byRejection(q)
 }
 
-// atOnce leaves out a dead-letter queue that leads back: rejecting there is a way to replay.
+// atOnce is how a message leaves a queue with no delay. A queue that is named for dead letters or
+// for waiting does not count, even if it leads back, as people reject there in order to replay.
 func atOnce(q *flow.Queue) flow.Reason {
 	switch {
 	case q.External:

@@ -10,8 +10,8 @@ import (
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-// stray is a dead letter with no route, and its flow.
-type stray struct {
+// unroutedDeadLetter is a dead letter with no route, and its flow.
+type unroutedDeadLetter struct {
 	flow    *flow.Flow
 	message keyset.Message
 }
@@ -24,19 +24,21 @@ func (v *surveyor) checkDeadLetters(q *flow.Queue) {
 	if v.routesEverything(q.DeadLetter) {
 		return
 	}
-	var first *stray
+	var first *unroutedDeadLetter
 	delivered := false
 	for _, f := range v.Intake(q).Flows {
 		decided := v.Ask(q.Place(), func() {
 			for _, reason := range v.Reasons(f) {
 				dead := v.Die(f, reason)
-				lost, some := v.strayOf(dead, first == nil)
-				if delivered = delivered || some; lost != nil && (!some || !v.choosesKey(dead)) {
+				lost, some := v.findUnrouted(dead, first == nil)
+				delivered = delivered || some
+				if lost != nil && (!some || !v.choosesKey(dead)) {
 					first = lost
 				}
 			}
 		})
-		if delivered = delivered || !decided; first != nil && delivered {
+		delivered = delivered || !decided
+		if first != nil && delivered {
 			break
 		}
 	}
@@ -55,8 +57,8 @@ func (v *surveyor) routesEverything(x *flow.Exchange) bool {
 	return v.catchAll[x]
 }
 
-// strayOf returns a dead letter with no route, if one is wanted, and whether any has a route.
-func (v *surveyor) strayOf(dead *flow.Flow, wanted bool) (lost *stray, delivered bool) {
+// findUnrouted returns a dead letter with no route, if one is wanted, and whether any has a route.
+func (v *surveyor) findUnrouted(dead *flow.Flow, wanted bool) (lost *unroutedDeadLetter, delivered bool) {
 	if dead.Unknowable() && v.Delivers(dead.Entry, keyset.Of(keyset.AnyKey()), flow.Scope{}) {
 		return nil, true
 	}
@@ -65,7 +67,7 @@ func (v *surveyor) strayOf(dead *flow.Flow, wanted bool) (lost *stray, delivered
 		if !found {
 			return nil, true
 		}
-		lost = &stray{dead, m}
+		lost = &unroutedDeadLetter{dead, m}
 	}
 	return lost, v.Delivers(dead.Entry, dead.Set, flow.Scope{})
 }

@@ -31,15 +31,20 @@ type namePattern struct {
 }
 
 func compileNamePattern(pattern string) *namePattern {
-	p := &namePattern{}
-	if p.linear, p.err = regexp.Compile(bytesAsRunes(pattern)); p.err == nil {
-		p.prefix, _ = p.linear.LiteralPrefix()
-	} else if pcreEscape.MatchString(strings.ReplaceAll(pattern, `\\`, "")) {
-		return p
-	} else if p.backtracking, p.err = regexp2.Compile(bytesAsRunes(pattern), regexp2.RE2); p.err == nil {
-		p.backtracking.MatchTimeout = patternTimeLimit
+	linear, err := regexp.Compile(bytesAsRunes(pattern))
+	if err == nil {
+		prefix, _ := linear.LiteralPrefix()
+		return &namePattern{prefix: prefix, linear: linear}
 	}
-	return p
+	if pcreEscape.MatchString(strings.ReplaceAll(pattern, `\\`, "")) {
+		return &namePattern{err: err}
+	}
+	backtracking, err := regexp2.Compile(bytesAsRunes(pattern), regexp2.RE2)
+	if err != nil {
+		return &namePattern{err: err}
+	}
+	backtracking.MatchTimeout = patternTimeLimit
+	return &namePattern{backtracking: backtracking}
 }
 
 // pcreEscape finds escapes that the backtracking engine would read as plain letters.
@@ -77,7 +82,8 @@ func (p *namePattern) match(name string, allowance *time.Duration) (bool, error)
 		started := time.Now()
 		// After a time-out the pattern is given up, or each name would cost the full limit.
 		matches, p.err = p.backtracking.MatchString(name)
-		if fastest = min(fastest, time.Since(started)); fastest < slowMatch && p.err == nil {
+		fastest = min(fastest, time.Since(started))
+		if fastest < slowMatch && p.err == nil {
 			return matches, nil
 		}
 	}

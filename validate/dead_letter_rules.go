@@ -132,7 +132,8 @@ func checkDeadLetterRoutes(p *pass) {
 		return deadEnd{exchange: f.Exchange.Name, partial: f.Partial}
 	}, func(faults []*fault.Fault) Finding {
 		finding := describeDeadEnd(faults)
-		if nearest.add(&finding, faults[0]); useless[faults[0].Exchange.Name] && len(faults[0].Exchange.Bindings) > 0 {
+		nearest.add(&finding, faults[0])
+		if useless[faults[0].Exchange.Name] && len(faults[0].Exchange.Bindings) > 0 {
 			finding.Fix = "its bindings are read as text, not as patterns: make the exchange a topic, with each wildcard a whole word"
 		}
 		return finding
@@ -209,7 +210,8 @@ type discard struct {
 func checkDiscards(p *pass) {
 	keeps := map[string]string{}
 	for _, catcher := range p.survey().Catchers {
-		if keeps[catcher.Queue] = "unroutable messages"; catcher.DeadLetters {
+		keeps[catcher.Queue] = "unroutable messages"
+		if catcher.DeadLetters {
 			keeps[catcher.Queue] = "dead letters"
 		}
 	}

@@ -159,7 +159,8 @@ func describePath(path []fault.Leg) string {
 		how := "rejected"
 		if simulate.Reason(leg.Reason) != simulate.Rejected {
 			var from topology.Origin
-			if how, from = limitOf(leg); from.Policy != nil {
+			how, from = limitOf(leg)
+			if from.Policy != nil {
 				how += " from " + from.String()
 			}
 		}

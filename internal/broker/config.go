@@ -98,7 +98,8 @@ func (c Config) credentials(inURL *url.Userinfo) (username, password string, err
 		if err != nil {
 			return "", "", fmt.Errorf("reading the password file: %w", err)
 		}
-		if password = strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), "\r\n"); password == "" {
+		password = strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), "\r\n")
+		if password == "" {
 			return "", "", fmt.Errorf("the password file %s is empty", c.PasswordFile)
 		}
 	}

@@ -53,7 +53,7 @@ func (w *Writer) ProbeQueue(ctx context.Context, vhost, name string, deadLetterE
 
 // ProbeExchange fails if the account may not configure the exchange, and declares nothing.
 func (w *Writer) ProbeExchange(ctx context.Context, vhost, name string) error {
-	arguments := topology.Table{"alternate-exchange": []any{probeText}}
+	arguments := topology.Table{setting.AlternateExchange: []any{probeText}}
 	return unlessInvalid(w.DeclareExchange(ctx, vhost, &topology.Exchange{Name: name, Type: topology.Fanout, Durable: true, Arguments: arguments}))
 }
 

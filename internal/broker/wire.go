@@ -58,7 +58,8 @@ func (wireVhostEntry) complete() bool { return true }
 func (w wireVhost) model() *topology.Vhost {
 	vhost := &topology.Vhost{Name: *w.Name, HasDescription: true, Tags: append([]string{}, w.Tags...)}
 	vhost.Description = w.Description
-	if vhost.DefaultQueueType = topology.QueueType(w.DefaultQueueType); w.DefaultQueueType == "" || w.DefaultQueueType == "undefined" {
+	vhost.DefaultQueueType = topology.QueueType(w.DefaultQueueType)
+	if w.DefaultQueueType == "" || w.DefaultQueueType == "undefined" {
 		vhost.DefaultQueueType = topology.Classic
 	}
 	return vhost

@@ -106,7 +106,7 @@ func declaring(name string, handsTo any) string {
 // DeclareExchange creates an exchange. Success does not prove that an existing one is equal.
 func (w *Writer) DeclareExchange(ctx context.Context, vhost string, e *topology.Exchange) error {
 	return w.write(ctx, &request{
-		vhost: vhost, permission: declaring(e.Name, e.Arguments["alternate-exchange"]),
+		vhost: vhost, permission: declaring(e.Name, e.Arguments[setting.AlternateExchange]),
 		body: fields{"type": e.Type, "durable": e.Durable, "auto_delete": e.AutoDelete, "internal": e.Internal, "arguments": e.Arguments},
 		send: func(api *rabbithole.Client) error {
 			return sent(api.DeclareExchange(vhost, e.Name, rabbithole.ExchangeSettings{}))

@@ -50,7 +50,7 @@ func (q *queueMigration) awaitNoAlarm(ctx context.Context) error {
 		if time.Since(alarm.since) > q.Patience {
 			return alarm.AlarmError
 		}
-		if err := settle(ctx); err != nil {
+		if err := awaitRouting(ctx); err != nil {
 			return err
 		}
 	}

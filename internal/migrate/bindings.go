@@ -48,7 +48,8 @@ func (list bindingList) changed(change func(*topology.Binding)) bindingList {
 		seen := map[topology.BindingID]bool{}
 		for _, b := range bindings {
 			b = new(*b)
-			if change(b); !seen[b.ID()] {
+			change(b)
+			if !seen[b.ID()] {
 				seen[b.ID()], copies = true, append(copies, b)
 			}
 		}
@@ -106,7 +107,7 @@ func (m *migration) transfer(originals bindingList, copies func(bindingList) bin
 			if err := m.bind(copies(remember))(ctx); err != nil || len(copied) == 0 {
 				return err
 			}
-			if err := inOrder(ctx, settle, m.unbind(fixed(copied...))); err != nil {
+			if err := inOrder(ctx, awaitRouting, m.unbind(fixed(copied...))); err != nil {
 				return err
 			}
 		}

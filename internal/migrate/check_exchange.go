@@ -124,8 +124,8 @@ func (x exchangeReplacement) findPublishers(r *hazard.Report) {
 	}
 }
 
-// alternateArguments returns the alternate exchanges that would win over the net policy.
-// An internal exchange needs no net, since nobody can publish to it.
+// alternateArguments returns the alternate exchanges that would win over the override policy.
+// An internal exchange needs no override, since nobody can publish to it.
 func alternateArguments(exchanges ...*topology.Exchange) (alternates []string) {
 	for _, exchange := range exchanges {
 		if alternate, set := exchange.Arguments[setting.AlternateExchange].(string); set && !exchange.Internal {

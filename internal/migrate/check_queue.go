@@ -20,9 +20,9 @@ type queueReplacement struct {
 	before, after *topology.QueueSettings
 	name          string
 	// limits are those of the new form, and backlog counts the messages that must move.
-	limits  effective.Limits
-	backlog int64
-	net     queueNet
+	limits   effective.Limits
+	backlog  int64
+	override queueOverride
 }
 
 // impossibleQueueChecks rule a migration out altogether, so nothing else is then worth saying.
@@ -54,7 +54,7 @@ func (c *Checker) Queue(name string) []hazard.Hazard {
 	if before == nil || after == nil || before.SameDeclaration(after.Queue, version) {
 		return nil // There is at most an unfinished migration to clear up, which nothing should stop.
 	}
-	q := queueReplacement{c, before, after, name, effective.LimitsOf(after, version), c.Counts[name].Messages, queueNetFor(before, version)}
+	q := queueReplacement{c, before, after, name, effective.LimitsOf(after, version), c.Counts[name].Messages, queueOverrideFor(before, version)}
 	if found := hazard.Run(impossibleQueueChecks, q); len(found) > 0 {
 		return found
 	}
@@ -222,7 +222,7 @@ func (q queueReplacement) findOperatorLimits(r *hazard.Report) {
 }
 
 func (q queueReplacement) findTie(r *hazard.Report) {
-	if q.net.catches && q.net.undecided {
+	if q.override.catches && q.override.undecided {
 		refuseTie(r, q.before.Policy)
 	}
 }
@@ -231,7 +231,7 @@ func (q queueReplacement) findMissingTag(r *hazard.Report) {
 	if !q.mayWritePolicies() && anyPolicyMatches(q.holdingQueues(), q.After.Vhost.Policies, q.live.Version) {
 		q.requirePolicymaker(r, "keeps the vhost's policies off the holding queues")
 	}
-	if q.net.catches {
+	if q.override.catches {
 		q.requirePolicymaker(r, "catches messages at the queue's delivery limit")
 	}
 }
@@ -242,7 +242,7 @@ func anyPolicyMatches(queues []*topology.Queue, policies []*topology.Policy, ver
 }
 
 func (q queueReplacement) findOtherProtocols(r *hazard.Report) {
-	mayLook := q.net.limitLeft(q.mayWritePolicies()) == nil
+	mayLook := q.override.limitLeft(q.mayWritePolicies()) == nil
 	for _, protocol := range q.Protocols {
 		switch {
 		case !broker.NamesAMQP10(protocol):

@@ -103,7 +103,7 @@ func (e *evacuation) awaitSize(ctx context.Context, queue string) (int64, error)
 		if err != nil || known {
 			return size, err
 		}
-		if err := settle(ctx); err != nil {
+		if err := awaitRouting(ctx); err != nil {
 			return 0, err
 		}
 	}
@@ -118,7 +118,7 @@ func (e *evacuation) checkGrowth(ctx context.Context) error {
 	}
 	e.expected = last.Messages()
 	for range growthRounds - 1 {
-		if err := settle(ctx); err != nil {
+		if err := awaitRouting(ctx); err != nil {
 			return err
 		}
 		depth, err := e.w.Depth(ctx, e.vhost, e.name)
@@ -164,7 +164,7 @@ func (e *evacuation) emptyAndDelete(ctx context.Context) error {
 		default:
 			return fmt.Errorf("after %s without progress, %w", e.Patience, err)
 		}
-		if err := settle(ctx); err != nil {
+		if err := awaitRouting(ctx); err != nil {
 			return err
 		}
 	}
@@ -255,7 +255,7 @@ func (e *evacuation) lastChecks(ctx context.Context) error {
 		return err
 	}
 	if len(direct) > 0 {
-		return errors.Join(errDisturbed, inOrder(ctx, e.divertBindings, settle))
+		return errors.Join(errDisturbed, inOrder(ctx, e.divertBindings, awaitRouting))
 	}
 	if err := e.checkLength(ctx); err != nil {
 		return err
@@ -351,12 +351,12 @@ func (e *evacuation) catchUp(ctx context.Context) error {
 }
 
 func (e *evacuation) awaitAcknowledgements(ctx context.Context) error {
-	pause := SettleTime
+	pause := RoutingTime
 	if e.before.Type == topology.Quorum {
 		pause = broker.StatisticsInterval
 	}
 	fewest := int64(math.MaxInt64)
-	for deadline := time.Now().Add(e.Patience); ; pause = SettleTime {
+	for deadline := time.Now().Add(e.Patience); ; pause = RoutingTime {
 		if err := broker.Pause(ctx, pause); err != nil {
 			return err
 		}

@@ -31,7 +31,8 @@ func ReplaceExchange(ctx context.Context, w *broker.Writer, vhost string, want *
 		return err
 	}
 	x := &exchangeMigration{migration: m, want: want, outgoing: outgoing}
-	if x.before = find(m.logical.Vhost.Exchanges, func(e *topology.Exchange) bool { return e.Name == want.Name }); x.before == nil {
+	x.before = find(m.logical.Vhost.Exchanges, func(e *topology.Exchange) bool { return e.Name == want.Name })
+	if x.before == nil {
 		return fmt.Errorf("exchange %q: %w", want.Name, broker.ErrNotFound)
 	}
 	after := m.logical.Whole()
@@ -64,24 +65,24 @@ func (x *exchangeMigration) prepare(ctx context.Context) error {
 	if err := x.declareExchanges(ctx, twin); err != nil || x.foundExchange(x.name) != nil {
 		return err
 	}
-	return x.spreadNet(ctx) // the new form may differ from the one that the last run wanted
+	return x.overridePolicy(ctx) // the new form may differ from the one that the last run wanted
 }
 
-// spreadNet sends to the twin whatever the exchange does not route.
-func (x *exchangeMigration) spreadNet(ctx context.Context) error {
-	var nets []*topology.Binding
+// overridePolicy sends to the twin whatever the exchange does not route.
+func (x *exchangeMigration) overridePolicy(ctx context.Context) error {
+	var feeds []*topology.Binding
 	for _, alternate := range alternateArguments(x.before, x.want) {
 		if x.checker.canFeedTwin(alternate, x.name) {
-			nets = append(nets, &topology.Binding{Source: alternate, Destination: x.twin(), DestinationKind: topology.KindExchange, Key: netKey})
+			feeds = append(feeds, &topology.Binding{Source: alternate, Destination: x.twin(), DestinationKind: topology.KindExchange, Key: alternateKey})
 		}
 	}
 	// Under a tie, the check has made sure that the policies agree on all that an exchange reads.
 	definition, _ := currentDefinition(x.checker.live.Exchange(x.name).Policy)
 	definition[setting.AlternateExchange] = x.twin()
-	if err := x.putNet(ctx, definition); err != nil {
+	if err := x.putOverride(ctx, definition); err != nil {
 		return err
 	}
-	return inOrder(ctx, x.bind(fixed(nets...)), settle)
+	return inOrder(ctx, x.bind(fixed(feeds...)), awaitRouting)
 }
 
 // renamed changes either end from one exchange to another.
@@ -109,7 +110,7 @@ func (x *exchangeMigration) retire(ctx context.Context) error {
 	outgoing := x.bindingsFrom(x.name).without(func(b *topology.Binding) bool { return b.Destination == x.twin() })
 	incoming := x.bindingsInto(topology.KindExchange, x.name).without(func(b *topology.Binding) bool { return b.Source == x.name })
 	toTwin := func(list bindingList) bindingList { return list.renamed(x.name, x.twin()) }
-	if err := x.step(ctx, "copying its bindings to a twin", x.bind(toTwin(outgoing)), x.spreadNet); err != nil {
+	if err := x.step(ctx, "copying its bindings to a twin", x.bind(toTwin(outgoing)), x.overridePolicy); err != nil {
 		return err
 	}
 	// A delete removes bindings one by one, in full view of publishers. So they are taken off first.
@@ -121,7 +122,7 @@ func (x *exchangeMigration) retire(ctx context.Context) error {
 			return append(copies, scaffolding...), err
 		}
 	}
-	if err := x.step(ctx, "routing through the twin", x.transfer(incoming, toTwin), x.transfer(outgoing, withScaffolding), settle); err != nil {
+	if err := x.step(ctx, "routing through the twin", x.transfer(incoming, toTwin), x.transfer(outgoing, withScaffolding), awaitRouting); err != nil {
 		return err
 	}
 	return x.step(ctx, "swapping the exchange", x.transfer(incoming, toTwin), x.transfer(outgoing, withScaffolding),
@@ -129,7 +130,8 @@ func (x *exchangeMigration) retire(ctx context.Context) error {
 }
 
 func (x *exchangeMigration) declare(ctx context.Context, old bool) error {
-	if x.current = x.want; old {
+	x.current = x.want
+	if old {
 		x.current = x.before
 	}
 	return x.w.DeclareExchange(ctx, x.vhost, x.current)
@@ -162,15 +164,15 @@ func (x *exchangeMigration) restore(ctx context.Context) error {
 	intoTwin := x.bindingsInto(topology.KindExchange, x.twin())
 	upstream := intoTwin.without(func(b *topology.Binding) bool { return b.Source == x.twin() || isScaffolding(b, x.name) })
 	if err := x.step(ctx, "putting its bindings back",
-		x.bind(x.scaffolding(x.current, remembered)), x.bind(x.scaffolding(x.current, added)), settle,
-		x.bind(remembered), bindAdded, settle,
+		x.bind(x.scaffolding(x.current, remembered)), x.bind(x.scaffolding(x.current, added)), awaitRouting,
+		x.bind(remembered), bindAdded, awaitRouting,
 		x.transfer(upstream, func(list bindingList) bindingList { return list.renamed(x.twin(), x.name) }),
 	); err != nil {
 		return err
 	}
 	return x.step(ctx, "removing temporary objects",
-		func(ctx context.Context) error { return x.deletePolicy(ctx, x.net()) },
-		x.unbind(intoTwin.without(func(b *topology.Binding) bool { return !isScaffolding(b, x.name) })), settle, x.discardParts)
+		func(ctx context.Context) error { return x.deletePolicy(ctx, x.override()) },
+		x.unbind(intoTwin.without(func(b *topology.Binding) bool { return !isScaffolding(b, x.name) })), awaitRouting, x.discardParts)
 }
 
 func (x *exchangeMigration) discardParts(ctx context.Context) error {

@@ -31,8 +31,8 @@ const (
 	expirationHeader = facts.OwnHeaderPrefix + "expiration"
 	// echoHeader marks one of the arrivals that may be there twice. Only the run that set it acts on it.
 	echoHeader = facts.OwnHeaderPrefix + "echo"
-	// netKey marks the binding from an alternate exchange to a twin as ours.
-	netKey = facts.OwnPrefix + "net"
+	// alternateKey marks the binding from an alternate exchange to a twin as ours.
+	alternateKey = facts.OwnPrefix + "net"
 )
 
 // SampleName stands for the temporary objects in a check of permissions. Nothing has it.
@@ -113,8 +113,8 @@ func (p parts) shield() string { return string(p) + "shield" }
 // twin is a copy of the old exchange that takes over its bindings in both directions.
 func (p parts) twin() string { return string(p) + "twin" }
 
-// net is the policy on the object being replaced that catches what it would drop.
-func (p parts) net() string { return string(p) + "net" }
+// override is the policy on the object being replaced that catches what it would drop. Its name ends in "net".
+func (p parts) override() string { return string(p) + "net" }
 
 // definition is a queue or an exchange as a record stores it.
 type definition struct {

@@ -16,9 +16,9 @@ import (
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-// SettleTime lets messages that were routed under the old bindings arrive. It is a margin:
+// RoutingTime lets messages that were routed under the old bindings arrive. It is a margin:
 // the broker has no way to ask whether any are left.
-const SettleTime = 400 * time.Millisecond
+const RoutingTime = 400 * time.Millisecond
 
 // DefaultPatience is [Options.Patience] when that is zero.
 const DefaultPatience = 30 * time.Second
@@ -230,7 +230,7 @@ func inOrder(ctx context.Context, work ...func(context.Context) error) error {
 	return nil
 }
 
-func settle(ctx context.Context) error { return broker.Pause(ctx, SettleTime) }
+func awaitRouting(ctx context.Context) error { return broker.Pause(ctx, RoutingTime) }
 
 func (m *migration) writeRecord(ctx context.Context, before Unfinished) error {
 	record, err := recordOf(before)

@@ -38,7 +38,7 @@ type queueMigration struct {
 	// retired is true once this run has deleted the old queue.
 	retired      bool
 	hadConsumers bool
-	// limitLeft is the old queue's delivery limit under the net.
+	// limitLeft is the old queue's delivery limit under the override.
 	limitLeft *mover.DeliveryLimit
 	// natives is set once AMQP 1.0 clients or messages have been seen.
 	natives   atomic.Bool
@@ -56,7 +56,8 @@ func ReplaceQueue(ctx context.Context, w *broker.Writer, vhost string, want *top
 		return err
 	}
 	q := &queueMigration{migration: m, want: want}
-	if q.before = find(m.logical.Vhost.Queues, func(q *topology.Queue) bool { return q.Name == want.Name }); q.before == nil {
+	q.before = find(m.logical.Vhost.Queues, func(q *topology.Queue) bool { return q.Name == want.Name })
+	if q.before == nil {
 		return fmt.Errorf("queue %q: %w", want.Name, broker.ErrNotFound)
 	}
 	stale := m.foundQueue(want.Name) != nil && !q.before.SameDeclaration(want, m.found.Vhost.Version)
@@ -190,11 +191,11 @@ func (q *queueMigration) retire(ctx context.Context) error {
 	}
 	through := fanoutBinding(q.relay(), q.name)
 	if len(direct) > 0 {
-		if err := q.step(ctx, "moving its bindings to a relay", q.bind(through), settle, q.divertBindings, settle); err != nil {
+		if err := q.step(ctx, "moving its bindings to a relay", q.bind(through), awaitRouting, q.divertBindings, awaitRouting); err != nil {
 			return err
 		}
 	}
-	if err := q.step(ctx, "diverting new messages", q.spreadNet, q.awaitHoldingQueues, q.unbind(through), settle); err != nil {
+	if err := q.step(ctx, "diverting new messages", q.overridePolicy, q.awaitHoldingQueues, q.unbind(through), awaitRouting); err != nil {
 		return err
 	}
 	q.guardDiversion(ctx)
@@ -238,7 +239,8 @@ func (q *queueMigration) awaitQueue(ctx context.Context) error {
 }
 
 func (q *queueMigration) declare(ctx context.Context, old bool) error {
-	if q.current = q.want; old {
+	q.current = q.want
+	if old {
 		q.current = q.before
 	}
 	return q.w.DeclareQueue(ctx, q.vhost, q.current)
@@ -254,7 +256,7 @@ func (q *queueMigration) isWanted(ctx context.Context) (bool, error) {
 }
 
 func (q *queueMigration) restore(ctx context.Context) error {
-	if err := q.deletePolicy(ctx, q.net()); err != nil {
+	if err := q.deletePolicy(ctx, q.override()); err != nil {
 		return err
 	}
 	if q.resumed && q.isDiverted() {
@@ -267,14 +269,14 @@ func (q *queueMigration) restore(ctx context.Context) error {
 	r := q.newRefill()
 	stuck := r.catchUp(ctx)
 	q.endGuard()
-	if err := q.step(ctx, "switching new messages back", q.bind(fanoutBinding(q.relay(), q.name)), settle); err != nil {
+	if err := q.step(ctx, "switching new messages back", q.bind(fanoutBinding(q.relay(), q.name)), awaitRouting); err != nil {
 		return err
 	}
 	if stuck == nil {
 		stuck = r.drain(ctx)
 	}
 	back := func(list bindingList) bindingList { return list.into(topology.KindQueue, q.name) }
-	if err := q.step(ctx, "putting its bindings back", q.transfer(q.bindingsInto(topology.KindExchange, q.relay()), back), settle); err != nil {
+	if err := q.step(ctx, "putting its bindings back", q.transfer(q.bindingsInto(topology.KindExchange, q.relay()), back), awaitRouting); err != nil {
 		return err
 	}
 	if stuck != nil {
@@ -290,7 +292,7 @@ func (q *queueMigration) restore(ctx context.Context) error {
 			if q.found, err = q.w.ReadVhost(ctx, q.vhost); err != nil {
 				return err
 			}
-			if err := inOrder(ctx, q.prepare, settle); err != nil {
+			if err := inOrder(ctx, q.prepare, awaitRouting); err != nil {
 				return err
 			}
 		}

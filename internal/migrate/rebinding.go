@@ -74,10 +74,10 @@ func (q *queueMigration) removeRebindings(ctx context.Context) error {
 // echoes drops a caught message only after one that is the same in every byte has moved.
 type echoes struct {
 	mutex sync.Mutex
-	// twins counts, for each message that was caught, those like it that have moved and have no echo yet.
-	twins map[fingerprint]int
+	// originals counts, for each message that was caught, those like it that have moved and have no echo yet.
+	originals map[fingerprint]int
 	// distrusted is set where a message can reach the queue and not the relay: by a binding that is
-	// new, or from a consistent-hash exchange. Its like is then another message.
+	// new, or from a consistent-hash exchange. An equal message is then no duplicate.
 	distrusted bool
 }
 
@@ -99,14 +99,14 @@ func (e *echoes) distrust() {
 func (e *echoes) mark(m *mover.Message) {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
-	if e.twins == nil {
-		e.twins = map[fingerprint]int{}
+	if e.originals == nil {
+		e.originals = map[fingerprint]int{}
 	}
-	e.twins[fingerprintOf(m)] = 0
+	e.originals[fingerprintOf(m)] = 0
 	m.SetHeader(echoHeader, "true")
 }
 
-// isDuplicate takes the mark off a message from the arrivals, and reports whether its twin has moved.
+// isDuplicate takes the mark off a message from the arrivals, and reports whether its original has moved.
 func (e *echoes) isDuplicate(m *mover.Message) bool {
 	if m.Headers[echoHeader] == nil {
 		return false
@@ -115,10 +115,10 @@ func (e *echoes) isDuplicate(m *mover.Message) bool {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
 	same := fingerprintOf(m)
-	if e.distrusted || e.twins[same] == 0 {
+	if e.distrusted || e.originals[same] == 0 {
 		return false
 	}
-	e.twins[same]--
+	e.originals[same]--
 	return true
 }
 
@@ -126,11 +126,11 @@ func (e *echoes) isDuplicate(m *mover.Message) bool {
 func (e *echoes) noteMoved(m *mover.Message) {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
-	if len(e.twins) == 0 {
+	if len(e.originals) == 0 {
 		return
 	}
 	same := fingerprintOf(m)
-	if _, caught := e.twins[same]; caught {
-		e.twins[same]++
+	if _, caught := e.originals[same]; caught {
+		e.originals[same]++
 	}
 }

@@ -118,5 +118,5 @@ func originalBindings(bindings []*topology.Binding, standIns map[string]object) 
 
 // isScaffolding tells our own bindings into an exchange's twin from the copies of its users' ones.
 func isScaffolding(intoTwin *topology.Binding, exchange string) bool {
-	return intoTwin.Source == exchange || intoTwin.Key == netKey
+	return intoTwin.Source == exchange || intoTwin.Key == alternateKey
 }

@@ -81,7 +81,7 @@ func (r *refill) moveBack(ctx context.Context, step, from string) (moved int64, 
 			deadline = time.Now().Add(r.Patience)
 		case (r.room.Consumers > 0 || errors.Is(err, mover.ErrRejected)) && time.Now().Before(deadline):
 			r.room.ForgetSize()
-			if err := settle(ctx); err != nil {
+			if err := awaitRouting(ctx); err != nil {
 				return moved, err
 			}
 		case r.lossAllowed() && !r.forced && r.room.DropsOldest:

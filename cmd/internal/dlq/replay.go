@@ -245,7 +245,8 @@ func (r *replay) pace(ctx context.Context) error {
 		r.due = time.Now().Add(-catchUp)
 	}
 	wait := time.Until(r.due)
-	if r.due = r.due.Add(time.Second / time.Duration(r.Rate)); wait <= 0 {
+	r.due = r.due.Add(time.Second / time.Duration(r.Rate))
+	if wait <= 0 {
 		return nil
 	}
 	return broker.Pause(ctx, wait)

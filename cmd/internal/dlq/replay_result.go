@@ -44,7 +44,7 @@ func (t Target) compare(other Target) int {
 	return cmp.Or(cmp.Compare(t.Kind, other.Kind), cmp.Compare(t.Name, other.Name))
 }
 
-func (o obstacle) explain() string {
+func (o obstacle) advice() string {
 	at := o.at.String()
 	switch o.cause {
 	case causeFiltered:
@@ -138,7 +138,7 @@ func (r *ReplayResult) finish(err error) {
 	}
 	slices.SortFunc(r.Targets, func(a, b Sent) int { return a.compare(b.Target) })
 	for o, count := range r.stayed {
-		r.Stayed = append(r.Stayed, Stayed{o.cause, o.at, count, o.explain()})
+		r.Stayed = append(r.Stayed, Stayed{o.cause, o.at, count, o.advice()})
 	}
 	slices.SortFunc(r.Stayed, func(a, b Stayed) int { return cmp.Or(cmp.Compare(a.Cause, b.Cause), a.compare(b.Target)) })
 	r.Notes = append(r.Notes, slices.Sorted(maps.Keys(r.notes))...)

@@ -114,7 +114,8 @@ func (r *router) toExchange(m *mover.Message) (w way, blocked obstacle) {
 	for i, candidate := range candidates {
 		if candidate != m.Exchange {
 			m.Exchange = candidate
-			if trace, blocked = r.publish(m); blocked.cause != "" {
+			trace, blocked = r.publish(m)
+			if blocked.cause != "" {
 				return w, blocked
 			}
 		}

@@ -48,7 +48,8 @@ func Open(ctx context.Context, w *broker.Writer, vhost, name string) (*Source, e
 	for _, queue := range state.Owned.Queues {
 		s.owned[queue.Name] = true
 	}
-	if s.queue = s.live.Queue(name); s.queue == nil {
+	s.queue = s.live.Queue(name)
+	if s.queue == nil {
 		return nil, s.noSuchQueue(name)
 	}
 	s.limit = findDeliveryLimit(s.live, s.queue)

@@ -46,7 +46,8 @@ func (p *play) startConsumers(channel *amqp.Channel) error {
 				p.update(func() { p.deliveries++; p.unanswered++ })
 				err := p.answer(channel, c, &delivery)
 				p.update(func() {
-					if p.unanswered--; !errors.Is(err, amqp.ErrClosed) {
+					p.unanswered--
+					if !errors.Is(err, amqp.ErrClosed) {
 						p.failure = errors.Join(p.failure, err)
 					}
 				})

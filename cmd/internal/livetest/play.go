@@ -194,10 +194,12 @@ func (p *play) await(ctx context.Context) error {
 		}
 		p.observed.Early = p.observed.Early || p.isEarly(depths)
 		deliveries, busy, asPredicted := p.progress(depths)
-		if still++; busy || deliveries != seen || !maps.Equal(depths, previous) || time.Now().Before(end) {
+		still++
+		if busy || deliveries != seen || !maps.Equal(depths, previous) || time.Now().Before(end) {
 			still = 0
 		}
-		if previous, seen = depths, deliveries; still >= longPolls || still >= briefPolls && asPredicted {
+		previous, seen = depths, deliveries
+		if still >= longPolls || still >= briefPolls && asPredicted {
 			return nil
 		}
 	}

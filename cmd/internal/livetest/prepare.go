@@ -48,7 +48,8 @@ func (t *liveTest) note(format string, values ...any) {
 // prepare simulates the test with the simulator of the stand-in vhost.
 func prepare(simulator *simulate.Simulator, test *topology.Test) *liveTest {
 	t := &liveTest{Result: Result{TestResult: simulator.Test(test)}, original: test.Scenario}
-	if t.unscaled = t.Trace; t.Err != nil {
+	t.unscaled = t.Trace
+	if t.Err != nil {
 		return t
 	}
 	t.endless = len(t.Trace.Loops) > 0 || slices.ContainsFunc(t.Trace.Steps, func(s simulate.Step) bool {
@@ -97,12 +98,12 @@ func (t *liveTest) longestWait() (longest int64) {
 // A test that needs its own stage must come alone.
 func setStage(resolved *topology.Resolved, tests []*liveTest, slowness int64) *topology.Resolved {
 	vhost := standIn(resolved)
-	times, lengths := timeScale(resolved, vhost, tests, slowness), scale{}
+	times, lengths := timeReduction(resolved, vhost, tests, slowness), reduction{}
 	rewrite(vhost, timeKeys, times.apply)
 	if len(tests[0].original.Full) > 0 {
 		gaps := map[int64]int64{}
 		rewrite(vhost, lengthKeys, func(_ string, value int64) int64 { gaps[value] = lengthGap; return value })
-		lengths = newScale(gaps)
+		lengths = newReduction(gaps)
 		rewrite(vhost, lengthKeys, lengths.apply)
 	}
 	for _, t := range tests {
@@ -119,16 +120,17 @@ func setStage(resolved *topology.Resolved, tests []*liveTest, slowness int64) *t
 	stage := topology.Resolve(vhost)
 	simulator := simulate.New(stage)
 	for _, t := range tests {
-		if t.predicted, t.Err = simulator.Run(t.scenario); t.Err == nil && !t.scaledFaithfully(times) {
+		t.predicted, t.Err = simulator.Run(t.scenario)
+		if t.Err == nil && !t.scaledFaithfully(times) {
 			t.Err = errors.New("it cannot run live: its times and limits cannot be scaled down without changing its result")
 		}
 	}
 	return stage
 }
 
-// timeScale shortens the times that the tests wait for. Longer ones stay long, so that
+// timeReduction shortens the times that the tests wait for. Longer ones stay long, so that
 // they cannot fire by accident on a slow broker.
-func timeScale(resolved *topology.Resolved, vhost *topology.Vhost, tests []*liveTest, slowness int64) scale {
+func timeReduction(resolved *topology.Resolved, vhost *topology.Vhost, tests []*liveTest, slowness int64) reduction {
 	gap, longest, deletions := int64(briskGap), int64(0), map[int64]int64{}
 	for _, t := range tests {
 		longest = max(longest, t.longestWait())
@@ -147,7 +149,8 @@ func timeScale(resolved *topology.Resolved, vhost *topology.Vhost, tests []*live
 		if key == "expires" && deletions[value] == 0 {
 			return max(value, longest+10*lasting) // it must outlast the whole stage
 		}
-		if gaps[value] = gap * slowness; value > longest {
+		gaps[value] = gap * slowness
+		if value > longest {
 			gaps[value] = 0
 		}
 		return value
@@ -157,7 +160,7 @@ func timeScale(resolved *topology.Resolved, vhost *topology.Vhost, tests []*live
 		rewriteMessage(t.original.Message, collect)
 	}
 	maps.Copy(gaps, deletions)
-	return newScale(gaps)
+	return newReduction(gaps)
 }
 
 // arrangeFull gives a limit of 0 to each full queue that fillers cannot keep full.
@@ -188,7 +191,7 @@ func (t *liveTest) arrangeFull(vhost *topology.Vhost) {
 }
 
 // scaledFaithfully reports whether scaling has left what a client would see as it was.
-func (t *liveTest) scaledFaithfully(times scale) bool {
+func (t *liveTest) scaledFaithfully(times reduction) bool {
 	want := Observable(t.unscaled).String()
 	if expiration := t.original.Message.ExpirationMillis; expiration != nil {
 		want = strings.ReplaceAll(want, describeExpiration(strconv.FormatInt(*expiration, 10)), describeExpiration(strconv.FormatInt(times.apply("", *expiration), 10)))

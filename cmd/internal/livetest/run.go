@@ -62,7 +62,7 @@ func Run(ctx context.Context, writer *broker.Writer, resolved *topology.Resolved
 	for i, t := range all {
 		if t.Err == nil {
 			t.noteStandIns(resolved, standIns)
-			t.judge()
+			t.compareWithBroker()
 		} else {
 			t.Trace, t.Mismatches = nil, nil
 		}
@@ -152,9 +152,9 @@ func observeRouting(ctx context.Context, writer *broker.Writer, resolved *topolo
 
 func (t *liveTest) agrees() bool { return t.observed.String() == Observable(t.predicted).String() }
 
-// judge checks the test against what the broker did. What no client can see, which is why
+// compareWithBroker checks the test against what the broker did. What no client can see, which is why
 // a copy vanished and the time at full scale, is the simulator's.
-func (t *liveTest) judge() {
+func (t *liveTest) compareWithBroker() {
 	expect, seen := t.Test.Expect, *t.Trace
 	seen.Publish, seen.Routed, seen.Steps = t.observed.Publish, t.routed, slices.Clone(seen.Steps)
 	for i := range seen.Steps {

@@ -111,19 +111,20 @@ func rewriteMessage(message topology.Message, replace func(key string, value int
 	if delay, err := strconv.ParseFloat(text, 64); err == nil && delay >= 1 && delay <= facts.MaxDelayMillis {
 		scaled := replace(facts.DelayHeader, int64(delay))
 		message.Headers = cloneTable(message.Headers)
-		if message.Headers[facts.DelayHeader] = scaled; isText {
+		message.Headers[facts.DelayHeader] = scaled
+		if isText {
 			message.Headers[facts.DelayHeader] = strconv.FormatInt(scaled, 10)
 		}
 	}
 	return message
 }
 
-// scale maps values to smaller ones in the same order, so that the lower of two still wins.
-type scale map[int64]int64
+// reduction maps values to smaller ones in the same order, so that the lower of two still wins.
+type reduction map[int64]int64
 
-// newScale puts each value at most its gap above the one before. A gap of 0 leaves it as it is.
-func newScale(gaps map[int64]int64) scale {
-	s := scale{}
+// newReduction puts each value at most its gap above the one before. A gap of 0 leaves it as it is.
+func newReduction(gaps map[int64]int64) reduction {
+	s := reduction{}
 	var previous int64
 	for _, value := range slices.Sorted(maps.Keys(gaps)) {
 		if gap := gaps[value]; gap > 0 && value > previous+gap {
@@ -134,7 +135,7 @@ func newScale(gaps map[int64]int64) scale {
 	return s
 }
 
-func (s scale) apply(_ string, value int64) int64 {
+func (s reduction) apply(_ string, value int64) int64 {
 	if scaled, found := s[value]; found {
 		return scaled
 	}
@@ -142,7 +143,7 @@ func (s scale) apply(_ string, value int64) int64 {
 }
 
 // describe reads "1m to 200ms, 5m to 400ms", and is empty if nothing is scaled.
-func (s scale) describe(format func(int64) string) string {
+func (s reduction) describe(format func(int64) string) string {
 	const shown = 6
 	var parts []string
 	for _, value := range slices.Sorted(maps.Keys(s)) {

@@ -54,7 +54,8 @@ func (c *contender) contend(ctx context.Context, deadline time.Time, waiting fun
 		case !time.Now().Before(deadline):
 			return rival
 		default:
-			if unseen = 0; waiting != nil && *rival != announced {
+			unseen = 0
+			if waiting != nil && *rival != announced {
 				announced = *rival
 				waiting(rival)
 			}

@@ -8,6 +8,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 )
 
 // InletName is the private exchange through which a job reaches a queue. The job deletes it
@@ -21,7 +22,7 @@ func ProbeName(prefix string) string { return prefix + "probe" }
 
 // declareInlet makes the exchange its own alternate. That overrides any policy's, which would turn a return into a confirm.
 func declareInlet(channel *amqp.Channel, name string) error {
-	return channel.ExchangeDeclare(name, amqp.ExchangeFanout, true, false, false, false, amqp.Table{"alternate-exchange": name})
+	return channel.ExchangeDeclare(name, amqp.ExchangeFanout, true, false, false, false, amqp.Table{setting.AlternateExchange: name})
 }
 
 // publisher publishes as mandatory and with confirms.

@@ -49,14 +49,14 @@ type side struct {
 	*Comparison
 	effect   Effect
 	from, to *Network
-	seen     map[suspect]bool
+	seen     map[examinedSet]bool
 	// dropped are the links to exchanges that the other network lacks.
 	dropped map[*Link]bool
 	// atRisk holds, for each dead-letter exchange, the keys and queues that may be affected.
 	atRisk map[*Exchange]*risks
 }
 
-type suspect struct {
+type examinedSet struct {
 	exchange *Exchange
 	queue    *Queue
 	set      keyset.ID
@@ -95,7 +95,7 @@ func (c *Comparison) ask(place Place, question func()) {
 }
 
 func (s *side) compareExchanges() {
-	s.seen, s.atRisk, s.dropped = map[suspect]bool{}, map[*Exchange]*risks{}, map[*Link]bool{}
+	s.seen, s.atRisk, s.dropped = map[examinedSet]bool{}, map[*Exchange]*risks{}, map[*Link]bool{}
 	for _, q := range s.from.Queues {
 		if q.DeadLetter != nil && s.atRisk[q.DeadLetter] == nil {
 			s.atRisk[q.DeadLetter] = &risks{}
@@ -115,7 +115,7 @@ func (s *side) compareExchanges() {
 	for i, x := range compared {
 		s.compareExchange(x, s.to.Exchange(x.Name), missing[i])
 	}
-	s.compareExchange(s.from.twin, s.to.twin, nil)
+	s.compareExchange(s.from.defaultAsAlternate, s.to.defaultAsAlternate, nil)
 }
 
 // compareExchange follows whatever x routes and y, which may be nil, does not.
@@ -178,13 +178,13 @@ func (s *side) downstream(x, next *Exchange, set keyset.Set) {
 // upstream examines a set that gets from x to q, at x and at every exchange that leads to x.
 // A nil q is whichever queue a consistent-hash exchange picks.
 func (s *side) upstream(x *Exchange, set keyset.Set, q *Queue) {
-	key := suspect{x, q, set.ID()}
-	if s.seen[key] || !s.from.Spend(stepsPerSuspect) {
+	key := examinedSet{x, q, set.ID()}
+	if s.seen[key] || !s.from.Spend(stepsPerExaminedSet) {
 		return
 	}
 	s.seen[key] = true
 	s.atRisk[x].add(set, q)
-	if x != s.from.twin && !x.Internal {
+	if x != s.from.defaultAsAlternate && !x.Internal {
 		s.examine(x, set, q)
 	}
 	for _, link := range x.Incoming {
@@ -204,5 +204,5 @@ func (s *side) upstream(x *Exchange, set keyset.Set, q *Queue) {
 	}
 }
 
-// stepsPerSuspect weighs the memory that a suspect takes.
-const stepsPerSuspect = 20
+// stepsPerExaminedSet charges the work limit for the memory that each one takes.
+const stepsPerExaminedSet = 20

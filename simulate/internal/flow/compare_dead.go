@@ -71,7 +71,7 @@ func (s *side) compareDeaths(f *Flow, q, other *Queue) {
 		reasons = append(reasons, slices.DeleteFunc(q.Limits(), func(r Reason) bool { return !slices.Contains(other.Limits(), r) })...)
 	}
 	for _, reason := range reasons {
-		for target, delivered := range s.suspectDeliveries(s.from.Die(f.With(q, f.Set), reason), rewired(q, other)) {
+		for target, delivered := range s.deliveriesAtRisk(s.from.Die(f.With(q, f.Set), reason), rewired(q, other)) {
 			// What was learnt of the dead letters is carried back to the messages in the queue.
 			alive := delivered.Stamped(f.Set.Stamps())
 			if q.DeadLetterRoutingKey.Set {
@@ -86,8 +86,8 @@ func (s *side) compareDeaths(f *Flow, q, other *Queue) {
 	}
 }
 
-// suspectDeliveries yields the parts of the dead letters that may fare differently, each with its queue.
-func (s *side) suspectDeliveries(dead *Flow, all bool) iter.Seq2[*Queue, keyset.Set] {
+// deliveriesAtRisk yields the parts of the dead letters that may fare differently, each with its queue.
+func (s *side) deliveriesAtRisk(dead *Flow, all bool) iter.Seq2[*Queue, keyset.Set] {
 	return func(yield func(*Queue, keyset.Set) bool) {
 		if all {
 			for hop := range s.from.Route(dead.Entry, dead.Set, Scope{}) {

@@ -91,7 +91,8 @@ func (n *Network) Reasons(f *Flow) []Reason {
 // Barred reports whether the broker's cycle rule keeps these dead letters out of the queue.
 func (n *Network) Barred(dead *Flow, q *Queue) bool {
 	for f := dead; f.Cause != nil && f.Reason != Rejected; f = f.Cause {
-		if n.Spend(1); f.Cause.Queue == q {
+		n.Spend(1)
+		if f.Cause.Queue == q {
 			return true
 		}
 	}

@@ -20,7 +20,7 @@ func (t *Traffic) graph(rule LoopRule) [][]int {
 	for _, q := range t.Queues {
 		takesPart[q.Number] = q.DeadLetter != nil && (rule.First(q) != "" || rule.Then(q) != "")
 	}
-	for _, x := range append(slices.Clip(t.Exchanges), t.twin) {
+	for _, x := range append(slices.Clip(t.Exchanges), t.defaultAsAlternate) {
 		for i := range x.Links {
 			if link := &x.Links[i]; link.Queue == nil {
 				next[x.Number] = append(next[x.Number], link.Exchange.Number)
@@ -86,7 +86,8 @@ func components(next [][]int) []int {
 		}
 		if lowest == order[node] {
 			for _, member := range stack[depth:] {
-				if order[member] = done; len(stack) > depth+1 {
+				order[member] = done
+				if len(stack) > depth+1 {
 					component[member] = node + 1
 				}
 			}

@@ -19,9 +19,9 @@ type Network struct {
 
 	exchanges map[string]*Exchange
 	queues    map[string]*Queue
-	// twin is the default exchange as an alternate exchange.
-	twin  *Exchange
-	links int
+	// defaultAsAlternate is the default exchange as an alternate exchange.
+	defaultAsAlternate *Exchange
+	links              int
 	// readsDeaths is true if some binding reads the headers that dead-lettering writes.
 	readsDeaths bool
 	// publishers are the vhost's and, in a comparison, those that only the other side declares.
@@ -154,20 +154,21 @@ func (n *Network) linkNames() {
 	}
 }
 
-// linkAlternates gives the default exchange a twin for when it is reached as an alternate.
-// The twin routes nothing by name and, unlike the real one, follows its policy's alternate.
+// linkAlternates makes a second default exchange, for when it is reached as an alternate.
+// That one routes nothing by name and, unlike the real one, follows its policy's alternate.
 func (n *Network) linkAlternates() {
-	twin := &Exchange{ExchangeSettings: n.exchanges[""].ExchangeSettings, Number: n.exchanges[""].Number}
-	n.twin = twin
+	defaultAsAlternate := &Exchange{ExchangeSettings: n.exchanges[""].ExchangeSettings, Number: n.exchanges[""].Number}
+	n.defaultAsAlternate = defaultAsAlternate
 	for _, x := range n.Exchanges {
 		if x.Name == "" {
-			x = twin
+			x = defaultAsAlternate
 		}
 		if !x.AlternateExchange.Set {
 			continue
 		}
-		if x.Alternate = n.exchanges[x.AlternateExchange.Value]; x.AlternateExchange.Value == "" {
-			x.Alternate = twin
+		x.Alternate = n.exchanges[x.AlternateExchange.Value]
+		if x.AlternateExchange.Value == "" {
+			x.Alternate = defaultAsAlternate
 		}
 		if x.Alternate != nil {
 			x.Alternate.AlternateOf = append(x.Alternate.AlternateOf, x)

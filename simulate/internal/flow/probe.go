@@ -68,7 +68,8 @@ func (p *prober) visit(x *Exchange) verdict {
 	result, known := p.verdicts[asked]
 	if !known {
 		p.visited[x] = true
-		if result = p.onward(x); result.reached {
+		result = p.onward(x)
+		if result.reached {
 			p.verdicts[asked] = result
 		}
 	}
@@ -107,8 +108,10 @@ func (p *prober) onward(x *Exchange) verdict {
 
 // Miss finds a member of the set that, entering x, does not reach q or, if q is nil, any queue.
 //
-// If a sample gets there by bindings alone, so does every member that it stands for. If it
-// needs an alternate exchange, the members that miss are among those that suppress it.
+// It tries samples of the set, which are its most general members. A binding that matches a sample
+// matches all the others too, so a route by bindings alone holds for the whole set. A route through an
+// alternate exchange does not: a member that matches some binding on the way is kept from the alternate,
+// so those members are tried next.
 func (n *Network) Miss(x *Exchange, set keyset.Set, q *Queue) (keyset.Message, bool) {
 	var routes []*detour
 	for m := range n.Samples(set) {
@@ -136,7 +139,8 @@ func (n *Network) missBySuppression(x *Exchange, set keyset.Set, q *Queue, route
 				suppressors = d.exchange.Index()
 			}
 			for _, part := range n.Overlapping(suppressors, set) {
-				if untouched = d.next; tried[d.exchange] {
+				untouched = d.next
+				if tried[d.exchange] {
 					break
 				}
 				if m, found := n.Miss(x, part, q); found {

@@ -33,12 +33,12 @@ func Likely(n *Network) *Traffic {
 	idle := slices.Clone(n.Exchanges)
 	rank := make([]int, n.Size())
 	for _, x := range idle {
-		rank[x.Number] = x.roundabout(deadLettered[x])
+		rank[x.Number] = x.indirectness(deadLettered[x])
 	}
 	slices.SortStableFunc(idle, func(a, b *Exchange) int { return cmp.Compare(rank[a.Number], rank[b.Number]) })
 	for _, x := range idle {
 		if x.open() {
-			t.explain(t.idleLinks(x))
+			t.publishToIdle(t.idleLinks(x))
 		}
 	}
 	t.sendByName(func(q *Queue) bool { return !q.bound() })
@@ -47,7 +47,7 @@ func Likely(n *Network) *Traffic {
 			t.Unmatched = append(t.Unmatched, t.idleLinks(x)...)
 		}
 	}
-	t.explain(t.Unmatched)
+	t.publishToIdle(t.Unmatched)
 	t.sendByName(func(*Queue) bool { return true })
 	t.Incomplete = len(t.Undecided) > 0
 	return t
@@ -77,8 +77,8 @@ func (x *Exchange) open() bool {
 	return x.Name != "" && !x.Internal && (len(x.Publishers) == 0 || x.Foreign())
 }
 
-// roundabout is higher the less likely it is that applications publish to the exchange.
-func (x *Exchange) roundabout(getsRejections bool) int {
+// indirectness is higher the less likely it is that applications publish to the exchange.
+func (x *Exchange) indirectness(getsRejections bool) int {
 	score := 0
 	if !slices.ContainsFunc(x.Links, func(link Link) bool { return link.Queue == nil || !link.Queue.Role.Waits() }) {
 		score += 4
@@ -121,7 +121,7 @@ func (t *Traffic) sendDeclared() {
 	}
 }
 
-// sendToUnbound feeds the queues that nothing but their name can feed, and settles.
+// sendToUnbound feeds the queues that nothing but their name can feed, and follows their dead letters.
 func (t *Traffic) sendToUnbound() {
 	named := map[string]bool{}
 	for _, q := range t.Queues {
@@ -135,7 +135,7 @@ func (t *Traffic) sendToUnbound() {
 // sendByName feeds those of the chosen queues that get nothing else, one by one, as each
 // may feed the next. Wait queues and those that keep what they get come last.
 func (t *Traffic) sendByName(chosen func(*Queue) bool) {
-	t.settle()
+	t.followDeadLetters()
 	for _, turn := range []func(*Queue) bool{
 		func(q *Queue) bool { return q.DeadLetter != nil && !q.Role.Waits() },
 		func(q *Queue) bool { return q.DeadLetter != nil },
@@ -145,7 +145,7 @@ func (t *Traffic) sendByName(chosen func(*Queue) bool) {
 			if len(t.Intake(q).Flows) == 0 && turn(q) && chosen(q) {
 				guessed := slices.ContainsFunc(q.Incoming, func(link *Link) bool { return link.From.Opaque })
 				t.arrive(&Flow{Entry: t.Exchange(""), Set: keyset.Of(keyset.Literal(q.Name)), Queue: q, Guessed: guessed && !t.rejectAnywhere})
-				t.settle()
+				t.followDeadLetters()
 			}
 		}
 	}
@@ -161,8 +161,8 @@ func (t *Traffic) idleLinks(x *Exchange) []*Link {
 	return idle
 }
 
-// explain publishes to each link what it asks for.
-func (t *Traffic) explain(links []*Link) {
+// publishToIdle makes up a publish that matches each of the links.
+func (t *Traffic) publishToIdle(links []*Link) {
 	for _, link := range links {
 		t.Ask(link.From.Place(), func() {
 			for i := range link.Terms {
@@ -177,5 +177,5 @@ func (t *Traffic) explain(links []*Link) {
 			}
 		})
 	}
-	t.settle()
+	t.followDeadLetters()
 }

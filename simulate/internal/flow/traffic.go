@@ -54,7 +54,7 @@ type Intake struct {
 	// Published says that it is known to get ordinary publishes.
 	Published bool
 
-	// first are the arrivals of the first flows, which are all that most queues have.
+	// first identifies the first few Flows. Most queues have no more, and so need no entry in a map.
 	first [flowsPerItem]arrival
 }
 
@@ -107,7 +107,7 @@ func (t *Traffic) publish(f *Flow, scope Scope) {
 	t.Ask(f.Entry.Place(), func() { t.spread(f.Entry, f, scope, true) })
 }
 
-// spread routes a flow on from x. It is certain unless it was made up to explain an idle binding.
+// spread routes a flow on from x. It is certain unless it was made up for an idle binding.
 func (t *Traffic) spread(x *Exchange, f *Flow, scope Scope, certain bool) {
 	for hop := range t.Route(x, f.Set, scope) {
 		if hop.Link != nil {
@@ -167,14 +167,15 @@ func (t *Traffic) arrive(f *Flow) {
 			intake.first[len(intake.Flows)] = key
 		}
 		intake.Flows = append(intake.Flows, f)
-		if t.room--; q.DeadLetter != nil {
+		t.room--
+		if q.DeadLetter != nil {
 			t.pending = append(t.pending, f)
 		}
 	}
 }
 
-// settle follows dead letters until nothing new arrives anywhere.
-func (t *Traffic) settle() {
+// followDeadLetters follows dead letters until nothing new arrives anywhere.
+func (t *Traffic) followDeadLetters() {
 	for len(t.pending) > 0 {
 		f := t.pending[0]
 		t.pending = t.pending[1:]

@@ -35,7 +35,8 @@ func (x *Index) Terms() []Term { return x.terms }
 func (s *Solver) Matching(x *Index, m Message) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for t := range s.candidates(x, m, false) {
-			if s.Spend(1); m.meets(t) && !yield(t.Owner) {
+			s.Spend(1)
+			if m.meets(t) && !yield(t.Owner) {
 				return
 			}
 		}
@@ -70,7 +71,7 @@ func (s *Solver) Overlapping(x *Index, set Set) iter.Seq2[int, Set] {
 	}
 }
 
-// narrowingCost weighs making a set, which the caller may keep, against a look-up.
+// narrowingCost is how many look-ups it counts as to make a set, which the caller may keep.
 const narrowingCost = 10
 
 // candidates yields at least the terms that a message like m can meet. Its key may have

@@ -238,7 +238,8 @@ func (s *Solver) Narrow(set Set, t *Term) []Set {
 	var parts []Set
 	for _, keys := range s.intersect(set.keys, t.Key) {
 		part := set
-		if part.keys = keys; !s.inhabited(part) {
+		part.keys = keys
+		if !s.inhabited(part) {
 			continue
 		}
 		if keys.IsLiteral() {

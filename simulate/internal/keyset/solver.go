@@ -27,7 +27,8 @@ func NewSolver() *Solver { return &Solver{left: QuestionLimit, reserve: Reserve}
 func (s *Solver) Expect(p Pattern) {
 	row := 0
 	for _, word := range p {
-		if row++; word != oneWord {
+		row++
+		if word != oneWord {
 			row = 0
 		}
 		s.longestRow = max(s.longestRow, row)

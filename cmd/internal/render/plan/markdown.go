@@ -93,7 +93,8 @@ func (c *comment) list(title string, count int, whereElse string, item func(i in
 // fold writes a part of the text output as a folded code block, up to a size of the whole comment.
 func (c *comment) fold(summary, language string, limit int, write func(Text)) {
 	var text, kept strings.Builder
-	if write(Text{Out: &text}); text.Len() == 0 {
+	write(Text{Out: &text})
+	if text.Len() == 0 {
 		return
 	}
 	lines := strings.Split(strings.TrimSpace(text.String()), "\n")

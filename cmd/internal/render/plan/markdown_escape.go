@@ -17,7 +17,8 @@ import (
 const maxLineBytes = 600
 
 func clip(text string) string {
-	if text = display.Text(text); len(text) <= maxLineBytes {
+	text = display.Text(text)
+	if len(text) <= maxLineBytes {
 		return text
 	}
 	end := maxLineBytes
@@ -31,7 +32,8 @@ func clip(text string) string {
 func fenceFor(text string, least int) string {
 	run := 0
 	for i := range len(text) {
-		if run++; text[i] != '`' {
+		run++
+		if text[i] != '`' {
 			run = 0
 		}
 		least = max(least, run+1)

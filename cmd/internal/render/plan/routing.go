@@ -231,7 +231,8 @@ func affectedPublishers(routes []route) string {
 		names = append(names, r.Publishers...)
 	}
 	slices.Sort(names)
-	if names = slices.Compact(names); len(names) == 0 {
+	names = slices.Compact(names)
+	if len(names) == 0 {
 		return ""
 	}
 	return fmt.Sprintf(" (%s %s)", display.Plural(len(names), "publisher"), display.Names(names))

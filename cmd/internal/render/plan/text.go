@@ -100,7 +100,10 @@ func (t Text) Unmanaged(plan *apply.Plan) {
 		line := display.Object(object.Kind, object.Name) + inVhost(plan, object.Vhost)
 		if object.Spared != "" {
 			t.printf("    %s: %s\n", line, object.Spared)
-		} else if plain++; plain <= maxListed {
+			continue
+		}
+		plain++
+		if plain <= maxListed {
 			t.printf("    %s\n", line)
 		}
 	}

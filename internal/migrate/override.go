@@ -14,18 +14,18 @@ import (
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-// The net is a policy that wins over all others on the object being replaced. So it repeats the
+// The override is a policy that wins over all others on the object being replaced. So it repeats the
 // one that the object has now, and adds to that.
 
-func (m *migration) putNet(ctx context.Context, definition topology.Table) error {
+func (m *migration) putOverride(ctx context.Context, definition topology.Table) error {
 	return m.putPolicy(ctx, &topology.Policy{
-		Name: m.net(), Pattern: "^" + regexp.QuoteMeta(m.name) + "$", ApplyTo: string(m.kind) + "s",
+		Name: m.override(), Pattern: "^" + regexp.QuoteMeta(m.name) + "$", ApplyTo: string(m.kind) + "s",
 		Priority: priorityAbove(m.logical.Vhost.Policies), Definition: definition,
 	})
 }
 
 // currentDefinition returns a copy of that of the policy in force. It is unknown if policies that
-// differ may apply, since the net would then impose a guess.
+// differ may apply, since the override would then impose a guess.
 func currentDefinition(choice topology.PolicyChoice) (definition topology.Table, known bool) {
 	definitionOf := func(policy *topology.Policy) topology.Table {
 		if policy == nil {
@@ -43,63 +43,63 @@ func currentDefinition(choice topology.PolicyChoice) (definition topology.Table,
 // it, they would still not use up a message's deliveries.
 const ampleDeliveries = 10
 
-// queueNet is what protects a queue's messages from its delivery limit while they move.
-type queueNet struct {
+// queueOverride is what protects a queue's messages from its delivery limit while they move.
+type queueOverride struct {
 	definition topology.Table
 	limit      topology.Setting[int64]
 	// catches is true if the queue would drop a message that an interrupted move puts back.
-	// The net then dead-letters it into the backlog queue, and the migration cannot do without.
+	// The override then dead-letters it into the backlog queue, and the migration cannot do without.
 	catches bool
-	// lifts is true if the net takes the limit away.
+	// lifts is true if the override takes the limit away.
 	lifts bool
-	// undecided is true if a tie between policies keeps the net from being written.
+	// undecided is true if a tie between policies keeps the override from being written.
 	undecided bool
 }
 
-func queueNetFor(q *topology.QueueSettings, version topology.Version) queueNet {
+func queueOverrideFor(q *topology.QueueSettings, version topology.Version) queueOverride {
 	limits := effective.LimitsOf(q, version)
 	if !limits.DeliveryLimit.Set {
-		return queueNet{}
+		return queueOverride{}
 	}
 	definition, known := currentDefinition(q.Policy)
-	net := queueNet{definition: definition, limit: limits.DeliveryLimit, undecided: !known, catches: hasOwnDeliveryLimit(limits) && limits.LacksDeadLetterExchange}
-	if net.catches {
+	override := queueOverride{definition: definition, limit: limits.DeliveryLimit, undecided: !known, catches: hasOwnDeliveryLimit(limits) && limits.LacksDeadLetterExchange}
+	if override.catches {
 		delete(definition, setting.DeadLetterRoutingKey)
 		definition[setting.DeadLetterExchange] = partsOf(topology.KindQueue, q.Name).hold()
 	}
 	// No policy can raise an argument or an operator's limit.
 	fixed := slices.ContainsFunc(effective.Candidates(q.OperatorPolicy), func(p *topology.Policy) bool { return p != nil && p.Definition[setting.DeliveryLimit] != nil })
 	fixed = fixed || q.Arguments[setting.Argument(setting.DeliveryLimit)] != nil
-	net.lifts = known && !fixed && facts.NegativeLimitIsUnlimited.In(version) && limits.DeliveryLimit.Value >= ampleDeliveries
-	if net.lifts {
+	override.lifts = known && !fixed && facts.NegativeLimitIsUnlimited.In(version) && limits.DeliveryLimit.Value >= ampleDeliveries
+	if override.lifts {
 		definition[setting.DeliveryLimit] = facts.UnlimitedDeliveries(version)
 	}
-	return net
+	return override
 }
 
-// limitLeft is the delivery limit that a move is under, with the net spread or without.
-func (net queueNet) limitLeft(spread bool) *mover.DeliveryLimit {
-	if !net.limit.Set || spread && net.lifts {
+// limitLeft is the delivery limit that a move is under, with the override in force or without.
+func (override queueOverride) limitLeft(inForce bool) *mover.DeliveryLimit {
+	if !override.limit.Set || inForce && override.lifts {
 		return nil
 	}
-	return &mover.DeliveryLimit{Returns: net.limit.Value, Caught: spread && net.catches}
+	return &mover.DeliveryLimit{Returns: override.limit.Value, Caught: inForce && override.catches}
 }
 
 func hasOwnDeliveryLimit(limits effective.Limits) bool {
 	return limits.DeliveryLimit.Set && limits.DeliveryLimit.From.Kind != topology.FromDefault
 }
 
-// spreadNet goes without a net that only lifts the limit, if the account may not write policies.
-func (q *queueMigration) spreadNet(ctx context.Context) error {
-	net := queueNetFor(q.settings(q.before), q.found.Vhost.Version)
-	q.limitLeft = net.limitLeft(false)
-	if !net.catches && !net.lifts {
+// overridePolicy goes without an override that only lifts the limit, if the account may not write policies.
+func (q *queueMigration) overridePolicy(ctx context.Context) error {
+	override := queueOverrideFor(q.settings(q.before), q.found.Vhost.Version)
+	q.limitLeft = override.limitLeft(false)
+	if !override.catches && !override.lifts {
 		return nil
 	}
-	err := q.putNet(ctx, net.definition)
-	if broker.IsDenied(err) && !net.catches {
+	err := q.putOverride(ctx, override.definition)
+	if broker.IsDenied(err) && !override.catches {
 		return nil
 	}
-	q.limitLeft = net.limitLeft(err == nil)
+	q.limitLeft = override.limitLeft(err == nil)
 	return err
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-// letter is one copy of the message on its way. It is passed by value, and what it
+// messageCopy is one copy of the message on its way. It is passed by value, and what it
 // points to is never changed.
-type letter struct {
+type messageCopy struct {
 	// exchange is where the current routing pass began.
 	exchange   string
 	keys       []string
@@ -30,14 +30,14 @@ type letter struct {
 	rounds *round
 }
 
-// died returns the letter as the queue's dead-letter exchange receives it.
-func (l letter) died(queue *topology.QueueSettings, reason Reason, bcc []string) letter {
-	death := Death{Queue: queue.Name, Reason: reason, Exchange: l.exchange, RoutingKeys: withoutFirstOf(l.keys, bcc)}
-	if l.expiration != nil {
-		death.OriginalExpiration = strconv.FormatInt(*l.expiration, 10)
+// died returns the copy as the queue's dead-letter exchange receives it.
+func (msg messageCopy) died(queue *topology.QueueSettings, reason Reason, bcc []string) messageCopy {
+	death := Death{Queue: queue.Name, Reason: reason, Exchange: msg.exchange, RoutingKeys: withoutFirstOf(msg.keys, bcc)}
+	if msg.expiration != nil {
+		death.OriginalExpiration = strconv.FormatInt(*msg.expiration, 10)
 	}
-	deaths := append(make([]*Death, 0, len(l.deaths)+1), &death)
-	for _, earlier := range l.deaths {
+	deaths := append(make([]*Death, 0, len(msg.deaths)+1), &death)
+	for _, earlier := range msg.deaths {
 		if earlier.Queue == queue.Name && earlier.Reason == reason {
 			death = *earlier
 		} else {
@@ -46,15 +46,15 @@ func (l letter) died(queue *topology.QueueSettings, reason Reason, bcc []string)
 	}
 	death.Count++
 
-	l.deaths, l.last = deaths, &DeathMark{queue.Name, reason, l.exchange}
-	if l.first == nil {
-		l.first = l.last
+	msg.deaths, msg.last = deaths, &DeathMark{queue.Name, reason, msg.exchange}
+	if msg.first == nil {
+		msg.first = msg.last
 	}
-	l.exchange, l.expiration = queue.DeadLetterExchange.Value, nil
+	msg.exchange, msg.expiration = queue.DeadLetterExchange.Value, nil
 	if queue.DeadLetterRoutingKey.Set {
-		l.keys = []string{queue.DeadLetterRoutingKey.Value}
+		msg.keys = []string{queue.DeadLetterRoutingKey.Value}
 	}
-	return l
+	return msg
 }
 
 func withoutFirstOf(keys, hidden []string) []string {
@@ -69,22 +69,22 @@ func withoutFirstOf(keys, hidden []string) []string {
 
 // sinceRejection returns the deaths after the latest rejection. The broker drops a dead
 // letter rather than let it return to one of their queues.
-func (l letter) sinceRejection() []*Death {
-	if i := slices.IndexFunc(l.deaths, func(death *Death) bool { return death.Reason == Rejected }); i >= 0 {
-		return l.deaths[:i]
+func (msg messageCopy) sinceRejection() []*Death {
+	if i := slices.IndexFunc(msg.deaths, func(death *Death) bool { return death.Reason == Rejected }); i >= 0 {
+		return msg.deaths[:i]
 	}
-	return l.deaths
+	return msg.deaths
 }
 
 // headers returns what a headers exchange sees: those published, under the death marks.
-func (l letter) headers(published topology.Table) topology.Table {
-	if l.last == nil {
+func (msg messageCopy) headers(published topology.Table) topology.Table {
+	if msg.last == nil {
 		return published
 	}
 	headers := make(topology.Table, len(published)+6)
 	maps.Copy(headers, published)
-	facts.FirstDeath.Write(headers, l.first.Queue, string(l.first.Reason), l.first.Exchange)
-	facts.LastDeath.Write(headers, l.last.Queue, string(l.last.Reason), l.last.Exchange)
+	facts.FirstDeath.Write(headers, msg.first.Queue, string(msg.first.Reason), msg.first.Exchange)
+	facts.LastDeath.Write(headers, msg.last.Queue, string(msg.last.Reason), msg.last.Exchange)
 	return headers
 }
 
@@ -97,12 +97,12 @@ type state struct {
 	first    DeathMark
 }
 
-func (s *Simulator) stateOf(l letter, queue string) state {
-	key := state{queue: queue, keys: joinExactly(l.keys), delaySpent: l.delaySpent}
+func (s *Simulator) stateOf(msg messageCopy, queue string) state {
+	key := state{queue: queue, keys: joinExactly(msg.keys), delaySpent: msg.delaySpent}
 	if s.routesOnDeaths() {
-		key.exchange = l.exchange
-		if l.first != nil {
-			key.first = *l.first
+		key.exchange = msg.exchange
+		if msg.first != nil {
+			key.first = *msg.first
 		}
 	}
 	return key
