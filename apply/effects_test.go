@@ -1,16 +1,17 @@
 package apply
 
 import (
+	"strings"
 	"testing"
-
-	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 func TestEmptyPlanDoesNoRoutingWork(t *testing.T) {
-	// Resolving this vhost, the first step of any routing work, would panic.
-	vhost := &topology.Vhost{Queues: []*topology.Queue{nil}}
-	effects := effectsOf([]*vhostPlan{{before: &index{vhost: vhost}, after: vhost}})
-	if effects.Routing == nil || effects.LosesRoutes() {
-		t.Errorf("got %+v, want empty lists", effects)
+	const vhost = "queues: {work: {bindings: [{exchange: amq.topic, key: a}]}}"
+	for file, wantWork := range map[string]bool{vhost: false, strings.Replace(vhost, "key: a", "key: b", 1): true} {
+		v := planOffline(t, vhost, file, nil)
+		effects := effectsOf([]*vhostPlan{v})
+		if worked := v.comparison != nil; worked != wantWork || effects.LosesRoutes() != wantWork || effects.Routing == nil {
+			t.Errorf("%s: routing was compared: %t, with %+v", file, worked, effects)
+		}
 	}
 }

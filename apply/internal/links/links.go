@@ -53,7 +53,7 @@ type object struct {
 
 // Read finds the links, also those defined in other vhosts, that have an end in this one.
 func Read(ctx context.Context, r *broker.Reader, vhost *topology.Vhost) (*Links, error) {
-	l := &Links{vhost: topology.Resolve(vhost), ends: map[object][]End{}, anyOfKind: map[topology.Kind][]End{}, federation: map[string]*federation{}}
+	l := Empty(vhost)
 	parameters, err := r.Parameters(ctx)
 	if err != nil && !broker.IsDenied(err) {
 		return nil, err
@@ -129,4 +129,9 @@ func (l *Links) describe(kind, name, vhost string, place location) string {
 		text += " (if its URI leads to this broker)"
 	}
 	return text
+}
+
+// Empty is a vhost on a broker that has no links, as an account that sees all would find it.
+func Empty(vhost *topology.Vhost) *Links {
+	return &Links{vhost: topology.Resolve(vhost), ends: map[object][]End{}, anyOfKind: map[topology.Kind][]End{}, federation: map[string]*federation{}}
 }
