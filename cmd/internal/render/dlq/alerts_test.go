@@ -143,7 +143,10 @@ func TestAlertsFireOnTheBrokersOwnMetrics(t *testing.T) {
 
 // scrape gives the vhost's series as steady ones, and whether a total shows that depth yet.
 func scrape(url, vhost, depth string) (input []series, current bool) {
-	response := must(http.Get(url))
+	response, err := http.Get(url)
+	if err != nil {
+		return nil, false
+	}
 	defer response.Body.Close()
 	for line := range strings.Lines(string(must(io.ReadAll(response.Body)))) {
 		if end := strings.LastIndex(line, "} "); end > 0 && strings.Contains(line, fmt.Sprintf("{vhost=%q,queue=", vhost)) {
