@@ -2,11 +2,18 @@
 WITH_BROKERS = go run ./internal/testing/testbroker/withbrokers
 DEMO_FILE = examples/orders.yaml
 
-.PHONY: test demo lint test-cluster bench bench-offline bench-plan bench-messages differential soak generate baseline fuzz
+.PHONY: test test-race demo lint test-cluster bench bench-offline bench-plan bench-messages differential soak generate baseline fuzz
 
-# Every test, with the race detector, on RabbitMQ 4.2 and 3.13.
+# Every test, on RabbitMQ 4.2 and 3.13. The race detector makes tests ten times as costly,
+# so it is kept for the packages that run goroutines of their own. `make lint` runs go vet.
+CONCURRENT = ./apply/... ./internal/broker/... ./internal/migrate ./cmd/internal/dlq
+GO_TEST = go test -vet=off -timeout 20m
 test:
-	$(WITH_BROKERS) go test -race -timeout 20m ./...
+	$(WITH_BROKERS) sh -c '$(GO_TEST) -race $(CONCURRENT) && $(GO_TEST) $(filter-out $(shell go list $(CONCURRENT)),$(shell go list ./...))'
+
+# Every test under the race detector.
+test-race:
+	$(WITH_BROKERS) $(GO_TEST) -race ./...
 
 # Validates, plans, applies and simulates an example on a throwaway broker.
 demo:

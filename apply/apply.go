@@ -232,7 +232,7 @@ func (s *session) record(change *Change, err error) {
 	}
 	s.done++
 	if s.Progress != nil {
-		s.Progress(Progress{Done: s.done, Total: s.total, Change: change})
+		s.Progress(Progress{Done: s.done, Total: s.total, Change: kindOf(change.Kind).withoutSecrets(change)})
 	}
 }
 

@@ -69,13 +69,18 @@ func (v *vhostPlan) diffExtraBindings(pruned map[ref]bool, untouchable func(ref)
 	}
 	for _, binding := range v.before.vhost.Bindings {
 		source, destination := sourceOf(binding), destinationOf(binding)
+		declared := v.desired.bindings[binding.ID()] != nil
+		// A binding on an object of the broker or of a live connection is not listed, unless the file binds to that source too.
+		hidden := untouchable(source) && !named[source.name] || untouchable(destination) || !v.before.has(source) || !v.before.has(destination)
+		knowsSource := v.desired.has(source) || named[source.name]
 		switch {
-		case v.desired.bindings[binding.ID()] != nil:
+		case declared:
+			continue
 		case pruned[source] || pruned[destination]:
 			v.addBinding(Delete, binding)
-		case untouchable(source) && !named[source.name] || untouchable(destination):
-		case !v.before.has(source) || !v.before.has(destination):
-		case v.desired.manages(destination) && !v.desired.keepsExtraBindings(destination) && (v.desired.has(source) || named[source.name]):
+		case hidden:
+			continue
+		case v.desired.manages(destination) && !v.desired.keepsExtraBindings(destination) && knowsSource:
 			v.addBinding(Delete, binding)
 		default:
 			v.unmanaged = append(v.unmanaged, Unmanaged{Kind: topology.KindBinding, Vhost: v.name, Name: binding.String()})

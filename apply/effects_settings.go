@@ -34,8 +34,7 @@ type SettingValue struct {
 func (e *Effects) compareSettings(before, after *topology.Resolved, replaced map[ref]*Change) {
 	vhost := after.Vhost.Name
 	for _, is := range slices.SortedFunc(slices.Values(after.Exchanges), func(a, b *topology.ExchangeSettings) int { return cmp.Compare(a.Name, b.Name) }) {
-		// No policy applies to the default exchange.
-		if was, r := before.Exchange(is.Name), exchangeRef(is.Name); was != nil && is.Name != "" {
+		if was, r := before.Exchange(is.Name), exchangeRef(is.Name); was != nil && !effective.IgnoresSettings(is) {
 			e.addSettings(vhost, r, effective.WithPolicyKeysOfExchange(was), effective.WithPolicyKeysOfExchange(is), replaced[r] != nil)
 			e.addDoubt(vhost, r, newlyOpen(was.Policy, is.Policy))
 		}

@@ -22,7 +22,7 @@ func (s *session) applyVhost(ctx context.Context, v *vhostPlan) error {
 	}
 	// A vhost cannot be locked before it exists, and another apply may have got there first.
 	if !s.NoLock && s.releases[v.name] == nil {
-		if err := s.lock(ctx, v.name); err != nil {
+		if err := s.lock(ctx, knownCreationTime, v.name); err != nil {
 			return err
 		}
 		if err := s.refresh(ctx, v); err != nil {

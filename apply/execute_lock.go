@@ -45,14 +45,14 @@ func (s *session) lockExisting(ctx context.Context, names []string) error {
 	if err != nil {
 		return err
 	}
-	return s.lock(ctx, filter(names, func(name string) bool {
+	return s.lock(ctx, creationTime, filter(names, func(name string) bool {
 		return slices.ContainsFunc(listed, func(v *topology.Vhost) bool { return v.Name == name })
 	})...)
 }
 
 // lock ties the session to the locks: losing one ends its context.
-func (s *session) lock(ctx context.Context, vhosts ...string) error {
-	held, err := s.acquire(ctx, vhosts)
+func (s *session) lock(ctx context.Context, patience time.Duration, vhosts ...string) error {
+	held, err := s.acquire(ctx, vhosts, patience)
 	if _, taken := errors.AsType[*lock.HeldError](err); taken {
 		return fmt.Errorf("%w\nanother apply is under way; --lock-timeout says how long to wait for it", err)
 	}
@@ -66,12 +66,16 @@ func (s *session) lock(ctx context.Context, vhosts ...string) error {
 	return nil
 }
 
-// creationTime is how long a vhost can be listed before its creator has permissions in it and it runs.
-const creationTime = 10 * time.Second
+// A vhost can be listed before it runs, and before its creator has permissions in it. The wait for
+// that is short for one that was there already, since the account more likely has no permissions.
+const (
+	creationTime      = 10 * time.Second
+	knownCreationTime = time.Minute
+)
 
 // acquire allows for a vhost that another apply is creating just now, which only an administrator sees.
-func (s *session) acquire(ctx context.Context, vhosts []string) (*lock.Held, error) {
-	for deadline := time.Now().Add(creationTime); ; {
+func (s *session) acquire(ctx context.Context, vhosts []string, patience time.Duration) (*lock.Held, error) {
+	for deadline := time.Now().Add(patience); ; {
 		held, err := lock.Acquire(ctx, s.writer, vhosts, lock.Options{
 			Timeout: s.LockTimeout,
 			Waiting: func(holder *lock.HeldError) { s.notice("waiting: " + holder.Error()) },

@@ -52,7 +52,7 @@ func (v *vhostPlan) findFederationEvidence() federationEvidence {
 
 func (v *vhostPlan) relinkedExchanges(before, after effective.Policies) (relinked []relinkedExchange) {
 	for _, x := range v.compared().before.Exchanges {
-		if x.Name == "" || x.Internal || len(v.before.bindingsOn(exchangeRef(x.Name))) == 0 {
+		if !effective.CanBeFederated(x) || len(v.before.bindingsOn(exchangeRef(x.Name))) == 0 {
 			continue
 		}
 		was, is := before.Exchange(x.Exchange).Policy, after.Exchange(x.Exchange).Policy
@@ -90,7 +90,7 @@ func (c checkedChange) findFederatedRemoval(r *hazard.Report) {
 	}
 	// A link brings only what the exchange has bindings for.
 	x := c.compared().before.Exchange(c.Name)
-	if !x.Internal && len(x.Bindings) > 0 && c.links.Federation(c.federation.policies.Exchange(x.Exchange).Policy).Linked {
+	if effective.CanBeFederated(x) && len(x.Bindings) > 0 && c.links.Federation(c.federation.policies.Exchange(x.Exchange).Policy).Linked {
 		r.BlockLoss(c.Name, "it is federated, and its links stop with it, which loses what waits for them or is published upstream meanwhile; "+
 			"bind its queues to a new federated exchange first")
 	}

@@ -17,8 +17,8 @@ func (v *vhostPlan) readLinks(ctx context.Context, reader *broker.Reader) (err e
 	return err
 }
 
-// takesObjectAway reports whether a queue or an exchange is gone for good, or for a moment. What an earlier
-// run began is finished or put back whatever has appeared since, unless the object is still to be swapped.
+// takesObjectAway reports whether a queue or an exchange is deleted, for good or to be declared again.
+// A resumed migration that has already swapped its object deletes nothing, so a link must not stop it.
 func (c *Change) takesObjectAway() bool {
 	return (c.Action == Replace || c.deletesQueueOrExchange()) && !c.Before.equal(c.After) && !isRingStandIn(c.ref())
 }

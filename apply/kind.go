@@ -24,7 +24,7 @@ type kind struct {
 	neverPruned string
 	// tag is the user tag that it takes to write one, if any.
 	tag string
-	// secrets are the entries of an object whose values no plan may show.
+	// secrets are the entries of [Object.Value] that no plan may show.
 	secrets []string
 	// complete reports whether an object from a saved plan has what a write needs.
 	complete func(*Object) bool
@@ -82,23 +82,4 @@ func (unknownKindWriter) put(_ context.Context, _ *session, _ *vhostPlan, c *Cha
 
 func (unknownKindWriter) remove(_ context.Context, _ *session, _ *vhostPlan, c *Change) error {
 	return errUnknownKind(c.Kind)
-}
-
-// secretMask stands for a secret in a plan.
-const secretMask = "(secret)"
-
-// withoutSecrets returns the change as a plan may show and save it. The apply keeps the original.
-func (k *kind) withoutSecrets(change *Change) *Change {
-	if len(k.secrets) == 0 {
-		return change
-	}
-	masked := *change
-	masked.Before = change.Before.withMasked(k.secrets)
-	masked.After = change.After.withMasked(k.secrets)
-	return &masked
-}
-
-// lacksSecrets reports whether an object from a saved plan has a mask where a write needs the value.
-func (k *kind) lacksSecrets(object *Object) bool {
-	return slices.ContainsFunc(k.secrets, func(name string) bool { return object.entries()[name] == secretMask })
 }

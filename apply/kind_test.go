@@ -22,10 +22,9 @@ func TestUnknownKindIsAnError(t *testing.T) {
 }
 
 func TestSecretsAreMaskedInAPlanAndKeptForTheApply(t *testing.T) {
-	k := *policyKind
-	k.secrets = []string{"uri"}
+	k := &kind{secrets: []string{"uri", "token"}}
 	form := func(uri string) *Object {
-		return &Object{Pattern: new(""), Definition: topology.Table{"uri": uri, "hops": int64(1)}}
+		return &Object{Value: topology.Table{"uri": uri, "token": "same-password", "hops": int64(1)}}
 	}
 	change := &Change{Action: Update, Before: form("amqp://u:old-password@h"), After: form("amqp://u:new-password@h")}
 	shown := k.withoutSecrets(change)
@@ -33,7 +32,10 @@ func TestSecretsAreMaskedInAPlanAndKeptForTheApply(t *testing.T) {
 	if err != nil || strings.Contains(string(encoded), "password") || !strings.Contains(string(encoded), `"hops":1`) {
 		t.Errorf("the plan has %s, %v", encoded, err)
 	}
+	if got := fieldNames(shown.Fields()); got != "uri" {
+		t.Errorf("the plan shows a change of %q, want only uri", got)
+	}
 	if k.lacksSecrets(change.After) || !k.lacksSecrets(shown.After) {
-		t.Errorf("the apply has %v, and the plan %v", change.After.Definition, shown.After.Definition)
+		t.Errorf("the apply has %v, and the plan %v", change.After.Value, shown.After.Value)
 	}
 }

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -62,16 +63,9 @@ func vhostObject(v *topology.Vhost, like *Object) *Object {
 		shown.Tags = append([]string{}, v.Tags...)
 	}
 	if like.DefaultQueueType != "" {
-		shown.DefaultQueueType = defaultQueueType(v)
+		shown.DefaultQueueType = cmp.Or(v.DefaultQueueType, facts.DefaultQueueType)
 	}
 	return statedFields(&shown)
-}
-
-func defaultQueueType(v *topology.Vhost) topology.QueueType {
-	if v.DefaultQueueType == "" {
-		return topology.Classic
-	}
-	return v.DefaultQueueType
 }
 
 func (o *Object) overlay(v *topology.Vhost) *topology.Vhost {

@@ -34,6 +34,9 @@ type Object struct {
 	Description      *string  `json:"description,omitempty"`
 	Tags             []string `json:"tags,omitzero"`
 	DefaultQueueType string   `json:"default_queue_type,omitempty"`
+
+	// Value is the whole body of an object of any other kind.
+	Value topology.Table `json:"value,omitzero"`
 }
 
 // Field is one value that differs. It is an argument, a key of a policy's definition, or
@@ -71,25 +74,12 @@ func (o *Object) entries() topology.Table {
 	switch {
 	case o == nil:
 		return nil
+	case o.Value != nil:
+		return o.Value
 	case o.Pattern != nil:
 		return o.Definition
 	}
 	return o.Arguments
-}
-
-// withMasked returns a copy in which those entries, where given, are [secretMask].
-func (o *Object) withMasked(names []string) *Object {
-	if o == nil {
-		return nil
-	}
-	masked := *o
-	masked.Arguments, masked.Definition = maps.Clone(o.Arguments), maps.Clone(o.Definition)
-	for _, name := range names {
-		if _, given := masked.entries()[name]; given {
-			masked.entries()[name] = secretMask
-		}
-	}
-	return &masked
 }
 
 // attributes leaves out a binding's ends and key, which are its identity.

@@ -140,10 +140,12 @@ func TestSavedPlanGoesByWhatHappensNotByItsWording(t *testing.T) {
 		"one more user":                    {fmt.Sprintf(live, ", other: {dead_letter: {exchange: x}}"), false, true},
 		"one more, from the first release": {fmt.Sprintf(live, ", other: {dead_letter: {exchange: x}}"), true, true},
 		"another user":                     {strings.Replace(fmt.Sprintf(live, ""), "{q:", "{other:", 1), false, true},
+		"another, from the first release":  {strings.Replace(fmt.Sprintf(live, ""), "{q:", "{qq:", 1), true, true},
 	} {
 		plan := newPlan(&Cluster{}, []*vhostPlan{planOffline(t, fmt.Sprintf(live, ""), file, nil)})
 		plan.Changes[0].Hazards[0].Message = "as another release put it"
 		if c.firstRelease {
+			plan.Changes[0].Hazards[0].Message = "it is the dead-letter exchange of queue q, whose messages will find no exchange there"
 			plan.inputs[0].SideEffects = nil
 		}
 		saved := saveAndRead(t, plan)

@@ -38,6 +38,9 @@ func (v *vhostPlan) rebase(reviewed []*Change, inputs vhostInputs, unfinished ma
 	var stale []string
 	for _, change := range reviewed {
 		current := v.before.current(change)
+		if k := kindOf(change.Kind); k.lacksSecrets(change.Before) {
+			current = k.masked(current)
+		}
 		resumes := change.Action == Replace && unfinished[change.ref()]
 		switch {
 		case resumes && (current.equal(change.Before) || current.equal(change.After)):
@@ -130,15 +133,10 @@ func (v *vhostPlan) unreviewedSideEffects(reviewed []*Change, inputs vhostInputs
 	for _, effect := range inputs.SideEffects {
 		shown[effect.identity()] = true
 	}
-	unlisted := map[string]int{}
-	if inputs.SideEffects == nil {
-		unlisted = countHazards(reviewed)
-	}
 	var stale []string
 	for _, effect := range v.sideEffects {
-		if unlisted[effect.Code] > 0 {
-			unlisted[effect.Code]--
-		} else if !shown[effect.identity()] {
+		wasShown := shown[effect.identity()] || inputs.SideEffects == nil && namedByAHazard(effect, reviewed)
+		if !wasShown {
 			stale = append(stale, effect.cause.Subject()+": "+effect.message)
 		}
 	}
@@ -148,15 +146,18 @@ func (v *vhostPlan) unreviewedSideEffects(reviewed []*Change, inputs vhostInputs
 	return nil
 }
 
-// countHazards is by code. It is all that a plan tells which was saved without its side effects.
-func countHazards(changes []*Change) map[string]int {
-	counts := map[string]int{}
-	for _, change := range changes {
-		for _, h := range change.Hazards {
-			counts[h.Code]++
-		}
+// namedByAHazard is for a plan from the first release, which has its side effects only in its hazards'
+// messages. Those are stored data, and name the object and any bindings in the words that are looked for here.
+func namedByAHazard(effect sideEffect, reviewed []*Change) bool {
+	object := ref{effect.Kind, effect.Name}.String()
+	names := func(h Hazard) bool {
+		hasObject := strings.Contains(h.Message, " "+object+" ") || strings.Contains(h.Message, " "+object+",")
+		hasBindings := effect.Bindings == 0 || strings.Contains(h.Message, " "+display.Count(effect.Bindings, "binding")+" ")
+		return h.Code == effect.Code && hasObject && hasBindings
 	}
-	return counts
+	return slices.ContainsFunc(reviewed, func(c *Change) bool {
+		return (effect.Needs == "" || effect.Needs == c.Name) && slices.ContainsFunc(c.Hazards, names)
+	})
 }
 
 // declarations rebuilds as much of the file as the projection and the hazards need.

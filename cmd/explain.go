@@ -34,6 +34,8 @@ func newExplainCommand(s *streams) *cobra.Command {
 			}
 			if onlyHazards {
 				shown.Rules = nil
+			} else if output == formatMarkdown && len(names) == 0 {
+				shown.Hazards = nil // They have a page of their own.
 			}
 			switch {
 			case output == formatJSON:
@@ -49,11 +51,14 @@ func newExplainCommand(s *streams) *cobra.Command {
 		},
 	}
 	addOutputFlag(command, &output, formatText, formatJSON, formatMarkdown)
-	command.Flags().BoolVar(&onlyHazards, "hazards", false, "leave out the lint rules")
+	command.Flags().BoolVar(&onlyHazards, "hazards", false, "show only the hazards")
 	return command
 }
 
 func completeRulesAndHazards(command *cobra.Command, arguments []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(arguments) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
 	names, directive := completeRules(command, arguments, typed)
 	for _, h := range hazard.Types() {
 		names = append(names, cobra.CompletionWithDesc(h.Code, h.Doc))

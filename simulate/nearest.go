@@ -6,6 +6,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/routing"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -25,7 +26,7 @@ func (s *Simulator) Nearest(message topology.Message) []*topology.Binding {
 		distance int
 	}
 	var candidates []candidate
-	algorithm, words, seen := exchange.RoutesAs(), routing.Words(message.Key), map[string]bool{}
+	algorithm, words, seen := exchange.RoutesAs(), facts.Words(message.Key), map[string]bool{}
 	for _, binding := range exchange.Bindings {
 		condition := binding.Key
 		if algorithm == topology.Headers {
@@ -39,7 +40,7 @@ func (s *Simulator) Nearest(message topology.Message) []*topology.Binding {
 		case topology.Direct:
 			candidates = append(candidates, candidate{binding, levenshtein.ComputeDistance(message.Key, binding.Key)})
 		case topology.Topic:
-			candidates = append(candidates, candidate{binding, patternDistance(routing.Words(binding.Key), words)})
+			candidates = append(candidates, candidate{binding, patternDistance(facts.Words(binding.Key), words)})
 		case topology.Headers:
 			candidates = append(candidates, candidate{binding, headerDistance(routing.NewHeaderRule(binding.Arguments), message.Headers)})
 		}

@@ -58,6 +58,10 @@ func TestSayingThatNobodyConsumesFailedMessagesHidesNoQueue(t *testing.T) {
 			"queues: {orders: {message_ttl: 1m, dead_letter: {queue: orders.dead}}, orders.dead: {message_ttl: 7d, dead_letter: {queue: archive}, NOTE}, archive: {}}",
 			[]string{"orders.dead", "archive"},
 		},
+		"fed by a work queue with a TTL": {
+			"queues: {orders: {message_ttl: 1m, dead_letter: {queue: kept}}, kept: {message_ttl: 7d, dead_letter: {queue: archive}, NOTE}, archive: {}}",
+			[]string{"archive"},
+		},
 		"fed by rejections": {
 			"queues: {orders: {dead_letter: {queue: kept}}, kept: {max_length: 9, dead_letter: {queue: archive}, NOTE}, archive: {}}",
 			[]string{"kept", "archive"},

@@ -46,8 +46,8 @@ func (v *surveyor) roleOf(q *flow.Queue, deadLetterExchanges map[*flow.Exchange]
 	}
 }
 
-// declaredRole sets `consumed: false` aside on a queue that holds failed messages. Nobody consumes
-// from those either, so there it does not mark a wait queue.
+// declaredRole is the queue's own Role, but for one case. `consumed: false` is as true of a queue that
+// holds failed messages as of a wait queue. So there the role is what it would be without that field.
 func (v *surveyor) declaredRole(q *flow.Queue) flow.Role {
 	if q.Consumed != nil && !*q.Consumed && v.holdsFailures(q) {
 		return flow.DeclaredRole(q.QueueSettings, nil)
@@ -66,7 +66,7 @@ func (v *surveyor) holdsFailures(q *flow.Queue) bool {
 	}
 	intake := v.Intake(q)
 	fedByFailures := !intake.Published && len(intake.Feeders) > 0 && !slices.ContainsFunc(intake.Feeders, func(feeder *flow.Queue) bool {
-		return feeder.Role.Waits() && !v.holdsFailures(feeder)
+		return feeder.Role.PlainlyWaits() && !v.holdsFailures(feeder)
 	})
 	holds := !flow.IsDelayName(q.Name) && (flow.IsDeadLetterName(q.Name) || len(v.unroutableFrom[q]) > 0 || fedByFailures)
 	v.failureHolders[q] = holds

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -189,7 +190,7 @@ func (t *tracer) hold(msg messageCopy, reason Reason, why string) {
 // turnAway is what a full queue does with a newcomer under reject-publish or reject-publish-dlx.
 func (t *tracer) turnAway(queue *topology.QueueSettings, msg messageCopy) {
 	why := describeFull(queue)
-	deadLetters := queue.Overflow.Value == topology.RejectPublishDLX && queue.DeadLetterExchange.Set
+	deadLetters := effective.DeadLettersWhatItRefuses(queue)
 	switch {
 	case t.isConfirmed(msg):
 		if !msg.possible {

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -44,7 +45,7 @@ var operatorPolicyFormat = kindFormat{
 	},
 	export: inEachVhost(func(d *exportedDefinitions, v *Vhost) {
 		for _, p := range v.OperatorPolicies {
-			d.Parameters = append(d.Parameters, exportedParameter{exportedName{v.Name, p.Name}, KindOperatorPolicy, bodyOf(p)})
+			d.Parameters = append(d.Parameters, exportedParameter{exportedName{v.Name, p.Name}, KindOperatorPolicy, json.RawMessage(FormatValue(bodyOf(p)))})
 		}
 	}),
 	refuse: func(c *refusalCheck, r *Resolved) { c.checkPolicies(KindOperatorPolicy, r.Vhost.OperatorPolicies) },
@@ -156,7 +157,7 @@ func (c *refusalCheck) checkPolicy(policy *Policy) {
 }
 
 func (c *refusalCheck) checkMirroring(policy *Policy, keys []string) {
-	pos, mode, parameters := policy.At("definition", keys[0]), policy.Definition["ha-mode"], policy.Definition["ha-params"]
+	pos, mode, parameters := policy.At("definition", keys[0]), policy.Definition[setting.HAMode], policy.Definition[setting.HAParams]
 	switch {
 	case facts.MirroringRemoved.In(c.version):
 		c.refuse(pos, fmt.Sprintf("RabbitMQ %s has no classic queue mirroring, so it refuses a policy with %s", c.version, strings.Join(keys, ", ")),
@@ -164,7 +165,7 @@ func (c *refusalCheck) checkMirroring(policy *Policy, keys []string) {
 	case mode == nil:
 		c.refuse(pos, "the broker refuses "+keys[0]+" without ha-mode", "add ha-mode")
 	case mode == "all" && parameters != nil:
-		c.refuse(policy.At("definition", "ha-params"), "ha-mode all takes no ha-params", "remove ha-params")
+		c.refuse(policy.At("definition", setting.HAParams), "ha-mode all takes no ha-params", "remove ha-params")
 	case (mode == "exactly" || mode == "nodes") && parameters == nil:
 		c.refuse(pos, "that ha-mode needs ha-params", "add ha-params: a number for exactly, a list for nodes")
 	}

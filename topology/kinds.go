@@ -9,8 +9,8 @@ import (
 // kindFormat says how one kind of object is read, written and checked. A function is nil where
 // the kind has no such form.
 //
-// Readers and exporters are given the whole input or topology, not one vhost, so a kind may belong
-// to the cluster, as the vhost itself does.
+// Readers and exporters can reach every vhost, so a kind that belongs to the cluster can be checked
+// for repeats across them, and be exported once.
 type kindFormat struct {
 	kind Kind
 

@@ -73,7 +73,7 @@ func (v *Vhost) impliedQueueType(durable, autoDelete bool) QueueType {
 	if !facts.TakesDefaultQueueType(durable, autoDelete) {
 		return Classic
 	}
-	return cmp.Or(v.DefaultQueueType, Classic)
+	return cmp.Or(v.DefaultQueueType, facts.DefaultQueueType)
 }
 
 // PruneBounds limit what pruning may delete. In a glob, `*` is any text and
@@ -135,9 +135,9 @@ type QueueType string
 
 // The queue types.
 const (
-	Classic QueueType = "classic"
-	Quorum  QueueType = "quorum"
-	Stream  QueueType = "stream"
+	Classic QueueType = facts.Classic
+	Quorum  QueueType = facts.Quorum
+	Stream  QueueType = facts.Stream
 )
 
 // Queue is a declared queue or stream.

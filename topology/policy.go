@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 )
 
@@ -54,7 +55,7 @@ func newPolicySet(policies []*Policy, rows setting.Rows, allowance *time.Duratio
 func (s *PolicySet) ForExchange(exchange *Exchange) PolicyChoice {
 	var choice PolicyChoice
 	for i := range s.matchers {
-		if policy := &s.matchers[i]; policy.ApplyTo == "all" || policy.ApplyTo == "exchanges" {
+		if policy := &s.matchers[i]; facts.AppliesToExchanges(policy.ApplyTo) {
 			choice.consider(policy, exchange.Name, "")
 		}
 	}

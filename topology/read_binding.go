@@ -10,7 +10,7 @@ import (
 
 var (
 	bindingFields = slices.Concat([]string{"exchange", "key", "keys", "match", "headers", "arguments"}, noteFields)
-	matchModes    = []string{"all", "any", "all-with-x", "any-with-x"}
+	matchModes    = facts.MatchModes()
 )
 
 func (r *reader) readBindings(destination fields, kind Kind, name string, vhost *vhostBuilder) {

@@ -223,13 +223,13 @@ func (c *refusalCheck) checkBinding(binding *Binding, sourceType ExchangeType) {
 			c.refuse(binding.Pos, "on a consistent-hash exchange the key is a weight, which must be a whole number from 1", `write key: "1"`)
 		}
 	}
-	if sourceType == Topic && hashWords(binding.Key) > 2 && c.version.limitsHashWords() {
+	if sourceType == Topic && c.version.limitsHashWords() && hashWords(binding.Key) > 2 {
 		c.refuse(binding.Pos, "from 4.3.5 the broker refuses a key with more than two # words", "use fewer: #.# matches the same keys as #")
 	}
 }
 
 func hashWords(key string) (count int) {
-	for word := range strings.SplitSeq(key, ".") {
+	for _, word := range facts.Words(key) {
 		if word == "#" {
 			count++
 		}

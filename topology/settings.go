@@ -2,6 +2,8 @@ package topology
 
 import (
 	"fmt"
+
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 )
 
 // Setting is an effective value and where it came from.
@@ -45,9 +47,9 @@ type Overflow string
 
 // The overflow modes.
 const (
-	DropHead         Overflow = "drop-head"
-	RejectPublish    Overflow = "reject-publish"
-	RejectPublishDLX Overflow = "reject-publish-dlx"
+	DropHead         Overflow = setting.DropHead
+	RejectPublish    Overflow = setting.RejectPublish
+	RejectPublishDLX Overflow = setting.RejectPublishDLX
 )
 
 // PolicyChoice is the outcome of matching policies against one object.

@@ -71,8 +71,8 @@ type policyBody struct {
 
 type exportedParameter struct {
 	exportedName
-	Component Kind       `json:"component"`
-	Value     policyBody `json:"value"`
+	Component Kind            `json:"component"`
+	Value     json.RawMessage `json:"value"`
 }
 
 // Definitions writes JSON that RabbitMQ imports, or loads at boot. External and built-in

@@ -133,18 +133,16 @@ func misreading(binding *topology.Binding, routesAs topology.ExchangeType, keysD
 	return mismatch{}, topology.Message{}
 }
 
-// hasConditions reports whether a binding has arguments other than the x- ones of plugins.
+// hasConditions reports whether a binding has arguments that a headers exchange would check.
 func hasConditions(binding *topology.Binding) bool {
-	for name := range binding.Arguments {
-		if !strings.HasPrefix(name, "x-") {
-			return true
-		}
-	}
-	return false
+	return len(binding.Arguments) > 0 && len(routing.NewHeaderRule(binding.Arguments).Conditions) > 0
 }
 
 func wildcardsIn(key string) (whole, partial bool) {
-	for word := range strings.SplitSeq(key, ".") {
+	if !strings.ContainsAny(key, "*#") {
+		return false, false
+	}
+	for _, word := range facts.Words(key) {
 		if word == "*" || word == "#" {
 			whole = true
 		} else if strings.ContainsAny(word, "*#") {

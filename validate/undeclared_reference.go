@@ -98,7 +98,7 @@ func checkReferences(p *pass) {
 		c.checkDeadLetterTarget(queue)
 	}
 	for _, exchange := range p.Exchanges {
-		if alternate := exchange.AlternateExchange; alternate.Set && !exchange.External && exchange.Name != "" {
+		if alternate := exchange.AlternateExchange; alternate.Set && !exchange.External && !effective.IgnoresSettings(exchange) {
 			c.refer(alternateExchange, alternate.Value, use{subject: ofExchange(exchange.Exchange), user: exchange.Name, pos: alternate.From.Pos})
 		}
 	}

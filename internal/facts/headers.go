@@ -95,6 +95,3 @@ const (
 	// MaxDelayMillis is the longest that the plugin's timer can run. It ignores a longer delay.
 	MaxDelayMillis = math.MaxUint32
 )
-
-// MatchArgument is the argument of a binding that says how a headers exchange combines its conditions.
-const MatchArgument = "x-match"

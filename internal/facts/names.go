@@ -62,3 +62,6 @@ func IsBuiltinExchange(name string) bool {
 	_, found := FindBuiltinExchange(name)
 	return found
 }
+
+// AppliesToExchanges reports whether a policy with that apply-to can match an exchange.
+func AppliesToExchanges(applyTo string) bool { return applyTo == "all" || applyTo == "exchanges" }

@@ -17,6 +17,16 @@ const (
 	QueueTypeArgument = "x-queue-type"
 )
 
+// The queue types.
+const (
+	Classic = "classic"
+	Quorum  = "quorum"
+	Stream  = "stream"
+
+	// DefaultQueueType is that of a vhost that states none.
+	DefaultQueueType = Classic
+)
+
 // TakesDefaultQueueType reports whether a queue that is declared without a type gets its vhost's default.
 // The others are classic, as no other type can serve them.
 func TakesDefaultQueueType(durable, autoDelete bool) bool { return durable && !autoDelete }

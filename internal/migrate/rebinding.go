@@ -74,7 +74,7 @@ func (q *queueMigration) removeRebindings(ctx context.Context) error {
 // echoes drops a caught message only after one that is the same in every byte has moved.
 type echoes struct {
 	mutex sync.Mutex
-	// originals counts, for each message that was caught, those like it that have moved and have no echo yet.
+	// originals counts, for each message that was caught, the equal messages that have moved. Each lets one echo be dropped.
 	originals map[fingerprint]int
 	// distrusted is set where a message can reach the queue and not the relay: by a binding that is
 	// new, or from a consistent-hash exchange. An equal message is then no duplicate.

@@ -154,7 +154,7 @@ func (l *Links) addUpstreamEnds(ctx context.Context, locator *locator) error {
 func (l *Links) addEndsOf(ctx context.Context, locator *locator, f *federation, downstream *topology.Resolved) error {
 	choices := map[object]topology.PolicyChoice{}
 	for _, x := range downstream.Exchanges {
-		if x.Name != "" && !x.Internal {
+		if effective.CanBeFederated(x) {
 			choices[object{topology.KindExchange, x.Name}] = x.Policy
 		}
 	}

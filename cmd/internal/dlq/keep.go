@@ -35,8 +35,8 @@ func (s *Source) checkCopySize() error {
 	return s.limit.refuse("A message that must stay is swapped for a copy with two more headers, for which max_length_bytes may leave no room.")
 }
 
-// nextExactBatch is nextBatch under a delivery limit: it takes no message in passing, and none
-// unless the queue would take it back.
+// nextExactBatch is nextBatch under a delivery limit. It asks for no extra messages, as putting one back
+// would cost it a delivery, and for none at all unless the queue has room for their copies.
 func (r *replay) nextExactBatch(ctx context.Context) (int64, error) {
 	left := r.result.Ready - r.result.Examined
 	if left <= 0 || r.reachedLimit() || r.copiesInARow > priorityRun {

@@ -146,7 +146,7 @@ func timeReduction(resolved *topology.Resolved, vhost *topology.Vhost, tests []*
 	}
 	gaps := map[int64]int64{}
 	collect := func(key string, value int64) int64 {
-		if key == "expires" && deletions[value] == 0 {
+		if key == setting.Expires && deletions[value] == 0 {
 			return max(value, longest+10*lasting) // it must outlast the whole stage
 		}
 		gaps[value] = gap * slowness

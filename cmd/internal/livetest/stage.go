@@ -74,7 +74,7 @@ func routingOnly(resolved *topology.Resolved) *topology.Resolved {
 		*queue = topology.Queue{Name: queue.Name, Type: topology.Classic, Durable: true}
 	}
 	vhost.OperatorPolicies = nil
-	vhost.Policies = slices.DeleteFunc(vhost.Policies, func(p *topology.Policy) bool { return p.ApplyTo != "all" && p.ApplyTo != "exchanges" })
+	vhost.Policies = slices.DeleteFunc(vhost.Policies, func(p *topology.Policy) bool { return !facts.AppliesToExchanges(p.ApplyTo) })
 	for _, policy := range vhost.Policies {
 		policy.ApplyTo = "exchanges"
 	}
@@ -83,18 +83,18 @@ func routingOnly(resolved *topology.Resolved) *topology.Resolved {
 
 // rewrite replaces the values of those settings, wherever they are given.
 func rewrite(vhost *topology.Vhost, keys []string, replace func(key string, value int64) int64) {
-	each := func(table topology.Table, prefix string) {
+	each := func(table topology.Table, nameOf func(key string) string) {
 		for _, key := range keys {
-			if value, ok := table[prefix+key].(int64); ok {
-				table[prefix+key] = replace(key, value)
+			if value, ok := table[nameOf(key)].(int64); ok {
+				table[nameOf(key)] = replace(key, value)
 			}
 		}
 	}
 	for _, queue := range vhost.Queues {
-		each(queue.Arguments, "x-")
+		each(queue.Arguments, setting.Argument)
 	}
 	for _, policy := range slices.Concat(vhost.Policies, vhost.OperatorPolicies) {
-		each(policy.Definition, "")
+		each(policy.Definition, setting.KeyOf)
 	}
 }
 

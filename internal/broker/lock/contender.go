@@ -118,7 +118,7 @@ func (c *contender) declare(name string) error {
 	}
 	defer channel.Close()
 	_, err = channel.QueueDeclare(name, false, false, true, false, amqp.Table{
-		facts.QueueTypeArgument: "classic",
+		facts.QueueTypeArgument: facts.Classic,
 		holderArgument:          describeSelf(c.w.Username()),
 		sinceArgument:           time.Now().UTC().Format(time.RFC3339),
 		tokenArgument:           c.token,

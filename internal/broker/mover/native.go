@@ -52,8 +52,8 @@ type natives struct {
 	// crashes counts those since a native message last moved. A look is due after each.
 	crashes int
 	lookDue bool
-	// pastReturned is true once a message has come that the queue never had back. A quorum queue
-	// delivers the others first, so all that follow have their deliveries ahead of them.
+	// pastReturned is true once a message has come that was never requeued. A quorum queue delivers
+	// requeued messages first, so none of those that follow has used up any delivery.
 	pastReturned bool
 }
 

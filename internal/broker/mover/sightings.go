@@ -34,8 +34,8 @@ type sightings struct {
 
 // gather takes size messages, or those that a crash has put back.
 //
-// A quorum queue delivers the messages that it has had back first, and adds more of those behind them.
-// So if any must go back, all such are taken too. The head then keeps its order.
+// A quorum queue delivers requeued messages first, in the order in which they were requeued. To put one
+// back without changing that order, all the requeued ones must be taken and put back with it.
 func (s *sightings) gather(ctx context.Context, size int64) error {
 	afterCrash := s.DeliveryLimit != nil
 	if afterCrash { // one by one, to touch no more than it must

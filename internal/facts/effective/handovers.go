@@ -52,8 +52,8 @@ func FeedersByExchange(states ...*topology.Resolved) map[string]Feeders {
 		}
 		for _, x := range vhost.Exchanges {
 			for _, to := range PossibleAlternates(x) {
-				// The default exchange ignores an alternate exchange, and one that is its own has none.
-				if x.Name != "" && x.Name != to {
+				// An exchange that is its own alternate has none.
+				if !IgnoresSettings(x) && x.Name != to {
 					edit(to, func(f *Feeders) { f.AlternateOf = append(f.AlternateOf, x.Name) })
 				}
 			}

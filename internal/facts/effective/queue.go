@@ -18,6 +18,11 @@ func DropsOldest(q *topology.QueueSettings) bool {
 	return HasLengthLimit(q) && q.Overflow.Value == topology.DropHead
 }
 
+// DeadLettersWhatItRefuses reports whether a message that the full queue turns away is also dead-lettered.
+func DeadLettersWhatItRefuses(q *topology.QueueSettings) bool {
+	return HasLengthLimit(q) && q.Overflow.Value == topology.RejectPublishDLX && q.DeadLetterExchange.Set
+}
+
 // RefusesAt is how many messages a queue with that max-length holds when it turns the next one away.
 // A quorum queue refuses only once it is over its limit.
 func RefusesAt(q *topology.QueueSettings, maxLength int64) int64 {
@@ -33,7 +38,7 @@ func Removals(q *topology.QueueSettings) []string {
 	if q.MessageTTL.Set {
 		reasons = append(reasons, facts.Expired)
 	}
-	if DropsOldest(q) || HasLengthLimit(q) && q.Overflow.Value == topology.RejectPublishDLX && q.DeadLetterExchange.Set {
+	if DropsOldest(q) || DeadLettersWhatItRefuses(q) {
 		reasons = append(reasons, facts.MaxLength)
 	}
 	if q.DeliveryLimit.Set && MayBeConsumed(q) {

@@ -26,8 +26,8 @@ type HeaderCondition struct {
 // NewHeaderRule reads a binding's arguments.
 func NewHeaderRule(arguments topology.Table) HeaderRule {
 	mode, _ := arguments[facts.MatchArgument].(string)
-	mode, withX := strings.CutSuffix(mode, "-with-x")
-	rule := HeaderRule{Any: mode == "any"}
+	anyCondition, withX := facts.ReadMatchMode(mode)
+	rule := HeaderRule{Any: anyCondition}
 	for _, name := range arguments.Keys() {
 		if name == facts.MatchArgument {
 			continue

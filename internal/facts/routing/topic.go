@@ -1,15 +1,6 @@
 package routing
 
-import "strings"
-
-// Words splits a routing key or a topic pattern. The empty string has no words;
-// elsewhere an empty word is a word.
-func Words(key string) []string {
-	if key == "" {
-		return nil
-	}
-	return strings.Split(key, ".")
-}
+import "github.com/rmqtopo/rmqtopo/internal/facts"
 
 // topicNode is a trie of topic patterns, one word to an edge.
 type topicNode struct {
@@ -22,7 +13,7 @@ type topicNode struct {
 }
 
 func (n *topicNode) insert(pattern string, binding int) {
-	for _, word := range Words(pattern) {
+	for _, word := range facts.Words(pattern) {
 		n = n.child(word)
 	}
 	n.bindings = append(n.bindings, binding)
@@ -69,7 +60,7 @@ func (n *topicNode) match(key string, found []int) []int {
 		}
 	}
 	enter(n)
-	for _, word := range Words(key) {
+	for _, word := range facts.Words(key) {
 		live, next = next, live[:0]
 		for _, node := range live {
 			if node.repeats {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 )
 
 func matchesByDefinition(pattern, key []string) bool {
@@ -36,7 +38,7 @@ func TestTrieMatchesAsEachPatternAloneWould(t *testing.T) {
 		key := draw()
 		var want []int
 		for i, pattern := range patterns {
-			if matchesByDefinition(Words(pattern), Words(key)) {
+			if matchesByDefinition(facts.Words(pattern), facts.Words(key)) {
 				want = append(want, i)
 			}
 		}

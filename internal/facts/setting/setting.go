@@ -15,6 +15,7 @@ type Setting struct {
 	// Key is the name in a policy. As a queue's argument it has x- before it.
 	Key string
 	// Field is its name in a topology file, if it has one, and Group the field that holds it, if any.
+	// Only a setting that acts on one kind of object can have a field.
 	Field, Group string
 	// Doc describes the field in the JSON Schema.
 	Doc string
@@ -115,7 +116,7 @@ const (
 	allTypes  = Classic | Quorum | Stream
 )
 
-var typeNames = []string{"classic", "quorum", "stream"}
+var typeNames = []string{facts.Classic, facts.Quorum, facts.Stream}
 
 // Has reports whether the set has the type of that name.
 func (t Types) Has(queueType string) bool {

@@ -25,6 +25,9 @@ const (
 	DelayedRetryMax      = "delayed-retry-max"
 	AlternateExchange    = "alternate-exchange"
 
+	HAMode   = "ha-mode"
+	HAParams = "ha-params"
+
 	FederationUpstream        = "federation-upstream"
 	FederationUpstreamSet     = "federation-upstream-set"
 	FederationUpstreamPattern = "federation-upstream-pattern"
@@ -37,11 +40,18 @@ const (
 	AtLeastOnce = "at-least-once"
 )
 
+// The overflow modes.
+const (
+	DropHead         = "drop-head"
+	RejectPublish    = "reject-publish"
+	RejectPublishDLX = "reject-publish-dlx"
+)
+
 var (
 	notNegative = integerIn(0, math.MaxInt64)
 	positive    = integerIn(1, math.MaxInt64)
 
-	overflowModes = []string{"drop-head", "reject-publish", "reject-publish-dlx"}
+	overflowModes = []string{DropHead, RejectPublish, RejectPublishDLX}
 	strategies    = []string{"at-most-once", AtLeastOnce}
 
 	lowestWins = Precedence{Operator: LowerWins, Classic: LowerWins, Quorum: LowerWins}
@@ -209,8 +219,8 @@ var table = []Setting{
 	},
 
 	// Where mirroring is gone, a policy that still has its keys was meant for classic queues.
-	{Key: "ha-mode", Mirroring: true, ActsOn: Queues, InPolicy: Classic, InOperatorPolicy: true, Range: OneOf("all", "exactly", "nodes"), adjust: uncheckedOnceRemoved},
-	{Key: "ha-params", Mirroring: true, ActsOn: Queues, InPolicy: Classic, InOperatorPolicy: true},
+	{Key: HAMode, Mirroring: true, ActsOn: Queues, InPolicy: Classic, InOperatorPolicy: true, Range: OneOf("all", "exactly", "nodes"), adjust: uncheckedOnceRemoved},
+	{Key: HAParams, Mirroring: true, ActsOn: Queues, InPolicy: Classic, InOperatorPolicy: true},
 	{Key: "ha-sync-mode", Mirroring: true, ActsOn: Queues, InPolicy: Classic, InOperatorPolicy: true, Range: OneOf("manual", "automatic"), adjust: uncheckedOnceRemoved},
 	{Key: "ha-sync-batch-size", Mirroring: true, ActsOn: Queues, InPolicy: Classic},
 	{Key: "ha-promote-on-shutdown", Mirroring: true, ActsOn: Queues, InPolicy: Classic},

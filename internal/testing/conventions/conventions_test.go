@@ -60,8 +60,8 @@ func copiesOfFacts(file *ast.File) (found []ast.Node) {
 			}
 		case *ast.BasicLit:
 			text, _ := strconv.Unquote(node.Value)
-			row := setting.Find(setting.KeyOf(text))
-			if factLiteral.MatchString(text) || row.Field != "" && text != row.Field {
+			// The plugins' keys are left out, as they are also the names of other things.
+			if row := setting.Find(setting.KeyOf(text)); factLiteral.MatchString(text) || row.Key != "" && (row.ActsOn == setting.Queues || row.Field != "") {
 				found = append(found, node)
 			}
 		}

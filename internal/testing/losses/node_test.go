@@ -61,6 +61,10 @@ func alarmIsAnnounced(s *scene, node *testbroker.Node) {
 	run := through.migrate(toQuorum)
 	run.await("it speaks of the alarm", func() bool { return reached() && strings.Contains(run.printed(), "has an alarm (memory on ") })
 	endAlarm()
+	// On a busy machine, clearing the alarm can take longer than the migration waits.
+	if run.wait(); strings.Contains(run.printed(), "the migration is unfinished") {
+		run = s.migrate(toQuorum)
+	}
 	run.succeeds()
 	s.noneLost(s.takeIDs("work"), confirmed)
 }

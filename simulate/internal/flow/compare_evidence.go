@@ -7,7 +7,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-// examine looks in a set, which reaches q when published to x, for messages that do not on the other side.
+// examine takes a set that reaches q when it is published to x. It looks for a member that misses q in the other network.
 func (s *side) examine(x *Exchange, set keyset.Set, q *Queue) {
 	other := s.to.Exchange(x.Name)
 	if s.effect == Gained && (other == nil || x.Name == "") {

@@ -35,7 +35,8 @@ func (n *Network) probe(x *Exchange, m keyset.Message, q *Queue) verdict {
 	p := prober{Network: n, message: m, queue: q}
 	result := p.visit(x)
 	if !result.reached {
-		// Only now is it certain that no exchange failed just for being on the way already.
+		// An exchange on a cycle can fail only because the search is already inside it. So a failure
+		// is remembered only when the whole search has failed.
 		for visited := range p.visited {
 			n.verdicts[question{visited, p.id, q}] = verdict{}
 		}

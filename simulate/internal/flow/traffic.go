@@ -66,8 +66,8 @@ type arrival struct {
 	entry *Exchange
 }
 
-// The limit on flows kept: so many, and so many more for each binding and queue. Past it a
-// queue keeps only its first few.
+// At most baseFlows are kept, plus flowsPerItem for each binding and queue. Past that limit,
+// a queue keeps only its first flowsPerItem.
 const (
 	baseFlows    = 100_000
 	flowsPerItem = 4

@@ -3,12 +3,14 @@ package findings
 import (
 	"fmt"
 	"io"
+	"slices"
 	"text/tabwriter"
 
 	"github.com/rmqtopo/rmqtopo/cmd/internal/output"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/internal/text/group"
+	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
 
@@ -28,6 +30,19 @@ func Explain(name string) (Explanation, error) {
 	if found := hazard.Find(name); found != nil {
 		e.Hazards = []*hazard.Type{found}
 		return e, nil
+	}
+	if err == nil {
+		return e, nil
+	}
+	var names []string
+	for _, rule := range slices.Concat(validate.Rules(), otherRules) {
+		names = append(names, rule.Name)
+	}
+	for _, h := range hazard.Types() {
+		names = append(names, h.Code)
+	}
+	if question := suggest.DidYouMean(name, names); question != "" {
+		return e, fmt.Errorf("there is no rule or hazard %q: %s", name, question)
 	}
 	return e, err
 }
@@ -60,11 +75,16 @@ func (e Explanation) Text(w io.Writer, palette display.Palette) {
 	}
 }
 
-// Markdown writes the manual's page of rules or, if there are none, its page of hazards.
+// Markdown writes the manual's page of rules, then its page of hazards, or just the one that has entries.
 func (e Explanation) Markdown(w io.Writer) {
 	if len(e.Rules) > 0 {
 		rulesMarkdown(w, e.Rules)
+	}
+	if len(e.Hazards) == 0 {
 		return
+	}
+	if len(e.Rules) > 0 {
+		fmt.Fprintln(w)
 	}
 	fmt.Fprint(w, "# Hazards\n\n<!-- Written by `rmqtopo explain --hazards --output markdown`; `make generate` refreshes it. -->\n\n",
 		"A hazard is a consequence of a change that `plan` shows before anything happens. If one blocks, `apply` changes nothing\n",
