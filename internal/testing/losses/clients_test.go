@@ -99,7 +99,7 @@ func (s *scene) noneLost(got, confirmed []string) (duplicates int) {
 	}
 	lost := slices.DeleteFunc(slices.Clone(confirmed), func(id string) bool { return seen[id] })
 	if len(lost) > 0 || len(confirmed) == 0 {
-		s.Errorf("%d of %d confirmed messages were lost", len(lost), len(confirmed))
+		s.Errorf("%d of %d confirmed messages were lost, such as %q", len(lost), len(confirmed), lost[:min(len(lost), 5)])
 	}
 	return len(got) - len(seen)
 }

@@ -48,10 +48,10 @@ func (s *scene) federate(moreSettings string) *scene {
 	down.link("federation-upstream", "up-"+down.vhost, `"uri": %q`+moreSettings, s.uri())
 	down.apply(fmt.Sprintf(downstreamFile, "topic")).succeeds()
 	down.awaitRunning("federation-links")
-	testbroker.Eventually(s, "the binding is copied upstream", func() bool {
-		var bindings []json.RawMessage
-		s.admin.API(s, http.MethodGet, testbroker.Path("exchanges", s.vhost, "events", "bindings", "source"), nil, &bindings)
-		return len(bindings) > 0
+	// 3.13 lists the link's binding upstream before it routes, so only a message can tell.
+	testbroker.Eventually(s, "a message crosses the link", func() bool {
+		s.publish("events", "k", numbered("probe", 1)...)
+		return down.depth("mid") > 0
 	})
 	return down
 }

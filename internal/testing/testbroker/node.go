@@ -183,3 +183,12 @@ func (n *Node) await(ctx context.Context) error {
 		return nil
 	})
 }
+
+// AwaitListed waits until [FromEnvironment] can find the node's listeners. The management API
+// may list them some seconds after they accept connections.
+func (n *Node) AwaitListed(ctx context.Context) error {
+	return awaitReady(ctx, "RabbitMQ", n.process, n.file("output"), func() error {
+		_, err := connect(ctx, n.URL, n.site.folder, map[string]string{})
+		return err
+	})
+}

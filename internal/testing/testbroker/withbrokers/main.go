@@ -65,6 +65,9 @@ func run(versions, command []string) (err error) {
 	}
 	var urls []string
 	for _, node := range nodes {
+		if err := node.AwaitListed(ctx); err != nil {
+			return err
+		}
 		fmt.Fprintf(os.Stderr, "RabbitMQ %s is up\n", node.Version)
 		urls = append(urls, node.URL)
 	}
