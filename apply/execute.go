@@ -34,6 +34,9 @@ func (s *session) applyVhost(ctx context.Context, v *vhostPlan) error {
 	if err := s.runPhase(ctx, v, phaseDeclare, phases); err != nil {
 		return err
 	}
+	if err := s.repeatIgnoredDeclarations(ctx, v); err != nil {
+		return err
+	}
 	if err := s.awaitQuorumQueues(ctx, v, existed); err != nil {
 		return err
 	}

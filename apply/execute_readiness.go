@@ -12,6 +12,27 @@ import (
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
+// repeatIgnoredDeclarations comes before anything depends on the new exchanges. One listing
+// costs less than a look at each.
+func (s *session) repeatIgnoredDeclarations(ctx context.Context, v *vhostPlan) error {
+	created := v.selected(Create, topology.KindExchange)
+	if len(created) == 0 {
+		return nil
+	}
+	state, err := s.reader.ReadListings(ctx, v.name, broker.ListExchanges)
+	if err != nil {
+		return err
+	}
+	listed := newIndex(state.Whole())
+	for _, change := range filter(created, func(c *Change) bool { return !listed.has(c.ref()) }) {
+		if err := s.writer.EnsureExchange(ctx, v.name, change.After.exchange(change.Name)); err != nil {
+			s.record(change, err)
+			return fmt.Errorf("could not %s %s: %w", change.Action, change.Subject(), err)
+		}
+	}
+	return nil
+}
+
 // awaitQuorumQueues comes before messages are routed to any queue that had none of that route. A quorum
 // queue must then be old enough to survive a crash of the broker, and not be one that did not.
 func (s *session) awaitQuorumQueues(ctx context.Context, v *vhostPlan, mayBeInUse bool) error {

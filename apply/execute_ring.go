@@ -89,7 +89,7 @@ func (s *session) reseat(ctx context.Context, v *vhostPlan, place seat) error {
 
 func (s *session) seatStandIn(ctx context.Context, v *vhostPlan, place seat) error {
 	standIn := place.standIn()
-	if err := s.writer.DeclareExchange(ctx, v.name, standIn); err != nil {
+	if err := s.writer.EnsureExchange(ctx, v.name, standIn); err != nil {
 		return fmt.Errorf("declaring exchange %q: %w", standIn.Name, err)
 	}
 	for _, b := range []*topology.Binding{

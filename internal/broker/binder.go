@@ -73,6 +73,26 @@ func (w *Writer) tryDeclareOverAMQP(ctx context.Context, vhost string, q *topolo
 	})
 }
 
+// tryDeclareRingOverAMQP is for a consistent-hash exchange. Cut short, its declaration would leave it
+// without a ring, and on Khepri its first binding would then be listed and route nothing.
+func (w *Writer) tryDeclareRingOverAMQP(ctx context.Context, vhost string, e *topology.Exchange) {
+	if e.Type != topology.ConsistentHash || len(e.Name) > facts.MaxNameBytes {
+		return
+	}
+	w.tryOverAMQP(ctx, vhost, func(channel *amqp.Channel) error {
+		return channel.ExchangeDeclare(e.Name, string(e.Type), e.Durable, e.AutoDelete, e.Internal, false, ToAMQP(e.Arguments))
+	})
+}
+
+// tryDeleteExchangeOverAMQP is for any exchange. The broker marks the name while it deletes one, and ignores
+// declarations of a marked name. A deletion that is cut short leaves the mark, until another one ends.
+func (w *Writer) tryDeleteExchangeOverAMQP(ctx context.Context, vhost, name string, ifUnused bool) {
+	if len(name) > facts.MaxNameBytes {
+		return
+	}
+	w.tryOverAMQP(ctx, vhost, func(channel *amqp.Channel) error { return channel.ExchangeDelete(name, ifUnused, false) })
+}
+
 // TryBindOverAMQP reports whether it made the binding. If not, [Writer.Bind] can, or say why not.
 //
 // A broker on Mnesia stores a binding first, and only then tells a topic or plugin exchange of

@@ -105,6 +105,7 @@ func declaring(name string, handsTo any) string {
 
 // DeclareExchange creates an exchange. Success does not prove that an existing one is equal.
 func (w *Writer) DeclareExchange(ctx context.Context, vhost string, e *topology.Exchange) error {
+	w.tryDeclareRingOverAMQP(ctx, vhost, e)
 	return w.write(ctx, &request{
 		vhost: vhost, permission: declaring(e.Name, e.Arguments[setting.AlternateExchange]),
 		body: fields{"type": e.Type, "durable": e.Durable, "auto_delete": e.AutoDelete, "internal": e.Internal, "arguments": e.Arguments},
@@ -114,8 +115,23 @@ func (w *Writer) DeclareExchange(ctx context.Context, vhost string, e *topology.
 	})
 }
 
+// EnsureExchange is [Writer.DeclareExchange], and then sees that the broker has not ignored that.
+func (w *Writer) EnsureExchange(ctx context.Context, vhost string, e *topology.Exchange) error {
+	for range 2 {
+		if err := w.DeclareExchange(ctx, vhost, e); err != nil {
+			return err
+		}
+		if _, err := w.Exchange(ctx, vhost, e.Name); !errors.Is(err, ErrNotFound) {
+			return err
+		}
+		w.tryDeleteExchangeOverAMQP(ctx, vhost, e.Name, true)
+	}
+	return errors.New("the broker ignores its declaration, as it does once a deletion of that name was cut short; deleting the name over AMQP ends that")
+}
+
 // DeleteExchange deletes an exchange, and with it its bindings in both directions.
 func (w *Writer) DeleteExchange(ctx context.Context, vhost, name string) error {
+	w.tryDeleteExchangeOverAMQP(ctx, vhost, name, false)
 	return unlessMissing(w.write(ctx, &request{vhost: vhost, permission: configuring(name), send: func(api *rabbithole.Client) error {
 		return sent(api.DeleteExchange(vhost, name))
 	}}))

@@ -134,7 +134,7 @@ func (x *exchangeMigration) declare(ctx context.Context, old bool) error {
 	if old {
 		x.current = x.before
 	}
-	return x.w.DeclareExchange(ctx, x.vhost, x.current)
+	return x.w.EnsureExchange(ctx, x.vhost, x.current)
 }
 
 func (x *exchangeMigration) isWanted(ctx context.Context) (bool, error) {

@@ -246,7 +246,7 @@ func (m *migration) declareExchanges(ctx context.Context, exchanges ...*topology
 		if m.foundExchange(exchange.Name) != nil {
 			continue
 		}
-		if err := m.w.DeclareExchange(ctx, m.vhost, exchange); err != nil {
+		if err := m.w.EnsureExchange(ctx, m.vhost, exchange); err != nil {
 			return fmt.Errorf("declaring exchange %q: %w", exchange.Name, err)
 		}
 	}

@@ -1,6 +1,7 @@
 package losses
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -43,5 +44,58 @@ func TestQuorumQueueIsNotLeftToAnHTTPRequest(t *testing.T) {
 		if !reached() || depth.Load() != 0 {
 			s.Error("the queue was not there before the request")
 		}
+	})
+}
+
+func (s *scene) hasExchange(name string) bool {
+	return s.admin.Request(s.Context(), http.MethodGet, testbroker.Path("exchanges", s.vhost, name), nil, nil) == nil
+}
+
+func TestRingIsNotLeftToAnHTTPRequest(t *testing.T) {
+	onBrokers(t, "", func(s *scene) {
+		var declared atomic.Bool
+		through, _ := s.atRequest(http.MethodPut, "/spread", func() { declared.Store(s.hasExchange("spread")) })
+		through.apply(ring("", `"1"`)).succeeds()
+		if !declared.Load() {
+			s.Error("the exchange was not there before the request")
+		}
+	})
+}
+
+func TestExchangeDeletionIsNotLeftToAnHTTPRequest(t *testing.T) {
+	onBrokers(t, "exchanges: {x: {type: direct}}", func(s *scene) {
+		var deleted atomic.Bool
+		through, _ := s.atRequest(http.MethodDelete, "/x", func() { deleted.Store(!s.hasExchange("x")) })
+		through.migrate("exchanges: {x: {type: topic}}").succeeds()
+		if !deleted.Load() {
+			s.Error("the exchange was still there at the request")
+		}
+	})
+}
+
+// markAsBeingDeleted leaves what a deletion that is cut short does.
+func (s *scene) markAsBeingDeleted(exchange string) {
+	s.Helper()
+	s.put("parameters/exchange-delete-in-progress", exchange, map[string]bool{"value": true})
+	s.put("exchanges", exchange, map[string]string{"type": "direct"})
+	if s.hasExchange(exchange) {
+		s.Fatal("the broker heeds the declaration")
+	}
+}
+
+func TestExchangeWhoseDeletionWasCutShortIsDeclaredAgain(t *testing.T) {
+	const file = "exchanges: {x: {type: %s}}\nqueues: {q: {bindings: [{exchange: x, key: k}]}}"
+	onBrokers(t, "", func(s *scene) {
+		s.markAsBeingDeleted("x")
+		s.apply(fmt.Sprintf(file, "direct"), "--no-lock").fails("ignores its declaration")
+		s.apply(fmt.Sprintf(file, "direct")).succeeds()
+
+		through, reached := s.atRequest(http.MethodPut, "/x", func() { s.markAsBeingDeleted("x") })
+		through.migrate(fmt.Sprintf(file, "topic")).succeeds()
+		if !reached() {
+			s.Error("the name was not marked")
+		}
+		confirmed := s.publish("x", "k", numbered("m", 3)...)
+		s.noneLost(s.takeIDs("q"), confirmed)
 	})
 }
