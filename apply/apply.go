@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -87,6 +88,9 @@ type session struct {
 func run(ctx context.Context, connection Connection, options Options, vhostNames []string, madeFor *Cluster,
 	makePlan func(context.Context, planner) ([]*vhostPlan, error),
 ) (*Result, error) {
+	if options.NoLock && options.Allow.DisconnectClients {
+		return nil, errors.New("--disconnect-clients needs the lock, by which another apply tells a running one's fence from a killed one's: leave out --no-lock")
+	}
 	writer, err := broker.NewWriter(broker.Config(connection))
 	if err != nil {
 		return nil, err
@@ -94,7 +98,7 @@ func run(ctx context.Context, connection Connection, options Options, vhostNames
 	ctx, stop := context.WithCancelCause(ctx)
 	s := &session{
 		Options: options, writer: writer, stop: stop,
-		planner:  planner{reader: writer.Reader, counter: &counter{reader: writer.Reader, writer: writer, amqpOptional: options.NoLock}, started: time.Now()},
+		planner:  planner{reader: writer.Reader, counter: &counter{reader: writer.Reader, writer: writer, amqpOptional: options.NoLock}, started: time.Now(), allowed: options.Allow},
 		releases: map[string]func(){}, outcomes: map[changeKey]error{},
 	}
 	defer s.close()

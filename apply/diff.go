@@ -38,6 +38,18 @@ type vhostPlan struct {
 	links *links.Links
 	// seats are the bindings that each destination of a consistent-hash exchange is left with.
 	seats map[seat][]*topology.Binding
+	// renames gives the new name of each queue that is to be renamed. In before, its bindings have that
+	// name already. unrenamed is then the vhost as it is.
+	renames   map[string]string
+	unrenamed *index
+	// leftOut are the changes that are not targeted, and whole is after with those too.
+	leftOut   []*Change
+	isLeftOut map[ref]bool
+	whole     *topology.Vhost
+	// largestGroup is the most queues that one of the new migrations must empty together.
+	largestGroup int
+	// fence is nil unless the vhost is shut.
+	fence *migrate.Fence
 	// comparison is made on first use.
 	comparison *comparison
 }
@@ -66,9 +78,11 @@ func Diff(old, updated *topology.Topology) *Plan {
 
 func diffFiles(desired, before *index) *vhostPlan {
 	v := &vhostPlan{name: desired.vhost.Name, version: cmp.Or(desired.vhost.Version, topology.DefaultVersion()), desired: desired, before: before}
+	v.setRenames(v.declaredRenames())
+	before = v.before
 	v.diffDeclared()
 	for _, r := range before.named {
-		if before.manages(r) && !desired.has(r) {
+		if before.manages(r) && !desired.has(r) && !v.isRenamed(r) {
 			v.add(Delete, r, before.object(r, v.version), nil)
 		}
 	}
@@ -78,9 +92,10 @@ func diffFiles(desired, before *index) *vhostPlan {
 		}
 	}
 	slices.SortFunc(v.changes, compareChanges)
+	v.after = withExternals(desired, before)
 	v.assessOffline()
 	// From here on, only the two vhosts are read.
-	v.after, before.vhost = withExternals(desired, before), withExternals(before, desired)
+	before.vhost = withExternals(before, desired)
 	return v
 }
 
@@ -103,6 +118,7 @@ func (v *vhostPlan) diffDeclared() {
 			v.addBinding(Create, binding)
 		}
 	}
+	v.addRenames()
 }
 
 // differenceIn is the change that takes an object from its present form to its declared one.

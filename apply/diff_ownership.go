@@ -12,6 +12,8 @@ func (v *vhostPlan) diffLive(prune bool) {
 	v.diffDeclared()
 	unfinished := v.unfinished()
 	v.resume(unfinished)
+	v.resumeHeld(v.desired.manages)
+	resumed := byRef(filter(v.changes, func(c *Change) bool { return c.Resumes }))
 	// What the broker or a connection owns is neither deleted nor listed.
 	owned := missingVhost(v.name, v.version)
 	if v.state != nil {
@@ -20,7 +22,7 @@ func (v *vhostPlan) diffLive(prune bool) {
 	untouchable := func(r ref) bool { return owned.manages(r) && !v.desired.has(r) }
 	var undeclared []ref
 	for _, r := range v.before.named {
-		if !v.desired.has(r) && !untouchable(r) {
+		if !v.desired.has(r) && !untouchable(r) && !v.isRenamed(r) && resumed[r] == nil {
 			undeclared = append(undeclared, r)
 		}
 	}
@@ -40,7 +42,7 @@ func (v *vhostPlan) diffLive(prune bool) {
 		spared[policyMarker] = "an apply that was writing policies did not finish; run it again"
 	}
 	for r := range unfinished {
-		if !v.desired.manages(r) {
+		if resumed[r] == nil {
 			spared[r] = "its migration is unfinished; apply the file that declares it, with --migrate"
 			if v.desired.has(r) { // an external object, which is otherwise not listed
 				undeclared = append(undeclared, r)
@@ -71,7 +73,8 @@ func (v *vhostPlan) diffExtraBindings(pruned map[ref]bool, untouchable func(ref)
 		source, destination := sourceOf(binding), destinationOf(binding)
 		declared := v.desired.bindings[binding.ID()] != nil
 		// A binding on an object of the broker or of a live connection is not listed, unless the file binds to that source too.
-		hidden := untouchable(source) && !named[source.name] || untouchable(destination) || !v.before.has(source) || !v.before.has(destination)
+		hasEnds := v.before.has(source) && (v.before.has(destination) || v.oldNameOf(destination) != "")
+		hidden := untouchable(source) && !named[source.name] || untouchable(destination) || !hasEnds
 		knowsSource := v.desired.has(source) || named[source.name]
 		switch {
 		case declared:

@@ -119,6 +119,9 @@ func (v *vhostPlan) findTightenings() map[*Change][]tightening {
 			if replacement := replaced[queueRef(queue.Name)]; replacement != nil && change.Action == Delete {
 				queue = replacement.After.queue(queue.Name)
 			}
+			if name := v.renames[queue.Name]; name != "" && change.Action == Delete {
+				queue = v.queueAfter(name)
+			}
 			if effective.MayHavePolicy(reach.ForQueue(queue)) {
 				queues = append(queues, queue)
 			}

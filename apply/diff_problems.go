@@ -31,7 +31,7 @@ func (v *vhostPlan) problems(overview *broker.Overview) topology.Problems {
 	liveDefault = cmp.Or(v.desired.vhost.DefaultQueueType, liveDefault)
 	for _, change := range v.changes {
 		switch {
-		case change.After == nil:
+		case change.After == nil, change.Resumes && !v.desired.manages(change.ref()):
 		case change.Kind == topology.KindQueue:
 			queue := v.desired.queue(change.Name)
 			if queue.TypeImplied && facts.TakesDefaultQueueType(queue.Durable, queue.AutoDelete) && queue.Type != liveDefault {

@@ -23,7 +23,7 @@ func (v *vhostPlan) project() {
 	changed := byRef(filter(v.changes, func(c *Change) bool { return c.Kind != topology.KindBinding }))
 	for _, r := range v.before.named {
 		if changed[r] == nil {
-			v.keep(r, v.before)
+			v.keep(r)
 		}
 	}
 	unbound := map[topology.BindingID]bool{}
@@ -47,8 +47,9 @@ func (v *vhostPlan) project() {
 }
 
 // keep adds an object to the projection, as the file declares it if it does.
-func (v *vhostPlan) keep(r ref, from *index) {
-	if v.desired.manages(r) {
+func (v *vhostPlan) keep(r ref) {
+	from := v.before
+	if v.desired.manages(r) && !v.isLeftOut[r] {
 		from = v.desired
 	}
 	from.models[r].addTo(v.after)
@@ -68,7 +69,7 @@ func (v *vhostPlan) keepChanged(change *Change) {
 	case topology.KindBinding:
 		v.keepBinding(change.binding())
 	default:
-		v.keep(change.ref(), v.desired)
+		v.keep(change.ref())
 	}
 }
 
@@ -130,4 +131,10 @@ func (v *vhostPlan) projectCascades(taken map[ref]bool) {
 			v.restores = append(v.restores, v.bindingChange(Create, binding))
 		}
 	}
+}
+
+// queueAfter gives a queue of the projection as it is sent to the broker.
+func (v *vhostPlan) queueAfter(name string) *topology.Queue {
+	queue := v.after.Queues[slices.IndexFunc(v.after.Queues, func(q *topology.Queue) bool { return q.Name == name })]
+	return queueObject(queue, v.version).queue(name)
 }

@@ -31,10 +31,23 @@ func (v *vhostPlan) resume(unfinished map[ref]bool) {
 	if len(unfinished) == 0 {
 		return
 	}
-	v.changes = filter(v.changes, func(c *Change) bool { return !unfinished[c.ref()] })
+	v.changes = filter(v.changes, func(c *Change) bool { return !unfinished[c.ref()] || c.renames() })
 	for r := range unfinished {
 		if v.desired.manages(r) {
 			change := v.differenceIn(r)
+			change.Resumes = true
+			v.changes = append(v.changes, change)
+		}
+	}
+}
+
+// resumeHeld plans the release of each queue that is held still for one of ours, whoever declares it.
+func (v *vhostPlan) resumeHeld(isOurs func(ref) bool) {
+	planned := byRef(v.changes)
+	for _, migration := range v.migrations {
+		held := ref{migration.Kind, migration.Name}
+		if migration.HeldFor != "" && planned[held] == nil && isOurs(ref{migration.HeldForKind, migration.HeldFor}) {
+			change := v.newChange(Replace, held, v.before.object(held, v.version), v.before.object(held, v.version))
 			change.Resumes = true
 			v.changes = append(v.changes, change)
 		}

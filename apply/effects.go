@@ -45,10 +45,25 @@ type comparison struct {
 
 func (v *vhostPlan) compared() *comparison {
 	if v.comparison == nil {
-		before, after := topology.Resolve(v.before.vhost), topology.Resolve(v.after)
-		v.comparison = &comparison{before, after, simulate.Diff(before, after)}
+		before, after := topology.Resolve(v.beforeWithNewNames()), topology.Resolve(v.after)
+		routes := simulate.Diff(before, after)
+		routes.DeadLettering = v.withoutRenamedRoutes(routes.DeadLettering)
+		v.comparison = &comparison{before, after, routes}
 	}
 	return v.comparison
+}
+
+// withoutRenamedRoutes drops each pair in which dead letters leave an old name and reach the new one.
+func (v *vhostPlan) withoutRenamedRoutes(routes []simulate.DeadLetterChange) []simulate.DeadLetterChange {
+	if len(v.renames) == 0 {
+		return routes
+	}
+	pair := func(lost, gained simulate.DeadLetterChange) bool {
+		return lost.Effect == simulate.EffectLost && gained.Effect == simulate.EffectGained && lost.From == gained.From && v.renames[lost.Queue] == gained.Queue
+	}
+	return slices.DeleteFunc(slices.Clone(routes), func(route simulate.DeadLetterChange) bool {
+		return slices.ContainsFunc(routes, func(other simulate.DeadLetterChange) bool { return pair(route, other) || pair(other, route) })
+	})
 }
 
 func canChangeSettings(change *Change) bool { return isPolicy(change.Kind) || change.Action == Replace }

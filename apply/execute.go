@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/rmqtopo/rmqtopo/internal/migrate"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 )
 
@@ -56,6 +55,9 @@ func (s *session) applyVhost(ctx context.Context, v *vhostPlan) error {
 // runPhase starts nothing after a failure, but lets what is under way finish.
 func (s *session) runPhase(ctx context.Context, v *vhostPlan, p phase, phases map[phase][]*Change) error {
 	changes := phases[p]
+	if p == phaseReplaceQueues {
+		return s.migrateQueues(ctx, v, changes)
+	}
 	var group errgroup.Group
 	var failed atomic.Bool
 	// Workers last for the phase: a new goroutine for each request spends much of its time growing its stack.
@@ -67,7 +69,7 @@ func (s *session) runPhase(ctx context.Context, v *vhostPlan, p phase, phases ma
 				if next >= len(changes) {
 					break
 				}
-				if err := s.attempt(ctx, v, changes[next]); err != nil {
+				if err := s.conclude(ctx, v, changes[next], s.write(ctx, v, changes[next])); err != nil {
 					failed.Store(true)
 					return err
 				}
@@ -81,16 +83,15 @@ func (s *session) runPhase(ctx context.Context, v *vhostPlan, p phase, phases ma
 	return context.Cause(ctx)
 }
 
-// attempt makes one change, and records how that went.
-func (s *session) attempt(ctx context.Context, v *vhostPlan, change *Change) error {
-	err := s.write(ctx, v, change)
+// conclude records how a change went, and returns the error for the user.
+func (s *session) conclude(ctx context.Context, v *vhostPlan, change *Change, err error) error {
 	if err != nil && ctx.Err() != nil {
 		s.record(change, fmt.Errorf("cut short, so it may or may not have been made: %w", err))
 		return context.Cause(ctx)
 	}
 	s.record(change, err)
 	if err != nil {
-		return fmt.Errorf("could not %s %s: %w", change.Action, change.Subject(), err)
+		return fmt.Errorf("could not %s %s: %w", change.verb(), change.Subject(), err)
 	}
 	if change.Action == Delete {
 		for _, binding := range v.before.bindingsOn(change.ref()) {
@@ -106,13 +107,6 @@ func (s *session) write(ctx context.Context, v *vhostPlan, c *Change) error {
 		return writer.remove(ctx, s, v, c)
 	}
 	return writer.put(ctx, s, v, c)
-}
-
-func (s *session) migrationOptions(c *Change) migrate.Options {
-	return migrate.Options{
-		Allowances: s.Allow,
-		Progress:   func(p migrate.Progress) { s.report(Progress{Change: c, Note: p.String(), Notice: p.Notice}) },
-	}
 }
 
 // readBack is needed because the broker answers a declaration that it ignores with success.

@@ -75,11 +75,22 @@ const (
 
 // acquire allows for a vhost that another apply is creating just now, which only an administrator sees.
 func (s *session) acquire(ctx context.Context, vhosts []string, patience time.Duration) (*lock.Held, error) {
+	triedAgain := false
 	for deadline := time.Now().Add(patience); ; {
 		held, err := lock.Acquire(ctx, s.writer, vhosts, lock.Options{
 			Timeout: s.LockTimeout,
 			Waiting: func(holder *lock.HeldError) { s.notice("waiting: " + holder.Error()) },
 		})
+		if errors.Is(err, broker.ErrConnectionLimit) {
+			wasShut, fenceErr := s.awaitOpenVhosts(ctx, vhosts)
+			if fenceErr != nil {
+				return nil, fenceErr
+			}
+			if wasShut || !triedAgain { // a fence may have been lifted just now
+				triedAgain = true
+				continue
+			}
+		}
 		if !errors.Is(err, broker.ErrVhostRefused) || !facts.HasTag(s.tags, facts.Administrator) || time.Now().After(deadline) {
 			return held, err
 		}
@@ -103,7 +114,7 @@ func withLockAdvice(err error) error {
 // that is locked has shown that it is there.
 func (s *session) checkAMQP(ctx context.Context, v *vhostPlan) error {
 	needy := slices.IndexFunc(v.changes, func(c *Change) bool {
-		return c.Action == Replace || c.Action == Delete && c.Kind == topology.KindQueue && !hazard.MayLose(s.Allow, c.Name)
+		return c.migrates() || c.Action == Delete && c.Kind == topology.KindQueue && !hazard.MayLose(s.Allow, c.Name)
 	})
 	if s.releases[v.name] != nil || s.NoLock && needy < 0 {
 		return nil

@@ -131,8 +131,8 @@ func (s *session) bindingsTouched(v *vhostPlan, c *Change, deleted map[ref]*Chan
 		if b := c.binding(); deleted[sourceOf(b)] == nil && deleted[destinationOf(b)] == nil {
 			return []*topology.Binding{b}
 		}
-	case c.Action == Replace:
-		return slices.Concat(touched, v.before.bindingsOn(c.ref()), []*topology.Binding{between(migrate.SampleName, migrate.SampleName)})
+	case c.migrates():
+		return slices.Concat(touched, cmp.Or(v.unrenamed, v.before).bindingsOn(c.ref()), []*topology.Binding{between(migrate.SampleName, migrate.SampleName)})
 	}
 	return touched
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
+	"github.com/rmqtopo/rmqtopo/internal/migrate"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -49,7 +50,7 @@ func (s *session) awaitQuorumQueues(ctx context.Context, v *vhostPlan, mayBeInUs
 	}
 	checked, unfinished := map[string]bool{}, v.unfinished()
 	for _, change := range v.selected(Create, topology.KindBinding) {
-		to := destinationOf(change.binding())
+		to := destinationOf(v.beforeRenames(change.binding()))
 		queue := v.before.queue(to.name)
 		if to.kind != topology.KindQueue || queue == nil || queue.Type != topology.Quorum || checked[to.name] || unfinished[to] {
 			continue
@@ -109,8 +110,8 @@ func (s *session) checkLimits(ctx context.Context, v *vhostPlan) error {
 func (s *session) checkQueueLimit(ctx context.Context, v *vhostPlan) error {
 	needed := len(v.selected(Create, topology.KindQueue))
 	purpose := ""
-	if slices.ContainsFunc(v.selected(Replace, topology.KindQueue), func(c *Change) bool { return !c.Resumes }) {
-		needed, purpose = needed+2, ", two of them to hold a migration's messages"
+	if holding := v.largestGroup * migrate.HoldingQueues; holding > 0 {
+		needed, purpose = needed+holding, fmt.Sprintf(", %s of them to hold a migration's messages", display.Number(holding))
 	}
 	if needed == 0 {
 		return nil
@@ -133,12 +134,12 @@ func (s *session) checkQueueLimit(ctx context.Context, v *vhostPlan) error {
 // checkConnectionLimit opens as many connections as the plan can need at once, beside the lock's.
 // The shared one stays open.
 func (s *session) checkConnectionLimit(ctx context.Context, v *vhostPlan) error {
-	needed := 0
+	needed := migrate.Connections(v.largestGroup, s.Allow)
 	for _, change := range v.changes {
 		switch {
 		case change.Kind != topology.KindQueue:
-		case change.Action == Replace:
-			needed = 2 // a move or a watch, and AMQP 1.0 or a probe
+		case change.migrates():
+			needed = max(needed, migrate.Connections(1, s.Allow))
 		case change.Action == Delete && change.Before.Type == string(topology.Quorum) && !hazard.MayLose(s.Allow, change.Name):
 			needed = max(needed, 1)
 		}

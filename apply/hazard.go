@@ -18,6 +18,8 @@ type checkedChange struct {
 var declarationChecks = []hazard.Check[checkedChange]{
 	{Type: hazard.UnfinishedMigration, Find: checkedChange.findUnfinishedMigration},
 	{Type: hazard.Replacement, Find: checkedChange.findReplacement},
+	{Type: hazard.Rename, Find: checkedChange.findRename},
+	{Type: hazard.RenameTarget, Find: checkedChange.findRenameTarget},
 	{Type: hazard.Redeclare406, Find: checkedChange.findRefusedRedeclaration},
 	{Type: hazard.Bindings, Find: checkedChange.findBindings},
 }
@@ -50,7 +52,8 @@ var checks = slices.Concat(declarationChecks, []hazard.Check[checkedChange]{
 // assessOffline gives the replacements the hazards that need no broker.
 func (v *vhostPlan) assessOffline() {
 	e := &evidence{vhostPlan: v}
-	for _, change := range v.selected(Replace, topology.KindExchange, topology.KindQueue) {
+	for _, change := range filter(v.changes, (*Change).migrates) {
+		change.PolicyInstead = v.policyInstead(change)
 		change.Hazards = hazard.Run(declarationChecks, checkedChange{e, change})
 	}
 }
@@ -70,6 +73,7 @@ func (p planner) assess(ctx context.Context, v *vhostPlan) error {
 func (e *evidence) assess(observed observations) {
 	e.addObservations(observed)
 	for _, change := range e.changes {
+		change.PolicyInstead = e.policyInstead(change)
 		found := hazard.Run(checks, checkedChange{e, change})
 		change.Hazards = hazard.Ordered(append(found, e.migrationHazards(change)...))
 	}
@@ -78,7 +82,7 @@ func (e *evidence) assess(observed observations) {
 
 func (e *evidence) migrationHazards(change *Change) []Hazard {
 	switch {
-	case change.Action != Replace:
+	case !change.migrates():
 		return nil
 	case change.Kind == topology.KindQueue:
 		return e.migration.Queue(change.Name)

@@ -114,7 +114,7 @@ func (c *counter) countMessages(ctx context.Context, v *vhostPlan, wanted counts
 
 func (v *vhostPlan) holdsBackDeadLetters(queue string) bool {
 	before := v.compared().before
-	return slices.ContainsFunc(effective.Possible(before.Queue(queue), before.Version), func(q *topology.QueueSettings) bool { return q.AtLeastOnce.Value })
+	return effective.MayHoldBack(before.Queue(queue), before.Version)
 }
 
 func (c *counter) loadsNow(ctx context.Context, vhost string, queues []string) (map[string]load, error) {

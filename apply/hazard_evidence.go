@@ -1,8 +1,10 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
@@ -35,13 +37,15 @@ type observations struct {
 	loads map[string]load
 	migrate.Surroundings
 	// tags are those of the account that applies, and nil in a plan, which another account may carry out.
-	tags []string
+	tags    []string
+	allowed Allowances
+	clients *migrate.Clients
 }
 
 func newEvidence(v *vhostPlan) *evidence {
 	v.tightenings = v.findTightenings()
 	e := &evidence{vhostPlan: v, cutRoutes: v.findCutRoutes(), remainingUses: v.findRemainingUses(), harmsHoldingQueues: v.changesAgainstHoldingQueues()}
-	if len(v.selected(Replace, topology.KindExchange, topology.KindQueue)) == 0 {
+	if !slices.ContainsFunc(v.changes, (*Change).migrates) {
 		return e
 	}
 	during := *v.after
@@ -60,7 +64,7 @@ func (e *evidence) countsWanted() countsWanted {
 	for _, change := range e.changes {
 		// A migration and a prune count again for themselves, and do no harm if they then stop.
 		if change.Kind == topology.KindQueue && change.Before != nil {
-			limitsBytes := change.Action == Replace && effective.LimitsOf(e.duringReplacements.Queue(change.Name), e.version).MaxBytes.Set
+			limitsBytes := change.migrates() && effective.LimitsOf(e.duringReplacements.Queue(cmp.Or(change.RenamedTo, change.Name)), e.version).MaxBytes.Set
 			wanted.add(change.Name, precision{withBytes: limitsBytes})
 		}
 		wanted.addTightenings(e.tightenings[change])
@@ -72,12 +76,15 @@ func (e *evidence) countsWanted() countsWanted {
 }
 
 func (p planner) observe(ctx context.Context, e *evidence) (observed observations, err error) {
-	observed.tags = p.tags
+	observed.tags, observed.allowed = p.tags, p.allowed
 	if observed.loads, err = p.counter.loads(ctx, e.vhostPlan, e.countsWanted(), p.started); err != nil {
 		return observed, fmt.Errorf("counting the messages at stake: %w", err)
 	}
 	if e.duringReplacements != nil {
 		if observed.Surroundings, err = migrate.ReadSurroundings(ctx, p.reader, e.name); err != nil {
+			return observed, err
+		}
+		if observed.clients, err = migrate.ReadClients(ctx, p.reader, e.name); err != nil {
 			return observed, err
 		}
 	}
@@ -97,6 +104,7 @@ func (e *evidence) addObservations(observed observations) {
 	}
 	forMigration := migrate.Evidence{
 		Live: e.state, After: e.duringReplacements, Unfinished: e.migrations, Surroundings: observed.Surroundings, Tags: observed.tags,
+		Allowed: observed.allowed, Renames: e.renames, Clients: observed.clients,
 		Counts: map[string]broker.Counts{}, Consumers: map[string]int{}, Bytes: map[string]int64{},
 	}
 	for name, l := range observed.loads {
@@ -107,4 +115,7 @@ func (e *evidence) addObservations(observed observations) {
 		}
 	}
 	e.migration = migrate.NewChecker(forMigration)
+	for _, change := range filter(e.changes, func(c *Change) bool { return c.migrates() && !c.Resumes }) {
+		e.largestGroup = max(e.largestGroup, e.migration.QueuesAtOnce(change.Kind, change.Name))
+	}
 }

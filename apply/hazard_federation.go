@@ -83,7 +83,7 @@ func (c checkedChange) findFederatedRemoval(r *hazard.Report) {
 		return
 	}
 	if c.Kind == topology.KindQueue {
-		if c.Action == Replace && c.links.Federation(c.federation.policies.Queue(c.before.queue(c.Name)).Policy).Linked {
+		if c.migrates() && c.links.Federation(c.federation.policies.Queue(c.before.queue(c.Name)).Policy).Linked {
 			r.BlockLoss(c.Name, "it is federated, and its links send to it by name, so what they bring during the swap is lost; take its federation policy off for the migration")
 		}
 		return

@@ -39,6 +39,8 @@ func (c checkedChange) findLinkEnds(r *hazard.Report) {
 	}
 	for _, end := range c.links.EndsAt(c.Kind, c.Name) {
 		switch {
+		case c.renames():
+			r.BlockLoss(c.Name, "it %s, which would go on using the old name; point that to the new one first", end.Role)
 		case c.Action == Delete: // This comes only from a saved plan, as pruning spares an end.
 			r.BlockLoss(c.Name, "it %s; plan again", end.Role)
 		case end.Harm == "":

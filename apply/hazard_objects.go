@@ -2,18 +2,22 @@ package apply
 
 import (
 	"fmt"
-	"maps"
+	"slices"
 	"strings"
 
-	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
+	"github.com/rmqtopo/rmqtopo/internal/migrate"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 func (c checkedChange) findUnfinishedMigration(r *hazard.Report) {
-	if c.Resumes {
+	switch {
+	case !c.Resumes:
+	case c.Before.equal(c.After) && slices.ContainsFunc(c.migrations, func(u migrate.Unfinished) bool { return u.HeldFor != "" && u.Name == c.Name && u.Kind == c.Kind }):
+		r.Block("an earlier apply was holding %s still and did not finish", c.ref())
+	default:
 		r.Block("an earlier apply began to replace %s and did not finish", c.ref())
 	}
 }
@@ -29,10 +33,30 @@ func (c checkedChange) findReplacement(r *hazard.Report) {
 		return
 	}
 	advice := ""
-	if c.policyCouldDo(c.Change) {
+	if c.PolicyInstead != nil {
 		advice = "; a policy could make this change in place"
 	}
 	r.Block("%s cannot change in place, so the %s must be replaced%s", fieldNames(c.Fields()), c.Kind, advice)
+}
+
+func (c checkedChange) findRename(r *hazard.Report) {
+	if c.renames() {
+		bindings := display.Count(len(c.unrenamed.bindingsOn(c.ref())), "binding")
+		r.Block("its messages and its %s move to %s before it is deleted", bindings, queueRef(c.RenamedTo))
+	}
+}
+
+func (c checkedChange) findRenameTarget(r *hazard.Report) {
+	if !c.renames() {
+		return
+	}
+	target := queueRef(c.RenamedTo)
+	if slices.ContainsFunc(c.changes, func(other *Change) bool { return other.ref() == target && other.startsReplacement() }) {
+		r.Block("%s exists in another form; apply its replacement first, without renamed_from", target)
+	}
+	if !c.Resumes && len(c.unrenamed.bindingsOn(target)) > 0 && len(c.unrenamed.bindingsOn(c.ref())) > 0 {
+		r.Warn("%s is bound already, so a message that was routed to both will be there twice", target)
+	}
 }
 
 func (c checkedChange) findRefusedRedeclaration(r *hazard.Report) {
@@ -82,28 +106,6 @@ func (v *vhostPlan) brokerCompares(change *Change, field string) bool {
 	return change.Kind == topology.KindQueue && change.After.queue(change.Name).ComparesArgument(field, v.version)
 }
 
-// policyCouldDo tries it: the old object under a policy of the changed values must run as
-// the new one would. A policy cannot, for one, raise a TTL that an argument sets.
-func (v *vhostPlan) policyCouldDo(change *Change) bool {
-	valuesUnder := func(object *Object, policies ...*topology.Policy) effective.Values {
-		prepared := effective.NewPolicies(v.version, policies, nil)
-		if change.Kind == topology.KindExchange {
-			return effective.OfExchange(prepared.Exchange(object.exchange(change.Name)))
-		}
-		return effective.OfQueue(prepared.Queue(object.queue(change.Name)))
-	}
-	wanted := valuesUnder(change.After)
-	policy := &topology.Policy{ApplyTo: "all", Definition: topology.Table{}}
-	for _, field := range change.Fields() {
-		key := setting.KeyOf(field.Name)
-		if _, known := wanted[key]; !known || field.After == nil || !v.brokerCompares(change, field.Name) {
-			return false
-		}
-		policy.Definition[key] = field.After
-	}
-	return maps.EqualFunc(valuesUnder(change.Before, policy), wanted, func(a, b effective.Value) bool { return topology.EqualValues(a.Value, b.Value) })
-}
-
 // findInvalidForm holds even if lint is skipped: the old object must not go when the new one cannot come.
 func (c checkedChange) findInvalidForm(r *hazard.Report) {
 	if c.Action != Replace {
@@ -129,7 +131,7 @@ func (c checkedChange) whyNotEmpty() string {
 }
 
 func (c checkedChange) findDeletedMessages(r *hazard.Report) {
-	if c.Kind == topology.KindQueue && c.Action == Delete && c.whyNotEmpty() != "" {
+	if c.Kind == topology.KindQueue && c.Action == Delete && !c.renames() && c.whyNotEmpty() != "" {
 		r.BlockLoss(c.Name, "%s", c.whyNotEmpty())
 	}
 }
@@ -139,9 +141,9 @@ func (c checkedChange) findMessagesAtStake(r *hazard.Report) {
 		return
 	}
 	switch l := c.loads[c.Name]; {
-	case c.Action == Replace && (l.Messages > 0 || l.consumers > 0):
+	case c.migrates() && (l.Messages > 0 || l.consumers > 0):
 		r.Warn("it has %s", l)
-	case c.Action == Delete && c.whyNotEmpty() == "" && !l.consumersCounted:
+	case !c.migrates() && c.Action == Delete && c.whyNotEmpty() == "" && !l.consumersCounted:
 		r.Warn("it has %s; apply counts them, and does not delete a queue that has any", l)
 	}
 }

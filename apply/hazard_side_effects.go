@@ -73,7 +73,8 @@ func (u remainingUse) describe() string {
 }
 
 func (v *vhostPlan) findRemainingUses() map[*Change][]remainingUse {
-	deleted := byRef(v.selected(Delete, topology.KindExchange, topology.KindQueue))
+	// A rename has a hazard of its own for this.
+	deleted := byRef(filter(v.changes, func(c *Change) bool { return c.deletesQueueOrExchange() && !c.renames() }))
 	if len(deleted) == 0 {
 		return nil
 	}

@@ -41,7 +41,7 @@ func (bindingWriter) phase(s *schedule, c *Change) phase {
 		return phaseWithItsEnd
 	case c.Action == Delete:
 		return phaseUnbind
-	case destination.Resumes:
+	case s.awaitsMigration(c.binding()):
 		return phaseBindResumed
 	case source.Action == Replace:
 		return phaseBindFromReplaced
@@ -53,7 +53,19 @@ func (bindingWriter) phase(s *schedule, c *Change) phase {
 }
 
 func (bindingWriter) put(ctx context.Context, s *session, v *vhostPlan, c *Change) error {
-	return s.bind(ctx, v, c.binding())
+	if v.awaitsMigration(c.binding()) {
+		return s.bind(ctx, v, c.binding())
+	}
+	return s.bind(ctx, v, v.beforeRenames(c.binding()))
+}
+
+// awaitsMigration reports whether the binding's destination is in a migration that this plan resumes, and so may be missing.
+func (v *vhostPlan) awaitsMigration(binding *topology.Binding) bool {
+	if len(v.migrations) == 0 {
+		return false
+	}
+	destination := destinationOf(v.beforeRenames(binding))
+	return slices.ContainsFunc(v.changes, func(c *Change) bool { return c.Resumes && c.ref() == destination })
 }
 
 func (bindingWriter) remove(ctx context.Context, s *session, v *vhostPlan, c *Change) error {

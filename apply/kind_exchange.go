@@ -61,7 +61,10 @@ func (exchangeWriter) put(ctx context.Context, s *session, v *vhostPlan, c *Chan
 		return s.writer.DeclareExchange(ctx, v.name, exchange)
 	}
 	outgoing := filter(v.after.Bindings, func(b *topology.Binding) bool { return b.Source == c.Name })
-	return migrate.ReplaceExchange(ctx, s.writer, v.name, exchange, outgoing, s.migrationOptions(c))
+	for i, binding := range outgoing {
+		outgoing[i] = v.beforeRenames(binding)
+	}
+	return migrate.ReplaceExchange(ctx, s.writer, v.name, exchange, outgoing, s.migrationOptions(func(string) *Change { return c }))
 }
 
 func (exchangeWriter) remove(ctx context.Context, s *session, v *vhostPlan, c *Change) error {

@@ -9,7 +9,6 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
-	"github.com/rmqtopo/rmqtopo/internal/migrate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -56,21 +55,19 @@ func keepDeliveryLimit(change *Change, declared *topology.Queue, version topolog
 type queueWriter struct{}
 
 func (queueWriter) phase(_ *schedule, c *Change) phase {
-	switch c.Action {
-	case Create:
+	switch {
+	case c.Action == Create:
 		return phaseDeclare
-	case Replace:
+	case c.migrates():
 		return phaseReplaceQueues
 	default:
 		return phaseDeleteQueues
 	}
 }
 
+// put only creates. The replacements go to [session.migrateQueues] together.
 func (queueWriter) put(ctx context.Context, s *session, v *vhostPlan, c *Change) error {
-	if c.Action == Create {
-		return s.writer.DeclareQueue(ctx, v.name, c.After.queue(c.Name))
-	}
-	return migrate.ReplaceQueue(ctx, s.writer, v.name, c.After.queue(c.Name), s.migrationOptions(c))
+	return s.writer.DeclareQueue(ctx, v.name, c.After.queue(c.Name))
 }
 
 // remove leaves the queue bound to the last. Unbound, one that turns out to be in use would have missed messages.

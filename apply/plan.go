@@ -1,6 +1,9 @@
 package apply
 
 import (
+	"cmp"
+	"time"
+
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -17,6 +20,10 @@ type Plan struct {
 	Changes []*Change `json:"changes"`
 	// Unmanaged is what the topology does not declare and the plan leaves alone.
 	Unmanaged []Unmanaged `json:"unmanaged"`
+	// LeftOut are the changes that [PlanOptions].Targets pass over.
+	LeftOut []Outcome `json:"left_out,omitempty"`
+	// Fences keep every client out of their vhosts just now.
+	Fences []Fence `json:"fences,omitempty"`
 	Effects
 	// Vhosts has an entry for every vhost that was compared. A plan from [ReadPlan] has none.
 	Vhosts []Transition `json:"-"`
@@ -29,6 +36,24 @@ type Plan struct {
 // does not exist is empty. Neither may be changed.
 type Transition struct {
 	Before, After *topology.Vhost
+	// Whole is After with the changes that are left out too.
+	Whole *topology.Vhost
+}
+
+// Fence is a limit of 0 connections that an apply with DisconnectClients has set. Unless that is
+// still running, it was killed, and the vhost is shut until another apply with Migrate opens it.
+type Fence struct {
+	Vhost string    `json:"vhost"`
+	Since time.Time `json:"since"`
+}
+
+// SuggestedPolicy would make a change in place, were the object's declaration left as it is.
+type SuggestedPolicy struct {
+	Name       string         `json:"name"`
+	Pattern    string         `json:"pattern"`
+	ApplyTo    string         `json:"apply_to"`
+	Priority   float64        `json:"priority"`
+	Definition topology.Table `json:"definition"`
 }
 
 // Action is what a change does to its object.
@@ -51,9 +76,14 @@ type Change struct {
 	// Before is nil for Create, and After for Delete.
 	Before *Object `json:"before"`
 	After  *Object `json:"after"`
-	// Resumes marks a replacement that an earlier apply began. Before may then equal After.
-	Resumes bool     `json:"resumes,omitempty"`
-	Hazards []Hazard `json:"hazards"`
+	// Resumes marks a replacement or a rename that an earlier apply began. Before may then equal After.
+	Resumes bool `json:"resumes,omitempty"`
+	// RenamedTo is set on a queue that is deleted once its messages and bindings have moved to that one.
+	// The plan's changes of bindings then have the new name.
+	RenamedTo string `json:"renamed_to,omitempty"`
+	// PolicyInstead is set on some replacements.
+	PolicyInstead *SuggestedPolicy `json:"policy_instead,omitempty"`
+	Hazards       []Hazard         `json:"hazards"`
 }
 
 // Unmanaged names an object that the plan leaves alone.
@@ -69,7 +99,7 @@ type Unmanaged struct {
 // `rmqtopo explain CODE` describes it. If it Blocks, an apply is refused unless its Flag is allowed.
 type Hazard = hazard.Hazard
 
-// Allowances lift the hazards that block: Migrate, CancelConsumers, and DataLoss for the queues that it names.
+// Allowances lift the hazards that block: Migrate, CancelConsumers, DisconnectClients, and DataLoss for the queues that it names.
 type Allowances = hazard.Allowances
 
 // Blockers returns the hazards for which an apply with these allowances would be refused.
@@ -88,7 +118,13 @@ func newPlan(cluster *Cluster, vhosts []*vhostPlan) *Plan {
 			plan.Changes = append(plan.Changes, kindOf(change.Kind).withoutSecrets(change))
 		}
 		plan.Unmanaged = append(plan.Unmanaged, v.unmanaged...)
-		plan.Vhosts = append(plan.Vhosts, Transition{v.before.vhost, v.after})
+		for _, change := range v.leftOut {
+			plan.LeftOut = append(plan.LeftOut, change.outcome())
+		}
+		if v.fence != nil {
+			plan.Fences = append(plan.Fences, Fence{v.name, v.fence.Since})
+		}
+		plan.Vhosts = append(plan.Vhosts, Transition{cmp.Or(v.unrenamed, v.before).vhost, v.after, cmp.Or(v.whole, v.after)})
 		if len(v.changes) > 0 {
 			plan.inputs = append(plan.inputs, v.inputs())
 		}

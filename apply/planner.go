@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/migrate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -35,6 +36,8 @@ type Connection struct {
 type PlanOptions struct {
 	// Prune deletes unmanaged objects within the topology's prune bounds.
 	Prune bool
+	// Targets, if any, limit the plan to the objects of those names and what they need. Only * is special in them.
+	Targets []string
 }
 
 // NewPlan compares a topology with a broker. It only reads, and needs no permission beyond
@@ -77,7 +80,8 @@ type planner struct {
 	// started is the moment that no count may be older than.
 	started time.Time
 	// tags are those of the account that applies, and nil in a plan, which another account may carry out.
-	tags []string
+	tags    []string
+	allowed Allowances
 }
 
 // vhostsAtOnce is small because reading one vhost takes seven requests.
@@ -105,7 +109,7 @@ func (p planner) planAll(ctx context.Context, desired *topology.Topology, option
 		return nil, all
 	}
 	slices.SortFunc(vhosts, func(a, b *vhostPlan) int { return cmp.Compare(a.name, b.name) })
-	return vhosts, nil
+	return vhosts, checkTargets(options.Targets, vhosts)
 }
 
 // read starts a vhost's plan with the broker's side.
@@ -121,6 +125,9 @@ func (p planner) read(ctx context.Context, name string) (*vhostPlan, error) {
 	v := &vhostPlan{name: name, version: overview.Version, before: missingVhost(name, overview.Version)}
 	if state == nil {
 		return v, nil
+	}
+	if v.fence, err = migrate.FenceOf(ctx, p.reader, state); err != nil {
+		return nil, err
 	}
 	return v, v.setState(state)
 }
@@ -143,6 +150,9 @@ func (p planner) plan(ctx context.Context, desired *topology.Vhost, options Plan
 	if problems := v.diffUntilStable(options.Prune, overview); len(problems) > 0 {
 		return nil, problems
 	}
+	if len(options.Targets) > 0 {
+		v.narrow(options.Targets)
+	}
 	return v, p.assess(ctx, v)
 }
 
@@ -150,6 +160,7 @@ func (p planner) plan(ctx context.Context, desired *topology.Vhost, options Plan
 // protects nothing from pruning, so each one found calls for another round. Otherwise the next plan
 // would have more to prune.
 func (v *vhostPlan) diffUntilStable(prune bool, overview *broker.Overview) topology.Problems {
+	v.setRenames(v.declaredRenames())
 	start := *v
 	for {
 		v.diffLive(prune)

@@ -17,7 +17,7 @@ type Result struct {
 	NotTried []Outcome `json:"not_tried"`
 }
 
-// Outcome names a change in a [Result].
+// Outcome names a change in a [Result], or one that a plan leaves out.
 type Outcome struct {
 	Action Action        `json:"action"`
 	Kind   topology.Kind `json:"kind"`
@@ -68,11 +68,15 @@ func (c *Change) key() changeKey {
 	return key
 }
 
+func (c *Change) outcome() Outcome {
+	return Outcome{Action: c.Action, Kind: c.Kind, Vhost: c.Vhost, Name: c.Name}
+}
+
 // newResult takes a nil error for done, and no entry for not tried.
 func newResult(plan *Plan, outcomes map[changeKey]error) *Result {
 	result := &Result{plan, []Outcome{}, []Outcome{}, []Outcome{}}
 	for _, change := range plan.Changes {
-		outcome := Outcome{Action: change.Action, Kind: change.Kind, Vhost: change.Vhost, Name: change.Name}
+		outcome := change.outcome()
 		switch err, tried := outcomes[change.key()]; {
 		case !tried:
 			result.NotTried = append(result.NotTried, outcome)

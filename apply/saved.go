@@ -65,10 +65,13 @@ func (v *vhostPlan) inputs() vhostInputs {
 	return inputs
 }
 
-// refersTo gives a binding's ends, or the exchanges that an object hands messages to.
+// refersTo gives a binding's ends, a queue's new name, or the exchanges that an object hands messages to.
 func (c *Change) refersTo() []ref {
 	if c.Kind == topology.KindBinding {
 		return []ref{sourceOf(c.binding()), destinationOf(c.binding())}
+	}
+	if c.renames() {
+		return []ref{queueRef(c.RenamedTo)}
 	}
 	var refs []ref
 	for _, key := range []string{setting.Argument(setting.DeadLetterExchange), setting.DeadLetterExchange, setting.AlternateExchange} {
@@ -139,13 +142,16 @@ func (p *Plan) validate() error {
 
 func (c *Change) wellFormed() bool {
 	k := kindOf(c.Kind)
+	if c.renames() && c.Action != Delete {
+		return false
+	}
 	switch c.Action {
 	case Create:
 		return c.Before == nil && c.After != nil && k.complete(c.After)
 	case Update, Replace:
 		return c.Before != nil && c.After != nil && k.complete(c.After) && c.Action == k.onDifference
 	case Delete:
-		return c.Before != nil && c.After == nil && k.complete(c.Before) && k.deletable
+		return c.Before != nil && c.After == nil && k.complete(c.Before) && k.deletable && (!c.renames() || c.Kind == topology.KindQueue)
 	default:
 		return false
 	}

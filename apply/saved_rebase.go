@@ -35,13 +35,14 @@ func (v *vhostPlan) rebase(reviewed []*Change, inputs vhostInputs, unfinished ma
 	for _, pinned := range inputs.ReliesOn {
 		pins[ref{pinned.Kind, pinned.Name}] = pinned.Object
 	}
+	v.setRenames(renamesAmong(filter(reviewed, func(c *Change) bool { return v.before.has(c.ref()) })))
 	var stale []string
 	for _, change := range reviewed {
 		current := v.before.current(change)
 		if k := kindOf(change.Kind); k.lacksSecrets(change.Before) {
 			current = k.masked(current)
 		}
-		resumes := change.Action == Replace && unfinished[change.ref()]
+		resumes := change.migrates() && unfinished[change.ref()]
 		switch {
 		case resumes && (current.equal(change.Before) || current.equal(change.After)):
 		case current.equal(change.After):
@@ -52,7 +53,7 @@ func (v *vhostPlan) rebase(reviewed []*Change, inputs vhostInputs, unfinished ma
 			stale = append(stale, describeDrift(change.Subject(), change.Before, current))
 		}
 		fresh := v.newChange(change.Action, change.ref(), current, change.After)
-		fresh.Resumes = resumes
+		fresh.Resumes, fresh.RenamedTo = resumes, change.RenamedTo
 		v.changes = append(v.changes, fresh)
 		for _, r := range change.refersTo() {
 			if was, is := pins[r], v.before.object(r, v.version); was != nil && !was.equal(is) {
@@ -62,6 +63,10 @@ func (v *vhostPlan) rebase(reviewed []*Change, inputs vhostInputs, unfinished ma
 		}
 	}
 	v.removeScaffolding(reviewed)
+	v.resumeHeld(func(r ref) bool {
+		return slices.ContainsFunc(reviewed, func(c *Change) bool { return c.ref() == r || c.renames() && queueRef(c.RenamedTo) == r })
+	})
+	stale = append(stale, v.missingNewNames()...)
 	stale = append(stale, v.unreviewedBindings()...)
 	if len(stale) > 0 {
 		return &StaleError{v.name, stale}
@@ -79,7 +84,7 @@ func (v *vhostPlan) removeScaffolding(reviewed []*Change) {
 		switch {
 		case change.Kind == topology.KindBinding:
 			scaffolding = exchangeRef(seatOf(change.binding()).standIn().Name)
-		case !isPolicy(change.Kind) && change.Action != Replace:
+		case !isPolicy(change.Kind) && !change.migrates():
 			continue
 		}
 		if !v.before.has(scaffolding) || planned[scaffolding] != nil {
@@ -109,6 +114,16 @@ func fieldNames(fields []Field) string {
 		names[i] = field.Name
 	}
 	return display.Names(names)
+}
+
+func (v *vhostPlan) missingNewNames() (stale []string) {
+	planned := byRef(v.changes)
+	for _, change := range filter(v.changes, (*Change).renames) {
+		if r := queueRef(change.RenamedTo); !v.before.has(r) && planned[r] == nil {
+			stale = append(stale, r.String()+" has been deleted")
+		}
+	}
+	return stale
 }
 
 // unreviewedBindings finds those that would go with a deleted object and are not in the plan.

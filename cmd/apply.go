@@ -34,6 +34,7 @@ If a hazard is not allowed by its flag, nothing is changed. After a failure, run
 		Example: `  rmqtopo apply --url https://rabbit.example.com:15671
   rmqtopo apply --plan release.plan --yes --lock-timeout 5m
   rmqtopo apply --migrate --cancel-consumers
+  rmqtopo apply --migrate --disconnect-clients --target 'billing*'
   rmqtopo apply --prune --allow-data-loss orders.old`,
 		RunE: func(command *cobra.Command, paths []string) error {
 			ctx, stop := interruptible(command)
@@ -48,6 +49,7 @@ If a hazard is not allowed by its flag, nothing is changed. After a failure, run
 	flags.StringVar(&o.savedPlan, "plan", "", "carry out the plan that plan --out saved in this `file`")
 	flags.BoolVar(&o.allow.Migrate, "migrate", false, "replace queues and exchanges, keeping their messages and bindings")
 	flags.BoolVar(&o.allow.CancelConsumers, "cancel-consumers", false, "replace a queue that has consumers")
+	flags.BoolVar(&o.allow.DisconnectClients, "disconnect-clients", false, "keep every other client out of the vhost for the instant of a swap; implies --cancel-consumers")
 	flags.StringArrayVar(&o.allow.DataLoss, "allow-data-loss", nil, "allow the messages of this `queue` to be discarded (repeatable)")
 	flags.DurationVar(&o.lockTimeout, "lock-timeout", 0, "how long to wait for another apply to finish")
 	flags.BoolVar(&o.noLock, "no-lock", false, "go without the lock, where only the management port is reachable")
@@ -68,7 +70,7 @@ type applyRun struct {
 func (r *applyRun) run(ctx context.Context) error {
 	meter := &renderplan.Meter{Out: r.err, Terminal: r.errIsTerminal}
 	result, err := r.start(ctx, apply.Options{
-		PlanOptions: apply.PlanOptions{Prune: r.prune}, Allow: r.allow, LockTimeout: r.lockTimeout, NoLock: r.noLock,
+		PlanOptions: r.options(), Allow: r.allow, LockTimeout: r.lockTimeout, NoLock: r.noLock,
 		Approve: func(plan *apply.Plan) error { return r.approve(ctx, plan) }, Progress: meter.Show,
 	})
 	meter.Clear()
@@ -98,8 +100,8 @@ func (r *applyRun) start(ctx context.Context, options apply.Options) (_ *apply.R
 		}
 		return apply.Apply(ctx, connection, r.desired, options)
 	}
-	if len(r.paths) > 0 || r.input.vhost != "" || len(r.input.variables) > 0 {
-		return nil, errors.New("--plan carries out a saved plan as it is, so it takes no files, --vhost or --var")
+	if len(r.paths) > 0 || r.input.vhost != "" || len(r.input.variables) > 0 || len(r.targets) > 0 {
+		return nil, errors.New("--plan carries out a saved plan as it is, so it takes no files, --vhost, --var or --target")
 	}
 	if r.prune {
 		r.notice("--prune adds nothing to a saved plan")

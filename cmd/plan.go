@@ -21,6 +21,11 @@ type planFlags struct {
 	broker   brokerFlags
 	prune    bool
 	skipLint bool
+	targets  []string
+}
+
+func (f *planFlags) options() apply.PlanOptions {
+	return apply.PlanOptions{Prune: f.prune, Targets: f.targets}
 }
 
 func (f *planFlags) add(command *cobra.Command) {
@@ -28,6 +33,8 @@ func (f *planFlags) add(command *cobra.Command) {
 	f.broker.add(command)
 	command.Flags().BoolVar(&f.prune, "prune", false, "delete unmanaged objects within the file's prune bounds")
 	command.Flags().BoolVar(&f.skipLint, "skip-lint", false, "go ahead in spite of lint errors and failing tests")
+	command.Flags().StringArrayVar(&f.targets, "target", nil, "only the changes to objects whose names match this `glob`, with what they need (repeatable)")
+	completeFlag(command, "target", f.input.completeNames(topology.KindQueue))
 }
 
 type planOptions struct {
@@ -46,6 +53,7 @@ stop or start reaching each queue. It only reads, so a read-only account will do
 if there are changes and also lint errors, or tests that would fail after them.`,
 		Example: `  rmqtopo plan --url https://rabbit.example.com:15671
   rmqtopo plan topology/ --prune --out release.plan
+  rmqtopo plan --target 'billing*'
   rmqtopo plan --detailed-exitcode --output json
   rmqtopo plan --fail-on-lost-routes --output markdown`,
 		RunE: func(command *cobra.Command, paths []string) error { return o.run(command, s, paths) },
@@ -61,7 +69,7 @@ func (o *planOptions) run(command *cobra.Command, s *streams, paths []string) er
 	if err != nil {
 		return err
 	}
-	plan, err := apply.NewPlan(command.Context(), apply.Connection(o.broker.config()), desired, apply.PlanOptions{Prune: o.prune})
+	plan, err := apply.NewPlan(command.Context(), apply.Connection(o.broker.config()), desired, o.options())
 	if err != nil {
 		return showPlanningProblems(s, err)
 	}

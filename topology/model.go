@@ -161,6 +161,8 @@ type Queue struct {
 	// Consumed says whether applications consume from the queue; nil if the input is silent.
 	Consumed *bool
 	Alert    Alert
+	// RenamedFrom is the queue's earlier name. If the broker still has that queue, its messages and bindings move here.
+	RenamedFrom string
 }
 
 // Alert holds the thresholds of a queue that keeps dead letters. Nil means not stated.

@@ -22,7 +22,7 @@ var (
 	// ownFields make no sense as defaults.
 	ownFields      = []string{"bindings", "external", "description"}
 	exchangeFields = slices.Concat(exchangeSettingFields, ownFields)
-	queueFields    = slices.Concat(queueSettingFields, ownFields)
+	queueFields    = slices.Concat(queueSettingFields, ownFields, []string{renamedFromField})
 
 	deadLetterFields = append(fieldsOf(namedDeadLetterSettings), "queue")
 	alertFields      = []string{"max_messages", "max_per_minute", "for"}

@@ -34,6 +34,8 @@ func (r *reader) readQueueSettings(settings fields, queue *Queue, at *yaml.Node)
 		case "consumed":
 			queue.Consumed = new(bool)
 			r.readFlag(e, queue.Consumed, &queue.Declaration)
+		case renamedFromField:
+			r.readRenamedFrom(e, queue)
 		case "alert":
 			queue.Alert = r.readAlert(e)
 		case "extra_bindings":

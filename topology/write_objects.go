@@ -120,6 +120,9 @@ func (w *objectWriter) queues() *yaml.Node {
 	all := blockMapping()
 	for _, queue := range sortedByName(queues, func(q *Queue) string { return q.Name }) {
 		m := blockMapping()
+		if queue.RenamedFrom != "" {
+			m.add(renamedFromField, textNode(queue.RenamedFrom))
+		}
 		w.writeQueueSettings(m, queue)
 		m.addNotes(&queue.Declaration)
 		w.addBindings(m, objectName{KindQueue, queue.Name}, queue.KeepExtraBindings)

@@ -89,12 +89,17 @@ func (w *Writer) amqpAddress(ctx context.Context) (*url.URL, error) {
 }
 
 // openSocket does the TLS handshake too, so that [verbatim] can sit between that and the library.
-func (c *client) openSocket(ctx context.Context, address *url.URL) (net.Conn, error) {
+func (c *client) openSocket(ctx context.Context, address *url.URL, vhost string) (*socket, error) {
 	dialer := &net.Dialer{Timeout: c.timeout}
+	dial := dialer.DialContext
 	if address.Scheme == "amqps" {
-		return (&tls.Dialer{NetDialer: dialer, Config: c.tls}).DialContext(ctx, "tcp", address.Host)
+		dial = (&tls.Dialer{NetDialer: dialer, Config: c.tls}).DialContext
 	}
-	return dialer.DialContext(ctx, "tcp", address.Host)
+	connection, err := dial(ctx, "tcp", address.Host)
+	if err != nil {
+		return nil, err
+	}
+	return c.sockets.add(connection, vhost), nil
 }
 
 func (c *client) dial(ctx context.Context, address *url.URL, vhost string, options AMQPOptions) (*amqp.Connection, error) {
@@ -122,7 +127,7 @@ var (
 )
 
 func (c *client) handshake(ctx context.Context, address *url.URL, vhost string, options AMQPOptions) (*amqp.Connection, error) {
-	socket, err := c.openSocket(ctx, address)
+	socket, err := c.openSocket(ctx, address, vhost)
 	if err != nil {
 		return nil, err
 	}
@@ -133,6 +138,7 @@ func (c *client) handshake(ctx context.Context, address *url.URL, vhost string, 
 	}
 	properties := amqp.NewConnectionProperties()
 	properties.SetClientConnectionName(cmp.Or(options.Name, "rmqtopo"))
+	properties[socketProperty] = socket.id
 	wrapped := verbatim.NewAMQP091(socket)
 	connection, err := amqp.Open(wrapped, amqp.Config{
 		SASL: []amqp.Authentication{new(c.amqpLogin())}, Vhost: vhost, Properties: properties, Locale: "en_US",

@@ -18,16 +18,22 @@ type AMQP10 struct {
 	*amqp10.Session
 	connection *amqp10.Conn
 	address    string
+	// sessions are those that [AMQP10.BeginAnother] has begun. giveBack is set on a connection from a [Reserve].
+	sessions []*amqp10.Session
+	giveBack func()
 }
 
 // DialAMQP10 connects to a vhost. The context bounds only the dialling.
 func (w *Writer) DialAMQP10(ctx context.Context, vhost, name string) (*AMQP10, error) {
+	if reserve := w.reserve.Load(); reserve != nil {
+		return reserve.beginAMQP10(ctx)
+	}
 	address, err := w.amqpAddress(ctx)
 	if err != nil {
 		return nil, err
 	}
 	a := &AMQP10{address: address.String()}
-	socket, err := w.client.openSocket(ctx, address)
+	socket, err := w.client.openSocket(ctx, address, vhost)
 	if err != nil {
 		return nil, a.Explain(ctx, err)
 	}
@@ -37,7 +43,7 @@ func (w *Writer) DialAMQP10(ctx context.Context, vhost, name string) (*AMQP10, e
 	login := w.client.amqpLogin()
 	a.connection, err = amqp10.NewConn(limited, verbatim.NewAMQP10(socket), &amqp10.ConnOptions{
 		SASLType: amqp10.SASLTypePlain(login.Username, login.Password), HostName: "vhost:" + vhost,
-		ContainerID: name, Properties: map[string]any{"connection_name": name},
+		ContainerID: name, Properties: map[string]any{"connection_name": name, socketProperty: socket.id},
 	})
 	if err == nil {
 		a.Session, err = a.connection.NewSession(limited, nil)
@@ -52,11 +58,20 @@ func (w *Writer) DialAMQP10(ctx context.Context, vhost, name string) (*AMQP10, e
 // BeginAnother goes on in a new session, and leaves the links of the last one as they are.
 func (a *AMQP10) BeginAnother(ctx context.Context) (err error) {
 	a.Session, err = a.connection.NewSession(ctx, nil)
+	if err == nil {
+		a.sessions = append(a.sessions, a.Session)
+	}
 	return a.Explain(ctx, err)
 }
 
 // Close puts back what has not been settled.
-func (a *AMQP10) Close() { _ = a.connection.Close() }
+func (a *AMQP10) Close() {
+	if a.giveBack != nil {
+		a.giveBack()
+		return
+	}
+	_ = a.connection.Close()
+}
 
 // Explain makes a [ConnectionError] of any error that is not the broker's refusal.
 func (a *AMQP10) Explain(ctx context.Context, err error) error {

@@ -20,6 +20,8 @@ type Counts struct {
 	Known bool
 	// Messages is the total: ready, unacknowledged, and dead letters that are held back.
 	Messages, Ready, Unacked int64
+	// Exclusive is true if they go when one connection does.
+	Exclusive bool
 }
 
 func withTotals() url.Values {

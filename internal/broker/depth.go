@@ -88,6 +88,11 @@ func (e *SilentQueueError) Error() string {
 		"If none is, and the broker's log says that its member \"was not found on this node\", it was lost in a crash just after it was declared: delete it", e.Queue)
 }
 
+func isSilence(err error) bool {
+	_, silent := errors.AsType[*SilentQueueError](err)
+	return silent
+}
+
 // CheckQueueAnswers returns a [SilentQueueError] unless the quorum queue has a leader. Nothing that
 // the broker lists shows that, so it subscribes with no credit, which takes no message. An account
 // that may not read the queue learns nothing, and gets no error.
@@ -116,28 +121,28 @@ func awaitingAnswer(ctx context.Context, queue string) (context.Context, context
 }
 
 func (w *Writer) subscribeOverAMQP091(ctx context.Context, vhost, name string) error {
-	connection, err := w.DialAMQP(ctx, vhost, AMQPOptions{Name: "rmqtopo probe"})
+	return w.WithAMQP(ctx, vhost, "rmqtopo probe", func(connection *amqp.Connection) error {
+		ctx, cancel := awaitingAnswer(ctx, name)
+		defer cancel()
+		return runOn(ctx, connection, func(connection *amqp.Connection) error { return subscribeWithoutCredit(connection, name) })
+	})
+}
+
+func subscribeWithoutCredit(connection *amqp.Connection, name string) error {
+	channel, err := connection.Channel()
 	if err != nil {
 		return err
 	}
-	defer func() { _ = connection.CloseDeadline(time.Now().Add(hangUpGrace)) }()
-	ctx, cancel := awaitingAnswer(ctx, name)
-	defer cancel()
-	return runOn(ctx, connection, func(connection *amqp.Connection) error {
-		channel, err := connection.Channel()
-		if err != nil {
-			return err
-		}
-		const consumer = "rmqtopo-probe"
-		_, err = channel.Consume(name, consumer, false, false, false, false, amqp.Table{"x-credit": amqp.Table{"credit": int64(0), "drain": false}})
-		switch {
-		case IsAMQP(err, amqp.AccessRefused):
-			return nil
-		case IsAMQP(err, amqp.NotFound):
-			return errors.Join(fmt.Errorf("queue %q: %w", name, ErrNotFound), err)
-		case err != nil:
-			return err
-		}
-		return channel.Cancel(consumer, false)
-	})
+	defer channel.Close()
+	const consumer = "rmqtopo-probe"
+	_, err = channel.Consume(name, consumer, false, false, false, false, amqp.Table{"x-credit": amqp.Table{"credit": int64(0), "drain": false}})
+	switch {
+	case IsAMQP(err, amqp.AccessRefused):
+		return nil
+	case IsAMQP(err, amqp.NotFound):
+		return errors.Join(fmt.Errorf("queue %q: %w", name, ErrNotFound), err)
+	case err != nil:
+		return err
+	}
+	return channel.Cancel(consumer, false)
 }

@@ -55,3 +55,38 @@ func (r *Reader) ReportingQueues(ctx context.Context, vhost string) (map[string]
 	}
 	return reporting, nil
 }
+
+// AllNodesRun reports whether the vhost is running on every node of the cluster.
+func (r *Reader) AllNodesRun(ctx context.Context, vhost string) (bool, error) {
+	listed, err := r.findVhost(ctx, vhost)
+	if listed == nil {
+		return false, err
+	}
+	for _, state := range listed.NodeStates {
+		if string(state) != `"running"` {
+			return false, nil
+		}
+	}
+	return len(listed.NodeStates) > 0, nil
+}
+
+type wireQueueMembers struct {
+	Members []string `json:"members"`
+}
+
+func (wireQueueMembers) complete() bool { return true }
+
+// OutlivesANode reports whether a quorum queue keeps a majority of its members when any one node dies.
+func (r *Reader) OutlivesANode(ctx context.Context, vhost, name string) (bool, error) {
+	reply, err := getOne[wireQueueMembers](ctx, r.client, &request{
+		vhost: vhost, query: withoutStatistics(),
+		send: func(api *rabbithole.Client) error { return sent(api.GetQueue(vhost, name)) },
+	})
+	if err != nil {
+		return false, fmt.Errorf("reading queue %q: %w", name, err)
+	}
+	if len(reply.Members) < 3 {
+		return false, nil
+	}
+	return r.AllNodesRun(ctx, vhost)
+}

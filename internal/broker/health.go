@@ -50,31 +50,6 @@ func (r *Reader) CheckAlarms(ctx context.Context) error {
 	})
 }
 
-type wireLimits struct {
-	Value struct {
-		MaxQueues *int64 `json:"max-queues"`
-	} `json:"value"`
-}
-
-func (wireLimits) complete() bool { return true }
-
-// MaxQueues returns the most queues that the vhost may have, if it has such a limit.
-func (r *Reader) MaxQueues(ctx context.Context, vhost string) (limit int64, limited bool, err error) {
-	listed, err := getList[wireLimits](ctx, r.client, &request{
-		vhost: vhost,
-		send:  func(api *rabbithole.Client) error { return sent(api.GetVhostLimits(vhost)) },
-	})
-	if err != nil {
-		return 0, false, fmt.Errorf("reading the limits of vhost %q: %w", vhost, err)
-	}
-	for _, limits := range listed {
-		if most := limits.Value.MaxQueues; most != nil && *most >= 0 {
-			return *most, true, nil
-		}
-	}
-	return 0, false, nil
-}
-
 type wireConnection struct {
 	Protocol string `json:"protocol"`
 }

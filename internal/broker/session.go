@@ -16,6 +16,9 @@ const hangUpGrace = 3 * time.Second
 // connection is cut shortly after ctx ends. If the connection breaks, the error is a
 // [ConnectionError], which [Retry] repeats.
 func (w *Writer) WithAMQP(ctx context.Context, vhost, name string, work func(*amqp.Connection) error) error {
+	if reserve := w.reserve.Load(); reserve != nil {
+		return reserve.withAMQP(ctx, work)
+	}
 	connection, err := w.DialAMQP(ctx, vhost, AMQPOptions{Name: name})
 	if err != nil {
 		return err
@@ -60,6 +63,8 @@ func runOn(ctx context.Context, connection *amqp.Connection, work func(*amqp.Con
 		return nil
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
+	case isSilence(err):
+		return err
 	case connection.IsClosed(), brokenSocket(err):
 		return &ConnectionError{address, err}
 	}

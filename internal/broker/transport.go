@@ -31,6 +31,8 @@ type request struct {
 	send  func(*rabbithole.Client) error
 	query url.Values
 	body  any
+	// reason is passed on to a client whose connection the request closes.
+	reason string
 	// uninterrupted lets a request that has begun run on for a moment when its context ends.
 	uninterrupted bool
 	// What a 401 is explained with.
@@ -41,6 +43,7 @@ type request struct {
 type client struct {
 	settings
 	transport *http.Transport
+	sockets   *sockets
 }
 
 func newClient(config Config) (*client, error) {
@@ -53,7 +56,7 @@ func newClient(config Config) (*client, error) {
 		TLSClientConfig:     settings.tls.Clone(),
 		MaxIdleConnsPerHost: 2 * Workers,
 		IdleConnTimeout:     idleLimit,
-	}}, nil
+	}, newSockets()}, nil
 }
 
 // once makes one attempt at a request, and returns the whole body of a successful reply.
@@ -95,6 +98,9 @@ func (c *client) exchange(out *http.Request, r *request) ([]byte, error) {
 	out.Close = false
 	if r.query != nil {
 		out.URL.RawQuery = r.query.Encode()
+	}
+	if r.reason != "" {
+		out.Header.Set("X-Reason", r.reason)
 	}
 	if r.body != nil {
 		body, err := json.Marshal(r.body)

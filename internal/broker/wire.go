@@ -135,7 +135,7 @@ func (w wireQueue) counts() Counts {
 	if w.Messages == nil || slices.Contains([]string{"down", "minority", "crashed", "stopped", "timeout", "noproc"}, w.State) {
 		return Counts{}
 	}
-	return Counts{Known: true, Messages: *w.Messages, Ready: w.Ready, Unacked: w.Unacked}
+	return Counts{Known: true, Messages: *w.Messages, Ready: w.Ready, Unacked: w.Unacked, Exclusive: w.Exclusive}
 }
 
 // ownedByBroker recognises what the broker or one of its plugins declares for itself.

@@ -24,6 +24,7 @@ type Writer struct {
 	prefersAMQP atomic.Bool
 	// probing lets one [Writer.CheckQueueAnswers] run at a time, as each takes a connection.
 	probing sync.Mutex
+	reserve atomic.Pointer[Reserve]
 }
 
 // NewWriter checks the settings and reads their files. It does not connect.

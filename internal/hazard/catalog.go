@@ -9,7 +9,8 @@ var catalog = []*Type{
 	Stream, AutoDelete, Alarm, Consumers, Uncounted, BacklogOverLimit, BacklogBytes,
 	BacklogExpires, TTLRestarts, DefaultExchangePublisher, DefaultExchangeDeadLetters, OperatorPolicy, MessagesConverted, UndeclaredPublishers,
 	DeadLettersInGap, AlternateInGap, ExclusiveBindings, BindingInvalid, AlternateExchange, AlternateCopies, PublishersInterrupted,
-	BindingUnreadable, ExchangeTypeUnknown, PolicyTie, NeedsPolicymaker,
+	BindingUnreadable, ExchangeTypeUnknown, PolicyTie, NeedsPolicymaker, HeldStill, ClientsDisconnected, DisconnectDiscards, NeedsAdministrator,
+	Rename, RenameTarget, OldNameInUse,
 	LinkEnd, Federated, FederationRestarts, FederationStops, LinksUnread,
 }
 
@@ -21,11 +22,11 @@ var (
 	}
 	Replacement = &Type{
 		Code: "replacement", Topic: Changes, Blocks: true, Flag: MigrateFlag,
-		Doc: "The broker cannot make this change in place. The message names the fields that force it, and says if a policy could do instead.",
+		Doc: "The broker cannot make this change in place. The message names the fields that force it. Where a policy could do instead, the plan prints it.",
 	}
 	Redeclare406 = &Type{
 		Code: "redeclare-406", Topic: Changes,
-		Doc: "Applications that declare the object with its old arguments will be refused. Deploy them first.",
+		Doc: "Applications that declare the object with its old arguments will be refused, as are those that declare the new ones before the change. Use a policy, or a new name with `renamed_from`.",
 	}
 	DataLoss = &Type{
 		Code: "data-loss", Topic: Changes, Blocks: true, Flag: DataLossFlag,
@@ -33,7 +34,8 @@ var (
 	}
 	Bindings = &Type{
 		Code: "bindings", Topic: Changes,
-		Doc: "These bindings go with a deleted or replaced object. A migration puts back those that stay.",
+		Doc:    "These bindings go with a deleted or replaced object. A migration puts back those that stay.",
+		OfMany: "the broker deletes their bindings with them; the migration puts back those that stay",
 	}
 	Invalid = &Type{
 		Code: "invalid", Topic: Changes, Blocks: true,
@@ -124,12 +126,12 @@ var (
 		Doc: "The TTL of the messages in the backlog starts again in the new queue.",
 	}
 	DefaultExchangePublisher = &Type{
-		Code: "default-exchange-publisher", Topic: QueueMigration, Blocks: true, Flag: DataLossFlag,
-		Doc: "A declared publisher reaches the queue by its name. The backlog is still moved, but what comes that way around the delete is lost.",
+		Code: "default-exchange-publisher", Topic: QueueMigration, Blocks: true, Flag: DisconnectFlag,
+		Doc: "A declared publisher sends by name to the queue, or to one that must be held still for it. With `" + DataLossFlag + "` instead, the backlog is still moved, but what comes that way around the delete is lost.",
 	}
 	DefaultExchangeDeadLetters = &Type{
 		Code: "default-exchange-dead-letters", Topic: QueueMigration, Blocks: true, Flag: DataLossFlag,
-		Doc: "Another queue's dead letters reach the queue by its name, with the same result.",
+		Doc: "Another queue's dead letters reach the queue by its name, and that one cannot be held still. What dies during the swap is lost.",
 	}
 	OperatorPolicy = &Type{
 		Code: "operator-policy", Topic: QueueMigration, Blocks: true,
@@ -141,7 +143,7 @@ var (
 	}
 	UndeclaredPublishers = &Type{
 		Code: "undeclared-publishers", Topic: QueueMigration,
-		Doc: "A publisher that the file does not declare may send to the queue by its name. What it sends in the instant of the swap is lost.",
+		Doc: "A publisher that the file does not declare may send to the queue by its name. What it sends in the instant of the swap is lost, unless clients are disconnected.",
 	}
 )
 
@@ -149,7 +151,7 @@ var (
 var (
 	DeadLettersInGap = &Type{
 		Code: "dead-letters-in-gap", Topic: ExchangeMigration, Blocks: true, Flag: DataLossFlag,
-		Doc: "The named queue dead-letters into the exchange, other than at least once, so what dies during the swap is lost.",
+		Doc: "The named queue dead-letters into the exchange, other than at least once, and cannot be held still. So what dies during the swap is lost.",
 	}
 	AlternateInGap = &Type{
 		Code: "alternate-in-gap", Topic: ExchangeMigration, Blocks: true, Flag: DataLossFlag,
@@ -194,6 +196,39 @@ var (
 	NeedsPolicymaker = &Type{
 		Code: "needs-policymaker", Topic: AnyMigration, Blocks: true,
 		Doc: "The migration needs a temporary policy, and the account lacks the `policymaker` tag.",
+	}
+	HeldStill = &Type{
+		Code: "held-still", Topic: AnyMigration,
+		Doc:    "Other queues dead-letter to the object in a way that cannot be diverted. Their messages are set aside for the swap and put back, so their consumers wait and their TTLs start again.",
+		OfMany: "the queues that dead-letter to them are held still meanwhile, so their consumers wait and their TTLs start again; --output json names them",
+	}
+	ClientsDisconnected = &Type{
+		Code: "clients-disconnected", Topic: AnyMigration,
+		Doc: "These are the connections that `" + DisconnectFlag + "` closes. What they hold unacknowledged is delivered again.",
+	}
+	DisconnectDiscards = &Type{
+		Code: "disconnect-discards", Topic: AnyMigration, Blocks: true, Flag: DataLossFlag, MayWarn: true,
+		Doc: "The named queue, which may be anyone's, loses messages when its clients are disconnected. It only warns without `" + DisconnectFlag + "`.",
+	}
+	NeedsAdministrator = &Type{
+		Code: "needs-administrator", Topic: AnyMigration, Blocks: true,
+		Doc: "`" + DisconnectFlag + "` is given, and the account lacks the `administrator` tag.",
+	}
+)
+
+// The hazards of renaming a queue, beside those of replacing one.
+var (
+	Rename = &Type{
+		Code: "rename", Topic: Renaming, Blocks: true, Flag: MigrateFlag,
+		Doc: "Another queue has this one as its `renamed_from`. Its messages and bindings move there, and it is deleted.",
+	}
+	RenameTarget = &Type{
+		Code: "rename-target", Topic: Renaming, Blocks: true, MayWarn: true,
+		Doc: "The queue with the new name exists already. It blocks if that is to be replaced, and warns if both are bound and so hold copies of the same messages.",
+	}
+	OldNameInUse = &Type{
+		Code: "old-name-in-use", Topic: Renaming, Blocks: true, Flag: DataLossFlag, MayWarn: true,
+		Doc: "A declared publisher or a queue's dead letters would go on using the old name, and be lost. It warns of publishers that the file does not declare.",
 	}
 )
 

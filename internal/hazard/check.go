@@ -30,7 +30,7 @@ func (r *Report) Block(format string, values ...any) {
 	r.hazards = append(r.hazards, Hazard{Code: r.of.Code, Message: fmt.Sprintf(format, values...), Blocks: true, Flag: r.of.Flag})
 }
 
-// BlockLoss adds a hazard that is lifted by accepting the loss of the named object's messages.
+// BlockLoss adds a hazard that is lifted by its type's flag, or by accepting the loss of the named object's messages.
 func (r *Report) BlockLoss(name, format string, values ...any) {
 	r.hazards = append(r.hazards, Hazard{Code: r.of.Code, Message: fmt.Sprintf(format, values...), Blocks: true, Flag: r.of.Flag, Queue: name})
 }

@@ -20,8 +20,9 @@ type Hazard struct {
 	Message string `json:"message"`
 	// Blocks is false for a warning.
 	Blocks bool `json:"blocks"`
-	// Flag lifts the block: "--migrate", "--cancel-consumers", or "--allow-data-loss" for
-	// Queue, which for an exchange's replacement may name an exchange. It is empty if nothing does.
+	// Flag lifts the block: "--migrate", "--cancel-consumers", "--disconnect-clients", or "--allow-data-loss"
+	// for Queue, which for an exchange's replacement may name an exchange. It is empty if nothing does.
+	// Whatever Flag is, accepting the loss of a Queue's messages lifts it too.
 	Flag  string `json:"flag,omitempty"`
 	Queue string `json:"queue,omitempty"`
 }
@@ -34,31 +35,39 @@ type Allowances struct {
 	CancelConsumers bool
 	// DataLoss names the queues whose messages may be discarded.
 	DataLoss []string
+	// DisconnectClients keeps every other client out of the vhost while queues are swapped. It implies CancelConsumers.
+	DisconnectClients bool
 }
 
 // The flags. Only DataLossFlag takes a name.
 const (
 	MigrateFlag         = "--migrate"
 	CancelConsumersFlag = "--cancel-consumers"
+	DisconnectFlag      = "--disconnect-clients"
 	DataLossFlag        = "--allow-data-loss"
 )
 
 // MayLose reports whether the user has accepted the loss of that object's messages.
 func MayLose(allowed Allowances, name string) bool { return slices.Contains(allowed.DataLoss, name) }
 
-// Permits reports whether work may go ahead in spite of the hazard.
-func Permits(allowed Allowances, h Hazard) bool {
-	switch h.Flag {
-	case MigrateFlag:
-		return allowed.Migrate
-	case CancelConsumersFlag:
-		return allowed.CancelConsumers
-	case DataLossFlag:
-		return MayLose(allowed, h.Queue)
-	default:
-		return !h.Blocks
+// MayCancel reports whether a queue may be replaced under its consumers.
+func MayCancel(allowed Allowances) bool { return allowed.CancelConsumers || allowed.DisconnectClients }
+
+// AllowedBy spells the flag in force that lifts the hazard, or is "".
+func AllowedBy(allowed Allowances, h Hazard) string {
+	switch {
+	case h.Flag == MigrateFlag && allowed.Migrate, h.Flag == CancelConsumersFlag && allowed.CancelConsumers:
+		return h.Flag
+	case (h.Flag == DisconnectFlag || h.Flag == CancelConsumersFlag) && allowed.DisconnectClients:
+		return DisconnectFlag
+	case (h.Flag == DisconnectFlag || h.Flag == DataLossFlag) && MayLose(allowed, h.Queue):
+		return AllowLoss(h.Queue)
 	}
+	return ""
 }
+
+// Permits reports whether work may go ahead in spite of the hazard.
+func Permits(allowed Allowances, h Hazard) bool { return !h.Blocks || AllowedBy(allowed, h) != "" }
 
 // Blockers returns the hazards that are not permitted.
 func Blockers(allowed Allowances, hazards []Hazard) (blockers []Hazard) {
@@ -86,6 +95,9 @@ func FlagsFor(blockers []Hazard) (flags string, possible bool) {
 	spelt := group.Names(blockers, Spell)
 	if slices.Contains(spelt, "") {
 		return "", false
+	}
+	if slices.Contains(spelt, DisconnectFlag) {
+		spelt = slices.DeleteFunc(spelt, func(flag string) bool { return flag == CancelConsumersFlag })
 	}
 	return strings.Join(spelt, " "), true
 }

@@ -12,6 +12,8 @@ type Type struct {
 	Flag string
 	// Doc is Markdown that also reads as plain text.
 	Doc string
+	// OfMany, if set, is what a plan says once where many replacements have this hazard, each in its own words.
+	OfMany string
 }
 
 // Topic is the sort of change that a hazard comes with.
@@ -23,6 +25,7 @@ const (
 	QueueMigration    Topic = "Replacing a queue"
 	ExchangeMigration Topic = "Replacing an exchange"
 	AnyMigration      Topic = "Replacing either"
+	Renaming          Topic = "Renaming a queue"
 	Links             Topic = "Shovels and federation"
 )
 

@@ -3,6 +3,7 @@ package migrate
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,33 +22,42 @@ type raisedAlarm struct {
 	since time.Time
 }
 
-// watchAlarms runs until ctx ends.
-func (q *queueMigration) watchAlarms(ctx context.Context) {
-	for {
-		err := q.w.CheckAlarms(ctx)
-		alarm, raised := errors.AsType[*broker.AlarmError](err)
-		switch known := q.alarms.current.Load() != nil; {
-		case raised && !known:
-			q.alarms.current.Store(&raisedAlarm{alarm, time.Now()})
-			q.report(Progress{Notice: true, Step: alarm.Error() + "; consumers cannot reach the messages that are set aside until then"})
-		case err == nil && known:
-			q.alarms.current.Store(nil)
-			q.report(Progress{Notice: true, Step: "the broker's alarm is over"})
+func (s *site) watchAlarms(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		s.lookForAlarms(ctx)
+		for broker.Pause(ctx, alarmPollInterval) == nil {
+			s.lookForAlarms(ctx)
 		}
-		if broker.Pause(ctx, alarmPollInterval) != nil {
-			return
-		}
+	})
+	return func() {
+		cancel()
+		watcher.Wait()
+	}
+}
+
+func (s *site) lookForAlarms(ctx context.Context) {
+	err := s.w.CheckAlarms(ctx)
+	alarm, raised := errors.AsType[*broker.AlarmError](err)
+	switch known := s.alarms.current.Load() != nil; {
+	case raised && !known:
+		s.alarms.current.Store(&raisedAlarm{alarm, time.Now()})
+		s.notice(alarm.Error() + "; consumers cannot reach the messages that are set aside until then")
+	case err == nil && known:
+		s.alarms.current.Store(nil)
+		s.notice("the broker's alarm is over")
 	}
 }
 
 // awaitNoAlarm gives up once an alarm has lasted for the patience.
-func (q *queueMigration) awaitNoAlarm(ctx context.Context) error {
+func (s *site) awaitNoAlarm(ctx context.Context) error {
 	for {
-		alarm := q.alarms.current.Load()
+		alarm := s.alarms.current.Load()
 		if alarm == nil {
 			return nil
 		}
-		if time.Since(alarm.since) > q.Patience {
+		if time.Since(alarm.since) > s.Patience {
 			return alarm.AlarmError
 		}
 		if err := awaitRouting(ctx); err != nil {

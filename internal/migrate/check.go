@@ -28,6 +28,14 @@ type Evidence struct {
 	Surroundings
 	// Tags are those of the account that will migrate, or nil if it is not known.
 	Tags []string
+	// Allowed are the flags of the apply. A plan has none.
+	Allowed hazard.Allowances
+	// Renames gives the new name for each old one.
+	Renames map[string]string
+	// Clients are nil where they have not been asked for.
+	Clients *Clients
+	// started is true for a migration's own checks, whose After lacks the changes that come later.
+	started bool
 }
 
 // Checker finds the hazards of replacements. It does not talk to the broker.
@@ -102,13 +110,16 @@ func (c *Checker) mayWritePolicies() bool {
 // CheckedTypes lists the hazards that a [Checker] can find.
 func CheckedTypes() []*hazard.Type {
 	var types []*hazard.Type
-	for _, check := range slices.Concat(impossibleQueueChecks, queueChecks) {
+	for _, check := range slices.Concat(impossibleQueueChecks, queueChecks, keptNameChecks, renameChecks) {
 		types = append(types, check.Type)
 	}
 	for _, check := range slices.Concat(impossibleExchangeChecks, exchangeChecks) {
 		types = append(types, check.Type)
 	}
 	for _, check := range bindingChecks {
+		types = append(types, check.Type)
+	}
+	for _, check := range fenceChecks {
 		types = append(types, check.Type)
 	}
 	return types

@@ -8,7 +8,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/facts/routing"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
-	"github.com/rmqtopo/rmqtopo/internal/text/group"
+	grouping "github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -33,7 +33,7 @@ func (m movedBindings) from(test func(topology.ExchangeType) bool) []*topology.B
 }
 
 func sourceNames(bindings []*topology.Binding) string {
-	return display.Names(distinct(group.Names(bindings, func(b *topology.Binding) string { return b.Source })))
+	return display.Names(distinct(grouping.Names(bindings, func(b *topology.Binding) string { return b.Source })))
 }
 
 func (m movedBindings) findUnreadable(r *hazard.Report) {

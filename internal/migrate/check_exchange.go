@@ -23,6 +23,8 @@ var impossibleExchangeChecks = []hazard.Check[exchangeReplacement]{
 
 var exchangeChecks = []hazard.Check[exchangeReplacement]{
 	{Type: hazard.DeadLettersInGap, Find: exchangeReplacement.findDeadLetters},
+	{Type: hazard.HeldStill, Find: exchangeReplacement.findHeld},
+	{Type: hazard.DefaultExchangePublisher, Find: exchangeReplacement.findPublishersToHeld},
 	{Type: hazard.AlternateInGap, Find: exchangeReplacement.findUseAsAlternate},
 	{Type: hazard.ExclusiveBindings, Find: exchangeReplacement.findExclusiveBindings},
 	{Type: hazard.BindingInvalid, Find: exchangeReplacement.findInvalidBindings},
@@ -43,7 +45,11 @@ func (c *Checker) Exchange(name string) []hazard.Hazard {
 		return found
 	}
 	moved := movedBindings{c.live, slices.Concat(x.before.Bindings, c.liveInto[name])}
-	return append(hazard.Run(exchangeChecks, x), hazard.Run(bindingChecks, moved)...)
+	found := append(hazard.Run(exchangeChecks, x), hazard.Run(bindingChecks, moved)...)
+	if len(x.heldQueues()) == 0 { // there is then no fence
+		return found
+	}
+	return append(found, hazard.Run(fenceChecks, c)...)
 }
 
 func (x exchangeReplacement) findUnknownType(r *hazard.Report) {
@@ -52,13 +58,6 @@ func (x exchangeReplacement) findUnknownType(r *hazard.Report) {
 			r.Block("an exchange of type %s cannot be migrated, as it may hold messages or route in ways of its own; declare a new one under another name", display.Name(string(exchangeType)))
 			return
 		}
-	}
-}
-
-// findDeadLetters passes over at-least-once dead-lettering, which keeps a message until the exchange is back.
-func (x exchangeReplacement) findDeadLetters(r *hazard.Report) {
-	for _, source := range namesOf(x.feeders[x.before.Name].DeadLettering, func(q *topology.QueueSettings) bool { return !q.AtLeastOnce.Value }) {
-		r.BlockLoss(source, "queue %s dead-letters into it, and what dies during the swap is lost; use at-least-once dead-lettering, or a new exchange under another name", display.Name(source))
 	}
 }
 

@@ -1,13 +1,13 @@
 package migrate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
-	"github.com/rmqtopo/rmqtopo/internal/facts/routing"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/internal/text/units"
@@ -23,6 +23,7 @@ type queueReplacement struct {
 	limits   effective.Limits
 	backlog  int64
 	override queueOverride
+	hold     hold
 }
 
 // impossibleQueueChecks rule a migration out altogether, so nothing else is then worth saying.
@@ -39,26 +40,57 @@ var queueChecks = []hazard.Check[queueReplacement]{
 	{Type: hazard.BacklogBytes, Find: queueReplacement.findByteLimit},
 	{Type: hazard.BacklogExpires, Find: queueReplacement.findExpiry},
 	{Type: hazard.TTLRestarts, Find: queueReplacement.findTTL},
-	{Type: hazard.DefaultExchangePublisher, Find: queueReplacement.findPublishersByName},
+	{Type: hazard.DefaultExchangePublisher, Find: queueReplacement.findPublishersToHeld},
+	{Type: hazard.HeldStill, Find: queueReplacement.findHeld},
 	{Type: hazard.DefaultExchangeDeadLetters, Find: queueReplacement.findDeadLettersByName},
 	{Type: hazard.OperatorPolicy, Find: queueReplacement.findOperatorLimits},
 	{Type: hazard.PolicyTie, Find: queueReplacement.findTie},
 	{Type: hazard.NeedsPolicymaker, Find: queueReplacement.findMissingTag},
 	{Type: hazard.MessagesConverted, Find: queueReplacement.findOtherProtocols},
+}
+
+var keptNameChecks = []hazard.Check[queueReplacement]{
+	{Type: hazard.DefaultExchangePublisher, Find: queueReplacement.findPublishersByName},
 	{Type: hazard.UndeclaredPublishers, Find: queueReplacement.findUndeclaredPublishers},
 }
 
-// Queue returns the hazards of replacing a queue with its form in [Evidence.After].
+var renameChecks = []hazard.Check[queueReplacement]{
+	{Type: hazard.OldNameInUse, Find: queueReplacement.findUsesOfOldName},
+}
+
+// Queue returns the hazards of replacing a queue with its form in [Evidence.After], or of renaming it.
 func (c *Checker) Queue(name string) []hazard.Hazard {
-	before, after, version := c.live.Queue(name), c.After.Queue(name), c.live.Version
-	if before == nil || after == nil || before.SameDeclaration(after.Queue, version) {
+	if !c.replaces(name) {
 		return nil // There is at most an unfinished migration to clear up, which nothing should stop.
 	}
-	q := queueReplacement{c, before, after, name, effective.LimitsOf(after, version), c.Counts[name].Messages, queueOverrideFor(before, version)}
+	q := c.replacement(c.live.Queue(name), c.successorOf(name))
 	if found := hazard.Run(impossibleQueueChecks, q); len(found) > 0 {
 		return found
 	}
-	return append(hazard.Run(queueChecks, q), hazard.Run(bindingChecks, movedBindings{c.live, before.Bindings})...)
+	q.hold = c.holdOf(c.feedersOf(name))
+	byName := keptNameChecks
+	if c.Renames[name] != "" {
+		byName = renameChecks
+	}
+	return slices.Concat(hazard.Run(slices.Concat(queueChecks, byName), q), hazard.Run(bindingChecks, movedBindings{c.live, q.before.Bindings}), hazard.Run(fenceChecks, c))
+}
+
+func (c *Checker) replacement(before, after *topology.QueueSettings) queueReplacement {
+	version := c.live.Version
+	return queueReplacement{
+		Checker: c, before: before, after: after, name: before.Name,
+		limits: effective.LimitsOf(after, version), backlog: c.Counts[before.Name].Messages, override: queueOverrideFor(before, version),
+	}
+}
+
+func (c *Checker) successorOf(name string) *topology.QueueSettings {
+	return c.After.Queue(cmp.Or(c.Renames[name], name))
+}
+
+// replaces reports whether the queue gets another form or another name.
+func (c *Checker) replaces(name string) bool {
+	before, after := c.live.Queue(name), c.successorOf(name)
+	return before != nil && after != nil && (after.Name != name || !before.SameDeclaration(after.Queue, c.live.Version))
 }
 
 func (c *Checker) isResumed(queue string) bool {
@@ -152,53 +184,6 @@ func (q queueReplacement) findTTL(r *hazard.Report) {
 	if ttl := q.limits.MessageTTL; ttl.Set && q.backlog > 0 && !q.discardsOnArrival() {
 		r.Warn("the TTL of %s starts anew for its %s", units.FormatDuration(ttl.Value), display.Count(q.backlog, "message"))
 	}
-}
-
-const byName = "through the default exchange, which cannot be diverted, so what arrives during the swap is lost"
-
-func (q queueReplacement) findPublishersByName(r *hazard.Report) {
-	for _, publisher := range q.After.Vhost.Publishers {
-		if publisher.Exchange == "" && sendsWithKey(publisher, q.name) {
-			r.BlockLoss(q.name, "publisher %s reaches it %s; have it publish to a named exchange first", display.Name(publisher.Name), byName)
-		}
-	}
-}
-
-func sendsWithKey(publisher *topology.Publisher, key string) bool {
-	return slices.Contains(facts.ExtraKeys(publisher.Headers), key) ||
-		slices.ContainsFunc(publisher.Keys, func(pattern string) bool { return routing.AdmitsKey(topology.Topic, pattern, key) })
-}
-
-func (q queueReplacement) findDeadLettersByName(r *hazard.Report) {
-	sources := namesOf(q.feeders[""].DeadLettering, func(source *topology.QueueSettings) bool {
-		return source.Name != q.name && q.deadLettersWithKey(source, q.name)
-	})
-	if len(sources) > 0 {
-		r.BlockLoss(q.name, "dead letters from %s reach it %s; send them through a named exchange first", display.Names(sources), byName)
-	}
-}
-
-// deadLettersWithKey reports whether a message can leave the queue with that routing key.
-func (c *Checker) deadLettersWithKey(source *topology.QueueSettings, key string) bool {
-	if replaced := source.DeadLetterRoutingKey; replaced.Set {
-		return replaced.Value == key
-	}
-	return slices.ContainsFunc(source.Bindings, func(b *topology.Binding) bool {
-		exchange := c.After.Exchange(b.Source)
-		if exchange == nil {
-			exchange = c.live.Exchange(b.Source)
-		}
-		return routing.AdmitsKey(exchange.Type, b.Key, key)
-	})
-}
-
-func (q queueReplacement) findUndeclaredPublishers(r *hazard.Report) {
-	if len(q.before.Bindings) > 0 {
-		r.Warn("whatever is sent to it through the default exchange by a publisher that the file does not declare can be lost")
-		return
-	}
-	r.Warn("it has no bindings, so only the default exchange can feed it, which cannot be diverted; "+
-		"the migration is called off if a message comes within %s, and a later one can be lost", unboundQuietTime)
 }
 
 func (q queueReplacement) holdingQueues() []*topology.Queue {

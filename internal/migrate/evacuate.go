@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/broker/deaths"
 	"github.com/rmqtopo/rmqtopo/internal/broker/emptiness"
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
 	"github.com/rmqtopo/rmqtopo/internal/broker/room"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
-	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -20,16 +20,12 @@ import (
 const (
 	// growthRounds is how often a diverted queue may be seen to have grown before it counts as fed.
 	growthRounds = 3
-	// quietTime is how long nothing may reach the queue before it is deleted.
-	quietTime = 3 * time.Second
-	// unboundQuietTime is longer, as only the default exchange can feed a queue that has no bindings.
-	unboundQuietTime = 10 * time.Second
 )
 
 // errDisturbed calls for another try at deleting the queue.
 var errDisturbed = errors.New("messages keep reaching the queue: applications bind it again, put them back, or publish to its name")
 
-// evacuation empties the old queue into the backlog queue, and deletes it.
+// evacuation empties the old queue into the backlog queue.
 type evacuation struct {
 	*queueMigration
 	source, target effective.Limits
@@ -37,30 +33,37 @@ type evacuation struct {
 	// expected counts what the queue held when it was diverted. movedByName counts those of
 	// the moved messages that had come through the default exchange.
 	expected, moved, movedByName int64
+	// grown counts the rounds that moved more such messages than were expected.
+	grown int
+	// fewest is the least that the queue has been found to hold.
+	fewest int64
 	// objection is why a message was left in the queue.
 	objection error
+	// watch and proof are those of the latest try at finding the queue empty.
+	watch *quietWatch
+	proof *emptiness.Proof
 }
 
-func (q *queueMigration) evacuate(ctx context.Context) error {
-	e := &evacuation{queueMigration: q, source: q.limits(q.before), target: q.limits(q.want), divertedAt: time.Now()}
-	err := inOrder(ctx, e.checkBytes, e.checkLength, e.checkGrowth, e.emptyAndDelete)
-	switch {
-	case !errors.Is(err, errGap):
-		return err
-	case !q.lossAllowed():
-		return fmt.Errorf("%w (or accept that with %s)", err, hazard.AllowLoss(q.name))
-	}
-	q.report(Progress{Step: "what arrives through the default exchange in the next moments will be lost", Notice: true})
-	return e.deleteDespiteGrowth(ctx)
+func (q *queueMigration) newEvacuation() *evacuation {
+	return &evacuation{queueMigration: q, source: q.limits(q.before), target: q.limits(q.want), divertedAt: time.Now(), fewest: math.MaxInt64}
+}
+
+// measure finds, before anything has moved, what would call the migration off.
+func (e *evacuation) measure(ctx context.Context) error {
+	return inOrder(ctx, e.checkBytes, e.checkLength, e.checkGrowth)
 }
 
 // mustFit are the queues whose messages the new one must have room for. Consumers will make room
 // for the arrivals, which pile up only because of the migration.
 func (e *evacuation) mustFit() []string {
-	if e.hadConsumers {
-		return []string{e.name, e.backlog()}
+	queues := []string{e.name, e.backlog()}
+	if !e.hadConsumers() {
+		queues = append(queues, e.arrivals())
 	}
-	return []string{e.name, e.backlog(), e.arrivals()}
+	if e.renames() {
+		queues = append(queues, e.want.Name)
+	}
+	return queues
 }
 
 func (e *evacuation) checkLength(ctx context.Context) error {
@@ -117,6 +120,9 @@ func (e *evacuation) checkGrowth(ctx context.Context) error {
 		return err
 	}
 	e.expected = last.Messages()
+	if e.group.feedsByName() {
+		return nil
+	}
 	for range growthRounds - 1 {
 		if err := awaitRouting(ctx); err != nil {
 			return err
@@ -127,125 +133,40 @@ func (e *evacuation) checkGrowth(ctx context.Context) error {
 		}
 		last.Ready = depth.Ready
 	}
+	return e.errPublisher()
+}
+
+func (e *evacuation) errPublisher() error {
+	if e.renames() {
+		return errOldName
+	}
 	return errFedByName
 }
 
-// emptyAndDelete waits for consumers for as long as the queue holds ever fewer messages.
-func (e *evacuation) emptyAndDelete(ctx context.Context) error {
-	deadline := time.Now().Add(e.Patience)
-	fewest := int64(math.MaxInt64)
-	for grown := 0; ; {
-		byNameBefore := e.movedByName
-		moved, err := e.moveOut(ctx)
-		if err != nil && !errors.Is(err, mover.ErrBusy) { // then its own consumer has to drain it
-			return err
-		}
-		if moved > 0 && e.moved <= e.expected {
-			deadline = time.Now().Add(e.Patience)
-		}
-		if e.moved > e.expected && e.movedByName > byNameBefore {
-			grown++
-		}
-		if grown == growthRounds {
-			return errFedByName
-		}
-
-		e.report(Progress{Step: "deleting the old queue once it is empty"})
-		err = broker.Retry(ctx, func() error { return e.deleteIfQuiet(ctx) })
-		occupied, isOccupied := errors.AsType[*emptiness.OccupiedError](err)
-		switch {
-		case !isOccupied && !errors.Is(err, errDisturbed):
-			return err
-		case isOccupied && occupied.Ready+occupied.Outstanding < fewest:
-			fewest, deadline = occupied.Ready+occupied.Outstanding, time.Now().Add(e.Patience)
-		case time.Now().Before(deadline):
-		case isOccupied && occupied.Consumers > 0 && !e.CancelConsumers:
-			return fmt.Errorf("%w (allow cancelling consumers with %s)", err, hazard.CancelConsumersFlag)
-		default:
-			return fmt.Errorf("after %s without progress, %w", e.Patience, err)
-		}
-		if err := awaitRouting(ctx); err != nil {
-			return err
-		}
+// moveOn is a round of [evacuation.moveOut] that notices a publisher who keeps up with it.
+// It reports whether the backlog that was there at the start has shrunk.
+func (e *evacuation) moveOn(ctx context.Context) (progressed bool, err error) {
+	byNameBefore := e.movedByName
+	moved, err := e.moveOut(ctx)
+	if err != nil && !errors.Is(err, mover.ErrBusy) { // then its own consumer has to drain it
+		return false, err
 	}
+	if e.moved > e.expected && e.movedByName > byNameBefore {
+		e.grown++
+	}
+	if e.grown == growthRounds {
+		return false, e.errPublisher()
+	}
+	return moved > 0 && e.moved <= e.expected, nil
 }
 
-// deleteIfQuiet deletes the queue if it stays empty, and nothing passes through it meanwhile.
-func (e *evacuation) deleteIfQuiet(ctx context.Context) error {
-	load, err := room.Count(ctx, e.w, e.vhost, e.name)
-	if err != nil {
-		return err
-	}
-	if load.Ready > 0 || load.Outstanding > 0 && e.before.Type == topology.Classic {
-		return emptiness.Occupied(e.name, load)
-	}
-	options := emptiness.Options{IgnoreConsumers: true, Quiet: quietTime}
-	if len(e.bindings) == 0 {
-		options.Quiet = unboundQuietTime
-	}
-	watch := &quietWatch{evacuation: e, unwatchable: load.Consumers > 0 && e.before.Arguments[setting.Argument(setting.SingleActiveConsumer)] == true}
-	watch.start(ctx)
-	options.Veto = func() error { return inOrder(ctx, watch.conclude, e.lastChecks) }
-	err = emptiness.DeleteQueue(ctx, e.w, e.vhost, e.name, options)
-	if arrival := watch.end(); err != nil && arrival != nil {
-		return arrival
-	}
-	return err
-}
-
-// quietWatch finds out whether anything reaches the empty queue.
-type quietWatch struct {
-	*evacuation
-	interception *interception
-	unwatchable  bool
-	// finding is set by the first message.
-	finding error
-}
-
-func (w *quietWatch) start(ctx context.Context) {
-	if !w.unwatchable {
-		w.interception = w.intercept(ctx, w.route)
-	}
-}
-
-func (w *quietWatch) route(i *interception, m *mover.Message) (send bool) {
-	i.stop()
-	if m.Exchange == "" && !m.Redelivered {
-		w.finding = errFedByName
-	} else if w.finding == nil {
-		w.finding = errDisturbed
-	}
-	switch {
-	case w.natives.Load() && w.limitLeft == nil: // the next round looks at it, and moves it whole
+// wasPublishedByName tells a client's message from a dead letter of a queue that is being emptied too.
+func (e *evacuation) wasPublishedByName(m *mover.Message) bool {
+	if m.Exchange != "" {
 		return false
-	case m.Exchange != "" && !m.Redelivered:
-		w.toArrivals(m)
-		return true
 	}
-	send, err := w.setAside(m)
-	return send && err == nil
-}
-
-func (w *quietWatch) end() error {
-	if w.unwatchable {
-		return nil
-	}
-	err := w.interception.end()
-	w.unwatchable = errors.Is(err, mover.ErrBusy)
-	if errors.Is(err, mover.ErrUnreadable) { // a message has come that only AMQP 1.0 can carry
-		err = errDisturbed
-	}
-	if w.finding != nil || w.unwatchable {
-		return w.finding
-	}
-	return err
-}
-
-func (w *quietWatch) conclude(ctx context.Context) error {
-	if err := w.end(); err != nil || !w.unwatchable {
-		return err
-	}
-	return w.checkPublishCount(ctx)
+	history := deaths.Read(m.Headers)
+	return len(history) == 0 || e.group.member(history[0].Queue) == nil
 }
 
 // lastChecks come just before the delete, since the watch takes seconds.
@@ -261,10 +182,10 @@ func (e *evacuation) lastChecks(ctx context.Context) error {
 		return err
 	}
 	depth, err := e.w.Depth(ctx, e.vhost, e.name)
-	if err == nil && depth.Consumers > 0 && !e.CancelConsumers {
+	if err == nil && depth.Consumers > 0 && e.stale && !hazard.MayCancel(e.Allowances) {
 		return &emptiness.OccupiedError{Queue: e.name, Ready: depth.Ready, Consumers: depth.Consumers}
 	}
-	e.hadConsumers = e.hadConsumers || depth.Consumers > 0
+	e.consumers = max(e.consumers, depth.Consumers)
 	return err
 }
 
@@ -294,7 +215,7 @@ func (e *evacuation) setAside(m *mover.Message) (send bool, err error) {
 		}
 		return false, e.objection
 	}
-	if m.Exchange == "" {
+	if e.wasPublishedByName(m) {
 		e.movedByName++
 	}
 	m.Exchange = e.hold()
@@ -362,7 +283,7 @@ func (e *evacuation) awaitAcknowledgements(ctx context.Context) error {
 		}
 		load, err := room.Count(ctx, e.w, e.vhost, e.name)
 		switch {
-		case err != nil, load.Counted && load.Outstanding == 0 && (load.Consumers == 0 || e.CancelConsumers):
+		case err != nil, load.Counted && load.Outstanding == 0 && (load.Consumers == 0 || hazard.MayCancel(e.Allowances)):
 			return err
 		case load.Outstanding < fewest:
 			fewest, deadline = load.Outstanding, time.Now().Add(e.Patience)

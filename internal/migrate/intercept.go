@@ -27,7 +27,7 @@ func (q *queueMigration) intercept(ctx context.Context, route func(*interception
 	until, listening := make(chan struct{}), make(chan struct{})
 	i := &interception{stop: sync.OnceFunc(func() { close(until) }), done: make(chan struct{})}
 	job := mover.Job{
-		From: q.name, Limit: math.MaxInt64, InletPrefix: string(q.parts), Until: until,
+		From: q.name, Limit: math.MaxInt64, InletPrefix: string(q.parts), Beside: q.queuesAtOnce - 1, Until: until,
 		Listening: sync.OnceFunc(func() { close(listening) }), SawNative: func() { q.natives.Store(true) },
 		Route: func(m *mover.Message) (bool, error) { return route(i, m), nil },
 	}
@@ -75,7 +75,7 @@ func (e *evacuation) checkPublishCount(ctx context.Context) error {
 		case unchangedSince.IsZero(), total != last && time.Since(e.divertedAt) <= room.SizeDelay+time.Second:
 			last, unchangedSince = total, time.Now()
 		case total != last:
-			return errFedByName
+			return e.errPublisher()
 		}
 		if err := broker.Pause(ctx, time.Second); err != nil {
 			return err
@@ -89,5 +89,6 @@ var errGap = errors.New("what is sent to its name during the swap would be lost"
 
 var (
 	errFedByName   = fmt.Errorf("messages keep arriving through the default exchange, which cannot be diverted, so %w: have their publisher use a named exchange", errGap)
+	errOldName     = fmt.Errorf("messages keep arriving under its old name, so %w, and ever after: have their publisher use the new one", errGap)
 	errUnwatchable = fmt.Errorf("the queue delivers only to its own consumer and the broker does not count what reaches it, so a publisher on the default exchange cannot be ruled out, and %w: stop the consumer", errGap)
 )

@@ -84,7 +84,7 @@ func TestQueueMigrationStoppedAfterEachStep(t *testing.T) {
 		backlog := s.fill("orders", "order.old", 300, amqp.Publishing{})
 		p := s.publish("orders", "order.new")
 		stops := s.stopAfterEachStep(func(ctx context.Context, w *broker.Writer, options Options) error {
-			return ReplaceQueue(ctx, w, s.vhost, queueOf(t, "{message_ttl: 1h}"), options)
+			return replaceQueue(ctx, w, s.vhost, queueOf(t, "{message_ttl: 1h}"), options)
 		})
 		confirmed := p.stopRouted()
 		if t.Logf("%d stops", stops); stops < 30 {
@@ -151,7 +151,7 @@ func TestMigrationsRideOutCutConnectionsAnd503s(t *testing.T) {
 						proxy.CutAMQPAtNextPublish()
 					}
 				}
-				s.ok(ReplaceQueue(t.Context(), writerFor(t, proxy.Broker), s.vhost, queueOf(t, "{message_ttl: 1h}"), Options{Progress: cutEveryFifthBatch}))
+				s.ok(replaceQueue(t.Context(), writerFor(t, proxy.Broker), s.vhost, queueOf(t, "{message_ttl: 1h}"), Options{Progress: cutEveryFifthBatch}))
 				proxy.ExpectInjected(t, requestFaults...)
 				if cuts := proxy.CutPublishes(); cuts < 2 {
 					t.Errorf("only %d batches were cut", cuts)

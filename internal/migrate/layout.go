@@ -26,6 +26,9 @@ const (
 	kindArgument   = facts.OwnHeaderPrefix + "kind"
 	nameArgument   = facts.OwnHeaderPrefix + "name"
 	beforeArgument = facts.OwnHeaderPrefix + "before"
+	// These two are there only for a queue that is held still, and say for what.
+	heldForKindArgument = facts.OwnHeaderPrefix + "held-for-kind"
+	heldForArgument     = facts.OwnHeaderPrefix + "held-for"
 
 	// expirationHeader holds a message's expiration while it waits in the backlog queue.
 	expirationHeader = facts.OwnHeaderPrefix + "expiration"
@@ -60,11 +63,7 @@ func RingStandIn(source string, kind topology.Kind, name string) *topology.Excha
 
 // RingSeat gives back what [RingStandIn] was called with.
 func RingSeat(standIn *topology.Exchange) (source string, kind topology.Kind, name string) {
-	text := func(argument string) string {
-		value, _ := standIn.Arguments[argument].(string)
-		return value
-	}
-	return text(sourceArgument), topology.Kind(text(kindArgument)), text(nameArgument)
+	return textArgument(standIn, sourceArgument), topology.Kind(textArgument(standIn, kindArgument)), textArgument(standIn, nameArgument)
 }
 
 // PolicyMarkerName is that of [PolicyMarker].
@@ -125,38 +124,56 @@ type definition struct {
 	Arguments  topology.Table `json:"arguments"`
 }
 
+func queueDefinition(q *topology.Queue) definition {
+	return definition{string(q.Type), q.Durable, q.AutoDelete, false, q.Arguments}
+}
+
+func exchangeDefinition(e *topology.Exchange) definition {
+	return definition{string(e.Type), e.Durable, e.AutoDelete, e.Internal, e.Arguments}
+}
+
+func (d definition) queue(name string) *topology.Queue {
+	return &topology.Queue{Name: name, Type: topology.QueueType(d.Type), Durable: d.Durable, AutoDelete: d.AutoDelete, Arguments: d.Arguments}
+}
+
+func (d definition) exchange(name string) *topology.Exchange {
+	return &topology.Exchange{Name: name, Type: topology.ExchangeType(d.Type), Durable: d.Durable, AutoDelete: d.AutoDelete, Internal: d.Internal, Arguments: d.Arguments}
+}
+
 func recordOf(u Unfinished) (*topology.Exchange, error) {
 	var before definition
-	if q := u.Queue; q != nil {
-		before = definition{string(q.Type), q.Durable, q.AutoDelete, false, q.Arguments}
+	if u.Queue != nil {
+		before = queueDefinition(u.Queue)
 	} else {
-		e := u.Exchange
-		before = definition{string(e.Type), e.Durable, e.AutoDelete, e.Internal, e.Arguments}
+		before = exchangeDefinition(u.Exchange)
 	}
 	encoded, err := json.Marshal(before)
-	return internalFanout(partsOf(u.Kind, u.Name).record(), topology.Table{
-		kindArgument: string(u.Kind), nameArgument: u.Name, beforeArgument: string(encoded),
-	}), err
+	arguments := topology.Table{kindArgument: string(u.Kind), nameArgument: u.Name, beforeArgument: string(encoded)}
+	if u.HeldFor != "" {
+		arguments[heldForKindArgument], arguments[heldForArgument] = string(u.HeldForKind), u.HeldFor
+	}
+	return internalFanout(partsOf(u.Kind, u.Name).record(), arguments), err
+}
+
+func textArgument(exchange *topology.Exchange, argument string) string {
+	value, _ := exchange.Arguments[argument].(string)
+	return value
 }
 
 // readRecord gives the object as it was when its migration began.
 func readRecord(record *topology.Exchange) (Unfinished, error) {
-	text := func(argument string) string {
-		value, _ := record.Arguments[argument].(string)
-		return value
+	u := Unfinished{
+		Kind: topology.Kind(textArgument(record, kindArgument)), Name: textArgument(record, nameArgument),
+		HeldForKind: topology.Kind(textArgument(record, heldForKindArgument)), HeldFor: textArgument(record, heldForArgument),
 	}
-	u := Unfinished{Kind: topology.Kind(text(kindArgument)), Name: text(nameArgument)}
 	var d definition
-	if json.Unmarshal([]byte(text(beforeArgument)), &d) != nil || partsOf(u.Kind, u.Name).record() != record.Name {
+	if json.Unmarshal([]byte(textArgument(record, beforeArgument)), &d) != nil || partsOf(u.Kind, u.Name).record() != record.Name {
 		return u, fmt.Errorf("exchange %q has the name of a migration's record, but not its arguments: delete it if it is not rmqtopo's", record.Name)
 	}
 	if u.Kind == topology.KindQueue {
-		u.Queue = &topology.Queue{Name: u.Name, Type: topology.QueueType(d.Type), Durable: d.Durable, AutoDelete: d.AutoDelete, Arguments: d.Arguments}
+		u.Queue = d.queue(u.Name)
 	} else {
-		u.Exchange = &topology.Exchange{
-			Name: u.Name, Type: topology.ExchangeType(d.Type),
-			Durable: d.Durable, AutoDelete: d.AutoDelete, Internal: d.Internal, Arguments: d.Arguments,
-		}
+		u.Exchange = d.exchange(u.Name)
 	}
 	return u, nil
 }
@@ -164,6 +181,9 @@ func readRecord(record *topology.Exchange) (Unfinished, error) {
 func internalFanout(name string, arguments topology.Table) *topology.Exchange {
 	return &topology.Exchange{Name: name, Type: topology.Fanout, Durable: true, Internal: true, Arguments: arguments}
 }
+
+// HoldingQueues is how many queues a migration adds for each that it empties.
+const HoldingQueues = 2
 
 // holdingQueues are replicated if either queue is. They refuse messages at an operator's
 // length limit, where the default would drop the oldest.

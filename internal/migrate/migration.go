@@ -28,13 +28,15 @@ type Options struct {
 	hazard.Allowances
 	// Patience bounds each wait for consumers, to acknowledge or to make room.
 	Patience time.Duration
-	// Progress, if not nil, is called as each step begins and as messages move.
+	// Progress, if not nil, is called as each step begins and as messages move. Several migrations may call it at once.
 	Progress func(Progress)
 }
 
 // Progress is a step of a migration.
 type Progress struct {
-	Step string
+	// Queue is the name, as it was before, of the queue whose replacement the step is for. It is empty for other steps.
+	Queue string
+	Step  string
 	// Moved and Total count messages. Total is 0 for a step that moves none.
 	Moved, Total int64
 	// Notice marks something that the user must see even if progress is not shown.
@@ -48,41 +50,62 @@ func (p Progress) String() string {
 	return fmt.Sprintf("%s: %s of %s", p.Step, display.Number(p.Moved), display.Count(p.Total, "message"))
 }
 
-// migration is what replacing a queue and replacing an exchange have in common.
-type migration struct {
+// site is a vhost in which migrations run side by side.
+type site struct {
 	Options
-	parts
 	w     *broker.Writer
 	vhost string
-	object
 
-	// found is the vhost as it was read at the start, and logical is what [Recover] makes of it.
-	found, logical *broker.State
-	unfinished     []Unfinished
-	resumed        bool
+	// atStart is the vhost as it was read, and logical is what [Recover] makes of it.
+	atStart, logical *broker.State
+	unfinished       []Unfinished
+	// queuesAtOnce is how many queues share the memory and the requests.
+	queuesAtOnce int
+	alarms       alarmWatch
+	// writingPolicy lets one be written at a time. The broker could otherwise apply an older list last.
+	writingPolicy sync.Mutex
+}
+
+// openSite first removes what is left of a fence. The caller holds the lock, so that is nobody's.
+func openSite(ctx context.Context, w *broker.Writer, vhost string, options Options) (s *site, err error) {
+	w.PreferAMQP()
+	options.Patience = cmp.Or(options.Patience, DefaultPatience)
+	s = &site{Options: options, w: w, vhost: vhost, queuesAtOnce: 1}
+	if err := LiftFence(ctx, w, vhost); err != nil {
+		return nil, err
+	}
+	if s.atStart, err = w.ReadVhost(ctx, vhost); err != nil {
+		return nil, err
+	}
+	s.logical, s.unfinished, err = Recover(s.atStart)
+	return s, err
+}
+
+// migration is what replacing a queue and replacing an exchange have in common.
+type migration struct {
+	*site
+	parts
+	object
+	progress func(Progress)
+
+	// found is the vhost as this migration last read it.
+	found   *broker.State
+	resumed bool
 	// policies are those of ours that exist.
 	policies map[string]bool
 
-	// reporting guards Progress and noticed.
+	// reporting guards progress and noticed.
 	reporting sync.Mutex
 	noticed   map[string]bool
 }
 
-func begin(ctx context.Context, w *broker.Writer, vhost string, o object, options Options) (m *migration, err error) {
-	w.PreferAMQP()
-	options.Patience = cmp.Or(options.Patience, DefaultPatience)
-	m = &migration{Options: options, parts: partsOf(o.kind, o.name), w: w, vhost: vhost, object: o, policies: map[string]bool{}, noticed: map[string]bool{}}
-	if m.found, err = w.ReadVhost(ctx, vhost); err != nil {
-		return nil, err
-	}
-	if m.logical, m.unfinished, err = Recover(m.found); err != nil {
-		return nil, err
-	}
+func (s *site) begin(o object, progress func(Progress)) *migration {
+	m := &migration{site: s, parts: partsOf(o.kind, o.name), object: o, progress: progress, found: s.atStart, policies: map[string]bool{}, noticed: map[string]bool{}}
 	m.resumed = m.foundExchange(m.record()) != nil
 	for _, policy := range m.found.Vhost.Policies {
 		m.policies[policy.Name] = strings.HasPrefix(policy.Name, string(m.parts))
 	}
-	return m, nil
+	return m
 }
 
 func (m *migration) foundExchange(name string) *topology.Exchange {
@@ -104,50 +127,32 @@ func find[T any](items []*T, test func(*T) bool) *T {
 type replacer interface {
 	// prepare declares the temporary objects.
 	prepare(ctx context.Context) error
-	// retire takes the old object out of service and deletes it.
-	retire(ctx context.Context) error
 	// declare makes the new object, or the old one again.
 	declare(ctx context.Context, old bool) error
 	// isWanted reports whether the object is in its new form. A missing one is [broker.ErrNotFound].
 	isWanted(ctx context.Context) (bool, error)
-	// restore hands everything back to whichever object has the name, and clears up.
-	restore(ctx context.Context) error
 	// discardParts deletes the temporary objects, the record last.
 	discardParts(ctx context.Context) error
 }
 
-// run carries a migration out. Calling it off is the same as finishing it, but with the old object.
-func (m *migration) run(ctx context.Context, r replacer, before Unfinished, stale bool, refusal error) error {
-	if !m.resumed && (!stale || refusal != nil) {
-		return refusal
-	}
+// open declares the temporary objects. If it fails, opened says whether any are left.
+func (m *migration) open(ctx context.Context, r replacer, before Unfinished) (opened bool, err error) {
 	if err := m.step(ctx, "preparing temporary objects", func(ctx context.Context) error { return m.writeRecord(ctx, before) }); err != nil {
-		return err
+		return m.resumed, err
 	}
-	failure := r.prepare(ctx)
+	err = r.prepare(ctx)
+	// In a new migration nothing is diverted yet, so the temporary objects are empty.
+	return err == nil || m.resumed || r.discardParts(ctx) != nil, err
+}
+
+// outcome is that of a migration that was opened. Calling it off, for the failure, is the same as
+// finishing it, but with the old object. The obstacle is what kept it from doing either.
+func (m *migration) outcome(ctx context.Context, failure, obstacle error) error {
 	switch {
-	case failure != nil && m.resumed:
-		return m.leftUnfinished(ctx, failure)
-	case failure != nil:
-		// Nothing is diverted yet, so the temporary objects are empty.
-		if r.discardParts(ctx) != nil {
-			return m.leftUnfinished(ctx, failure)
-		}
-		return failure
-	case refusal != nil:
-		failure = refusal
-	case stale:
-		failure = r.retire(ctx)
-	}
-	failure, err := m.ensureDeclared(ctx, r, failure)
-	if err == nil {
-		err = r.restore(ctx)
-	}
-	switch {
-	case err != nil && failure != nil && ctx.Err() == nil:
-		return m.leftUnfinished(ctx, fmt.Errorf("%w; then, while putting things back: %w", failure, err))
-	case err != nil:
-		return m.leftUnfinished(ctx, err)
+	case obstacle != nil && failure != nil && ctx.Err() == nil:
+		return leftUnfinished(ctx, fmt.Errorf("%w; then, while putting things back: %w", failure, obstacle))
+	case obstacle != nil:
+		return leftUnfinished(ctx, obstacle)
 	case failure != nil:
 		return fmt.Errorf("%w; the migration was called off, and the %s is in service as before", failure, m.kind)
 	}
@@ -176,14 +181,14 @@ func (m *migration) ensureDeclared(ctx context.Context, r replacer, earlier erro
 	return failure, nil
 }
 
-func (m *migration) leftUnfinished(ctx context.Context, err error) error {
+func leftUnfinished(ctx context.Context, err error) error {
 	return fmt.Errorf("%w; the migration is unfinished: no message is lost, but some may be kept from consumers until the same command is run again", cmp.Or(context.Cause(ctx), err))
 }
 
 // refusal turns the hazards that the options do not allow into an error.
-func (m *migration) refusal(hazards []hazard.Hazard) error {
+func (s *site) refusal(hazards []hazard.Hazard) error {
 	var reasons []string
-	for _, h := range hazard.Blockers(m.Allowances, hazards) {
+	for _, h := range hazard.Blockers(s.Allowances, hazards) {
 		if h.Flag != "" {
 			h.Message += " (allow it with " + hazard.Spell(h) + ")"
 		}
@@ -198,8 +203,15 @@ func (m *migration) refusal(hazards []hazard.Hazard) error {
 func (m *migration) report(p Progress) {
 	m.reporting.Lock()
 	defer m.reporting.Unlock()
-	if m.Progress != nil {
-		m.Progress(p)
+	if m.progress != nil {
+		m.progress(p)
+	}
+}
+
+// notice is for what concerns the whole vhost.
+func (s *site) notice(text string) {
+	if s.Progress != nil {
+		s.Progress(Progress{Step: text, Notice: true})
 	}
 }
 
@@ -228,6 +240,21 @@ func inOrder(ctx context.Context, work ...func(context.Context) error) error {
 		}
 	}
 	return nil
+}
+
+// sideBySide waits for all, and returns the error of the first item that has one.
+func sideBySide[T any](items []T, do func(T) error) error {
+	failures := make([]error, len(items))
+	var running sync.WaitGroup
+	for i, item := range items {
+		running.Go(func() { failures[i] = do(item) })
+	}
+	running.Wait()
+	return cmp.Or(failures...)
+}
+
+func those[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }
 
 func awaitRouting(ctx context.Context) error { return broker.Pause(ctx, RoutingTime) }
@@ -264,6 +291,8 @@ func (m *migration) deleteExchanges(ctx context.Context, names ...string) error 
 
 // writePolicy makes sure that the write is in effect, also where an earlier try was cut short; see [PolicyMarker].
 func (m *migration) writePolicy(ctx context.Context, write func() error) error {
+	m.writingPolicy.Lock()
+	defer m.writingPolicy.Unlock()
 	if err := m.w.PutPolicy(ctx, m.vhost, topology.KindPolicy, PolicyMarker()); err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 // move runs a job of the mover on up to limit messages, and reconnects for as long as that gets it further.
 func (q *queueMigration) move(ctx context.Context, step string, limit int64, job mover.Job) (moved int64, err error) {
 	nextBatch := job.NextBatch
-	job.InletPrefix = string(q.parts)
+	job.InletPrefix, job.Beside = string(q.parts), q.queuesAtOnce-1
 	job.SawNative = func() { q.natives.Store(true) }
 	job.Progress = func(count int64) { q.report(Progress{Step: step, Moved: moved + count, Total: limit}) }
 	job.NextBatch = func() (int64, error) {

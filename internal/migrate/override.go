@@ -2,8 +2,6 @@ package migrate
 
 import (
 	"context"
-	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
@@ -19,24 +17,9 @@ import (
 
 func (m *migration) putOverride(ctx context.Context, definition topology.Table) error {
 	return m.putPolicy(ctx, &topology.Policy{
-		Name: m.override(), Pattern: "^" + regexp.QuoteMeta(m.name) + "$", ApplyTo: string(m.kind) + "s",
+		Name: m.override(), Pattern: effective.PatternFor(m.name), ApplyTo: string(m.kind) + "s",
 		Priority: priorityAbove(m.logical.Vhost.Policies), Definition: definition,
 	})
-}
-
-// currentDefinition returns a copy of that of the policy in force. It is unknown if policies that
-// differ may apply, since the override would then impose a guess.
-func currentDefinition(choice topology.PolicyChoice) (definition topology.Table, known bool) {
-	definitionOf := func(policy *topology.Policy) topology.Table {
-		if policy == nil {
-			return nil
-		}
-		return policy.Definition
-	}
-	definition = topology.Table{}
-	maps.Copy(definition, definitionOf(choice.Winner))
-	differs := func(policy *topology.Policy) bool { return !definition.Equal(definitionOf(policy)) }
-	return definition, !slices.ContainsFunc(effective.Candidates(choice), differs)
 }
 
 // ampleDeliveries is the lowest limit that is lifted for looks. Were the broker late to lift
@@ -61,7 +44,7 @@ func queueOverrideFor(q *topology.QueueSettings, version topology.Version) queue
 	if !limits.DeliveryLimit.Set {
 		return queueOverride{}
 	}
-	definition, known := currentDefinition(q.Policy)
+	definition, known := effective.DefinitionInForce(q.Policy)
 	override := queueOverride{definition: definition, limit: limits.DeliveryLimit, undecided: !known, catches: hasOwnDeliveryLimit(limits) && limits.LacksDeadLetterExchange}
 	if override.catches {
 		delete(definition, setting.DeadLetterRoutingKey)

@@ -2,17 +2,12 @@ package migrate
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/rmqtopo/rmqtopo/internal/broker"
-	"github.com/rmqtopo/rmqtopo/internal/broker/emptiness"
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
 	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
@@ -24,96 +19,72 @@ import (
 // queueMigration relies on two broker rules: a message that reaches a queue by two paths is
 // stored once, and an exchange with no bindings hands over to its alternate. So with the queue's
 // bindings on a relay, one bind or unbind switches all traffic between the queue and a holding queue.
+//
+// A queue that is only held still goes through the same steps, but for the swap. One that is
+// renamed has another name in want.
 type queueMigration struct {
 	*migration
+	group        *group
 	before, want *topology.Queue
-	// current is the queue that has the name once the old one has been retired, or kept.
+	// current is the queue that gets the messages back: the new one, or the old one if that is kept.
 	current *topology.Queue
+	// stale is true if the old queue is there, and is to go.
+	stale bool
+	// heldFor is what a queue that is only held still is held for.
+	heldFor object
 	// bindings are those that the queue had at the start.
 	bindings []*topology.Binding
 
-	// holdingDeclared is when the holding queues were last known to be young, and lastFed
-	// the last time that the queue with the name may have taken a message.
-	holdingDeclared, lastFed time.Time
-	// retired is true once this run has deleted the old queue.
-	retired      bool
-	hadConsumers bool
+	// opened is true once it has temporary objects, and retired once this run has deleted the old queue.
+	opened, retired bool
+	// failure is why current is not the wanted queue. obstacle is what keeps the migration unfinished.
+	failure, obstacle error
+	// evacuation is set once the queue is diverted.
+	evacuation *evacuation
+
+	// holdingDeclared and declared are when the holding queues and the queue were last known to be
+	// young. lastFed is the last time that the current queue may have taken a message.
+	holdingDeclared, declared, lastFed time.Time
+	// consumers is the most that the old queue was seen to have.
+	consumers int64
 	// limitLeft is the old queue's delivery limit under the override.
 	limitLeft *mover.DeliveryLimit
 	// natives is set once AMQP 1.0 clients or messages have been seen.
 	natives   atomic.Bool
-	alarms    alarmWatch
 	echoes    echoes
 	stopGuard func()
 }
 
-// ReplaceQueue gives an existing queue a new form, with its messages and bindings, or finishes
-// doing so. If it must give up, it puts everything back, unless ctx has ended or the broker is
-// out of reach. The caller holds the vhost's lock.
-func ReplaceQueue(ctx context.Context, w *broker.Writer, vhost string, want *topology.Queue, options Options) error {
-	m, err := begin(ctx, w, vhost, object{topology.KindQueue, want.Name}, options)
-	if err != nil {
-		return err
-	}
-	q := &queueMigration{migration: m, want: want}
-	q.before = find(m.logical.Vhost.Queues, func(q *topology.Queue) bool { return q.Name == want.Name })
-	if q.before == nil {
-		return fmt.Errorf("queue %q: %w", want.Name, broker.ErrNotFound)
-	}
-	stale := m.foundQueue(want.Name) != nil && !q.before.SameDeclaration(want, m.found.Vhost.Version)
-	hazards, err := q.check(ctx)
-	if err != nil && m.resumed {
-		return m.leftUnfinished(ctx, err)
-	}
-	if err != nil {
-		return err
-	}
+func (q *queueMigration) renames() bool { return q.want.Name != q.name }
 
-	watching, stopWatching := context.WithCancel(ctx)
-	var watcher sync.WaitGroup
-	watcher.Go(func() { q.watchAlarms(watching) })
-	defer watcher.Wait()
-	defer stopWatching()
-	defer q.endGuard()
-	return m.run(ctx, q, Unfinished{Kind: m.kind, Name: m.name, Queue: q.before}, stale, m.refusal(hazards))
-}
+func (q *queueMigration) hadConsumers() bool { return q.consumers > 0 }
 
-// check repeats the plan's checks on counts that are up to date, and notes what the migration must allow for.
-func (q *queueMigration) check(ctx context.Context) ([]hazard.Hazard, error) {
-	after := q.logical.Whole()
-	after.Queues[slices.Index(after.Queues, q.before)] = q.want
-	surroundings, err := ReadSurroundings(ctx, q.w.Reader, q.vhost)
-	if err != nil {
-		return nil, err
-	}
-	evidence := Evidence{Live: q.logical, Unfinished: q.unfinished, After: topology.Resolve(after), Surroundings: surroundings}
-	var total broker.Depth
+// count gives the messages in the queue and its holding queues, up to date. It also notes what the migration must allow for.
+func (q *queueMigration) count(ctx context.Context, checker *Checker) (ready int64, err error) {
 	for _, name := range []string{q.name, q.backlog(), q.arrivals()} {
 		queue := q.foundQueue(name)
 		if queue == nil {
 			continue
 		}
 		if err := q.checkAnswers(ctx, queue); err != nil {
-			return nil, err
+			return 0, err
 		}
 		depth, err := q.w.Depth(ctx, q.vhost, name)
 		if err != nil {
-			return nil, err
+			return 0, err
 		}
-		total.Ready += depth.Ready
-		total.Consumers += depth.Consumers
+		ready += depth.Ready
+		q.consumers += depth.Consumers
 	}
-	evidence.Counts = map[string]broker.Counts{q.name: {Known: true, Messages: total.Ready, Ready: total.Ready}}
-	evidence.Consumers = map[string]int{q.name: int(total.Consumers)}
-
-	checker := NewChecker(evidence)
 	q.bindings = checker.live.Queue(q.name).Bindings
-	q.hadConsumers = total.Consumers > 0
-	q.natives.Store(facts.NativeAMQP10.In(q.found.Vhost.Version) && slices.ContainsFunc(evidence.Protocols, broker.NamesAMQP10))
+	q.natives.Store(facts.NativeAMQP10.In(q.found.Vhost.Version) && slices.ContainsFunc(checker.Protocols, broker.NamesAMQP10))
 	if slices.ContainsFunc(q.bindings, func(b *topology.Binding) bool { return checker.live.Exchange(b.Source).Type == topology.ConsistentHash }) {
 		q.echoes.distrust()
 	}
-	return checker.Queue(q.name), nil
+	if q.renames() {
+		return ready, q.checkAnswers(ctx, q.want)
+	}
+	return ready, nil
 }
 
 func (q *queueMigration) checkAnswers(ctx context.Context, queue *topology.Queue) error {
@@ -184,7 +155,8 @@ func (q *queueMigration) divertBindings(ctx context.Context) error {
 	return q.transfer(q.direct(), func(list bindingList) bindingList { return list.into(topology.KindExchange, q.relay()) })(ctx)
 }
 
-func (q *queueMigration) retire(ctx context.Context) error {
+// divert sends all that the queue's bindings bring to the arrivals instead.
+func (q *queueMigration) divert(ctx context.Context) error {
 	direct, err := q.direct()(ctx)
 	if err != nil {
 		return err
@@ -195,132 +167,18 @@ func (q *queueMigration) retire(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := q.step(ctx, "diverting new messages", q.overridePolicy, q.awaitHoldingQueues, q.unbind(through), awaitRouting); err != nil {
+	if err := q.step(ctx, "diverting new messages", q.overridePolicy, q.awaitHoldingQueues, q.unbind(through)); err != nil {
+		return err
+	}
+	q.evacuation = q.newEvacuation()
+	if err := awaitRouting(ctx); err != nil {
 		return err
 	}
 	q.guardDiversion(ctx)
-	err = q.evacuate(ctx)
-	q.retired = err == nil
-	return err
+	return nil
 }
 
 // awaitHoldingQueues returns once they would survive a crash of the broker.
 func (q *queueMigration) awaitHoldingQueues(ctx context.Context) error {
 	return broker.Pause(ctx, time.Until(q.holdingDeclared.Add(broker.YoungQueueTime)))
-}
-
-// awaitQueue returns once the queue with the name works, and would survive a crash of the broker.
-// Meanwhile it takes what cancelled consumers bring in by binding it again.
-func (q *queueMigration) awaitQueue(ctx context.Context) error {
-	q.lastFed = time.Now()
-	if !q.retired && !q.resumed { // it is the old one
-		return nil
-	}
-	intercepts := q.retired && q.hadConsumers && !q.natives.Load()
-	if q.retired && !q.hadConsumers { // a new queue, into which nothing is routed
-		q.lastFed = time.Time{}
-	}
-	if !intercepts && q.current.Type != topology.Quorum {
-		return nil
-	}
-	q.report(Progress{Step: "waiting for the new queue to settle in"})
-	if intercepts {
-		i := q.intercept(ctx, func(_ *interception, m *mover.Message) bool {
-			q.toArrivals(m)
-			return true
-		})
-		// If it fails, what it had taken is back in the queue.
-		defer func() { _ = i.end() }()
-	}
-	if err := broker.Pause(ctx, broker.YoungQueueTime); err != nil {
-		return err
-	}
-	return q.checkAnswers(ctx, q.current)
-}
-
-func (q *queueMigration) declare(ctx context.Context, old bool) error {
-	q.current = q.want
-	if old {
-		q.current = q.before
-	}
-	return q.w.DeclareQueue(ctx, q.vhost, q.current)
-}
-
-func (q *queueMigration) isWanted(ctx context.Context) (bool, error) {
-	current, _, err := q.w.Queue(ctx, q.vhost, q.name)
-	if err != nil {
-		return false, err
-	}
-	q.current = current
-	return current.SameDeclaration(q.want, q.found.Vhost.Version), nil
-}
-
-func (q *queueMigration) restore(ctx context.Context) error {
-	if err := q.deletePolicy(ctx, q.override()); err != nil {
-		return err
-	}
-	if q.resumed && q.isDiverted() {
-		q.guardDiversion(ctx)
-	}
-	if err := q.awaitQueue(ctx); err != nil {
-		return err
-	}
-	// Routing goes back even if the messages cannot, so that consumers are not left idle.
-	r := q.newRefill()
-	stuck := r.catchUp(ctx)
-	q.endGuard()
-	if err := q.step(ctx, "switching new messages back", q.bind(fanoutBinding(q.relay(), q.name)), awaitRouting); err != nil {
-		return err
-	}
-	if stuck == nil {
-		stuck = r.drain(ctx)
-	}
-	back := func(list bindingList) bindingList { return list.into(topology.KindQueue, q.name) }
-	if err := q.step(ctx, "putting its bindings back", q.transfer(q.bindingsInto(topology.KindExchange, q.relay()), back), awaitRouting); err != nil {
-		return err
-	}
-	if stuck != nil {
-		return stuck
-	}
-	return q.step(ctx, "removing temporary objects", func(ctx context.Context) error {
-		for try := 1; ; try++ {
-			err := inOrder(ctx, r.drain, q.discardParts)
-			if _, occupied := errors.AsType[*emptiness.OccupiedError](err); !occupied || try == 5 {
-				return err
-			}
-			// One holding queue may be gone, and is needed again.
-			if q.found, err = q.w.ReadVhost(ctx, q.vhost); err != nil {
-				return err
-			}
-			if err := inOrder(ctx, q.prepare, awaitRouting); err != nil {
-				return err
-			}
-		}
-	})
-}
-
-// isDiverted reports whether an earlier run left the relay with bindings, and off the queue.
-func (q *queueMigration) isDiverted() bool {
-	bindings := q.found.Vhost.Bindings
-	return slices.ContainsFunc(bindings, func(b *topology.Binding) bool { return b.Destination == q.relay() }) &&
-		!slices.ContainsFunc(bindings, func(b *topology.Binding) bool { return b.Source == q.relay() })
-}
-
-// discardParts deletes the temporary objects, but no queue that holds a message.
-func (q *queueMigration) discardParts(ctx context.Context) error {
-	if err := q.deleteExchanges(ctx, q.relay(), q.catch()); err != nil {
-		return err
-	}
-	var group errgroup.Group
-	for _, queue := range []string{q.arrivals(), q.backlog()} {
-		group.Go(func() error { return emptiness.DeleteQueue(ctx, q.w, q.vhost, queue, emptiness.Options{}) })
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	if err := q.deletePolicy(ctx, q.shield()); err != nil {
-		return err
-	}
-	prefix := string(q.parts)
-	return q.deleteExchanges(ctx, q.hold(), mover.InletName(prefix, q.name), mover.InletName(prefix, q.arrivals()), mover.ProbeName(prefix), q.record())
 }

@@ -350,7 +350,7 @@ func TestApplicationsThatDeclareMeanwhile(t *testing.T) {
 			}
 			return testbroker.Pass
 		})
-		err := ReplaceQueue(t.Context(), writerFor(t, proxy.Broker), s.vhost, queueOf(t, "{message_ttl: 1h}"), Options{
+		err := replaceQueue(t.Context(), writerFor(t, proxy.Broker), s.vhost, queueOf(t, "{message_ttl: 1h}"), Options{
 			Progress: s.at("deleting the old queue once it is empty", func() { s.ok(s.w.Bind(t.Context(), s.vhost, late)) }),
 		})
 		wantError(t, err, "declared the queue again", "called off")

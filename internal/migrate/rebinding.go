@@ -19,8 +19,10 @@ import (
 
 const (
 	// rebindingPoll is for a queue whose consumers will be cancelled, and so will connect again.
-	rebindingPoll     = 25 * time.Millisecond
-	idleRebindingPoll = 250 * time.Millisecond
+	rebindingPoll = 25 * time.Millisecond
+	// rebindingPollPerQueue bounds the requests of many queues together.
+	rebindingPollPerQueue = 8 * time.Millisecond
+	idleRebindingPoll     = 250 * time.Millisecond
 )
 
 // guardDiversion keeps direct bindings off the queue until [queueMigration.endGuard] is called.
@@ -29,8 +31,8 @@ func (q *queueMigration) guardDiversion(ctx context.Context) {
 		return
 	}
 	interval := idleRebindingPoll
-	if q.hadConsumers {
-		interval = rebindingPoll
+	if q.hadConsumers() {
+		interval = max(rebindingPoll, time.Duration(q.queuesAtOnce)*rebindingPollPerQueue)
 	}
 	// A round that has begun is finished, or its unbind could land after the bindings are back.
 	waiting, stop := context.WithCancel(ctx)

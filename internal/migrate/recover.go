@@ -17,6 +17,9 @@ type Unfinished struct {
 	// Queue or Exchange is the object as the broker has it, or as it was if it is missing just now.
 	Queue    *topology.Queue
 	Exchange *topology.Exchange
+	// HeldFor is set for a queue that is only held still. It names the object whose replacement asked for that.
+	HeldForKind topology.Kind
+	HeldFor     string
 }
 
 type object struct {

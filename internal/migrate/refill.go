@@ -30,7 +30,7 @@ type refill struct {
 }
 
 func (q *queueMigration) newRefill() *refill {
-	return &refill{queueMigration: q, room: room.New(q.w, q.vhost, q.name, q.limits(q.current), q.lastFed)}
+	return &refill{queueMigration: q, room: room.New(q.w, q.vhost, q.current.Name, q.limits(q.current), q.lastFed)}
 }
 
 // catchUp moves the backlog, then the arrivals for as long as it is gaining on the publishers.
@@ -139,7 +139,7 @@ func (r *refill) admit(m *mover.Message) (send bool, err error) {
 	if !marked {
 		r.echoes.noteMoved(m)
 	}
-	m.Queue = r.name
+	m.Queue = r.current.Name
 	resumeExpiration(m, r.arrivals())
 	// Objecting now would only strand the message, so what cannot be kept gives way.
 	r.noteAlterations(m)

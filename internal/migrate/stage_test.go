@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -103,7 +104,7 @@ func describe(bindings []*topology.Binding) (names []string) {
 func (s *stage) read() *broker.State { return must(s.w.ReadVhost(s.Context(), s.vhost))(s) }
 
 func (s *stage) replaceQueue(settings string, options Options) error {
-	return ReplaceQueue(s.Context(), s.w, s.vhost, queueOf(s, settings), options)
+	return replaceQueue(s.Context(), s.w, s.vhost, queueOf(s, settings), options)
 }
 
 func (s *stage) wantQueue(settings string) {
@@ -308,4 +309,9 @@ func (s *stage) at(step string, do func()) func(Progress) {
 			once()
 		}
 	}
+}
+
+func replaceQueue(ctx context.Context, w *broker.Writer, vhost string, want *topology.Queue, options Options) (outcome error) {
+	err := ReplaceQueues(ctx, w, vhost, []Replacement{{want.Name, want, func(err error) { outcome = err }}}, options)
+	return errors.Join(err, outcome)
 }

@@ -2,12 +2,12 @@ package dlq
 
 import (
 	"fmt"
-	"regexp"
+	"strings"
 
+	"github.com/rmqtopo/rmqtopo/cmd/internal/paste"
 	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
-	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -79,20 +79,16 @@ func (l *deliveryLimit) checkReplay(options ReplayOptions) error {
 
 func unlimitedFix(live *topology.Resolved, q *topology.QueueSettings, from topology.Origin) string {
 	unlimited := facts.UnlimitedDeliveries(live.Version)
-	switch {
-	case from.Kind == topology.FromArgument:
+	switch from.Kind {
+	case topology.FromArgument:
 		return replaceQueueFix
-	case from.Policy != nil:
-		return fmt.Sprintf("set delivery-limit to %d in %s, or have that policy pass over this queue", unlimited, from)
+	case topology.FromOperatorPolicy:
+		return fmt.Sprintf("have %s pass over this queue, since no policy can raise an operator's limit", from)
 	}
-	for _, policy := range effective.Candidates(q.Policy) {
-		if policy != nil && policy.Definition[setting.DeliveryLimit] == nil {
-			return fmt.Sprintf("add `delivery-limit: %d` to policy %q, since only one policy applies to a queue", unlimited, policy.Name)
-		}
+	policy := effective.DedicatedPolicy(topology.KindQueue, q.Name, q.Policy, topology.Table{setting.DeliveryLimit: unlimited}, live.Vhost.Policies)
+	if policy == nil {
+		return fmt.Sprintf("give the queue a policy of its own with delivery-limit %d, above those that are tied for it, and with the keys that it is meant to have", unlimited)
 	}
-	command := display.ShellLine(
-		"rabbitmqctl", "set_policy", "-p", live.Vhost.Name, "--apply-to", "quorum_queues", "unlimited-"+q.Name,
-		"^"+regexp.QuoteMeta(q.Name)+"$", fmt.Sprintf(`{"delivery-limit":%d}`, unlimited),
-	)
-	return "write `delivery_limit: unlimited` on the queue and run `rmqtopo apply --migrate`, or add a policy:\n  " + command
+	return "this policy is for that queue alone, and keeps its other settings. Add it to the file:\n  " +
+		strings.Join(paste.PolicyYAML(policy), "\n  ") + "\nor set it on the broker:\n  " + paste.PolicyCommand(live.Vhost.Name, policy)
 }

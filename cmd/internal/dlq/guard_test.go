@@ -1,7 +1,7 @@
 package dlq
 
 import (
-	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -19,9 +19,10 @@ func TestDeliveryLimitGuard(t *testing.T) {
 		"default":         {"4.2", plain, `'^dead$' '{"delivery-limit":-1}'`},
 		"negative on 3":   {"3.13", "queues: {dead: {type: quorum, arguments: {x-delivery-limit: -1}}}", "-1 (argument)"},
 		"float":           {"3.13", "queues: {dead: {type: quorum, arguments: {x-delivery-limit: 2.0}}}", "2.0 (argument)"},
-		"policy":          {"3.13", unlimited + "policies: {p: {pattern: d, definition: {delivery-limit: 5}}}", `to 2147483647 in policy "p"`},
-		"operator policy": {"4.2", unlimited + "operator_policies: {p: {pattern: d, definition: {delivery-limit: 5}}}", `in operator policy "p"`},
-		"other policy":    {"4.2", plain + "policies: {p: {pattern: d, definition: {max-length: 5}}}", "`delivery-limit: -1` to policy \"p\""},
+		"policy":          {"3.13", unlimited + "policies: {p: {pattern: d, definition: {delivery-limit: 5}}}", `--priority 1 dead '^dead$' '{"delivery-limit":2147483647}'`},
+		"operator policy": {"4.2", unlimited + "operator_policies: {p: {pattern: d, definition: {delivery-limit: 5}}}", `have operator policy "p" pass over`},
+		"other policy":    {"4.2", plain + "policies: {p: {pattern: d, priority: 7, definition: {max-length: 5}}}", `--priority 8 dead '^dead$' '{"delivery-limit":-1,"max-length":5}'`},
+		"its own policy":  {"4.2", plain + "policies: {p: {pattern: ^dead$, apply_to: queues, definition: {delivery-limit: 5}}}", `--priority 0 p '^dead$' '{"delivery-limit":-1}'`},
 		"tie": {"4.2", plain + "policies: {a: {pattern: d, definition: {delivery-limit: -1}}, b: {pattern: e, definition: {max-length: 5}}}",
 			"20 (broker default; several policies"},
 		"harmless tie": {"4.2", unlimited + "policies: {a: {pattern: d, definition: {max-length: 9}}, b: {pattern: e, definition: {max-length: 5}}}", ""},
@@ -44,7 +45,7 @@ func TestDeliveryLimitGuard(t *testing.T) {
 
 func TestRefusalTouchesNothingAndItsAdviceWorks(t *testing.T) {
 	onEachBroker(t, `
-policies: {strict: {pattern: ^dead$, definition: {delivery-limit: 1}}}
+policies: {strict: {pattern: ., definition: {delivery-limit: 1}}}
 queues: {dead: {type: quorum}}
 `, func(s *stage) {
 		s.publish("", "dead", numbered("m", 2)...)
@@ -54,8 +55,9 @@ queues: {dead: {type: quorum}}
 		equal(s, "redelivered", first.Redelivered, false)
 		s.check(first.Ack(false))
 
-		advised := regexp.MustCompile(`set delivery-limit to (\S+)`).FindStringSubmatch(err.Error())[1]
-		s.declare("policies: {strict: {pattern: ^dead$, definition: {delivery-limit: " + advised + "}}}")
+		_, advised, _ := strings.Cut(err.Error(), "Add it to the file:\n")
+		advised, _, _ = strings.Cut(advised, "\nor set it")
+		s.declare(strings.ReplaceAll("\n"+advised, "\n  ", "\n"))
 		for range 23 {
 			s.await("dead", 1)
 			equal(s, "read", s.peek("dead", 5).Read, 1)

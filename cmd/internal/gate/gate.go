@@ -26,7 +26,7 @@ var TestRule = validate.Rule{
 // Vhosts gives each of the file's vhosts as it is to be linted: under the broker's version and all its policies.
 func Vhosts(desired *topology.Topology, plan *apply.Plan) (vhosts []*topology.Resolved) {
 	for _, transition := range plan.Vhosts {
-		vhosts = append(vhosts, topology.Resolve(onThisBroker(desired.Vhost(transition.After.Name), transition.After)))
+		vhosts = append(vhosts, topology.Resolve(onThisBroker(desired.Vhost(transition.After.Name), transition.Whole)))
 	}
 	return vhosts
 }
@@ -34,7 +34,25 @@ func Vhosts(desired *topology.Topology, plan *apply.Plan) (vhosts []*topology.Re
 // FailingTests runs the file's tests on each whole vhost as the plan would leave it.
 func FailingTests(desired *topology.Topology, plan *apply.Plan) (findings []validate.Finding) {
 	for _, transition := range plan.Vhosts {
-		findings = append(findings, failingTests(desired.Vhost(transition.After.Name), transition.After)...)
+		declared := desired.Vhost(transition.After.Name)
+		findings = append(findings, failingTests(declared, transition.Whole)...)
+		if transition.After != transition.Whole {
+			findings = append(findings, testsBrokenByTargets(declared, transition)...)
+		}
+	}
+	return findings
+}
+
+// testsBrokenByTargets pass now and with every change made, but not with only some.
+func testsBrokenByTargets(declared *topology.Vhost, transition apply.Transition) []validate.Finding {
+	before, whole := simulate.New(topology.Resolve(transition.Before)), simulate.New(topology.Resolve(transition.Whole))
+	passing := *declared
+	passing.Tests = slices.DeleteFunc(slices.Clone(declared.Tests), func(test *topology.Test) bool {
+		return !before.Test(test).Passed() || !whole.Test(test).Passed()
+	})
+	findings := failingTests(&passing, transition.After)
+	for i := range findings {
+		findings[i].Fix = "it passes now, and with the changes that --target leaves out; target those too"
 	}
 	return findings
 }

@@ -32,9 +32,9 @@ type Options struct {
 	IgnoreConsumers bool
 	// Quiet is the least time for which the queue must stay empty.
 	Quiet time.Duration
-	// Veto, if not nil, is asked once the queue has been empty for long enough, and may
-	// object with an error. The queue is looked at once more afterwards.
-	Veto func() error
+	// Alone says that no other client is connected, every node is up, and the queue holds back no dead
+	// letters. A quorum queue counts whoever holds a message as a consumer, so the passive declare is then enough.
+	Alone bool
 }
 
 // OccupiedError says why a queue is not known to be empty.
@@ -61,106 +61,131 @@ func Occupied(queue string, load room.Load) *OccupiedError {
 // DeleteQueue deletes a queue that is shown to be empty, and otherwise returns an [OccupiedError] or
 // a [broker.SilentQueueError]. A missing queue is no error. It is safe for concurrent use.
 func DeleteQueue(ctx context.Context, w *broker.Writer, vhost, name string, options Options) error {
-	d := &deletion{Options: options, w: w, vhost: vhost, name: name}
-	err := broker.Retry(ctx, func() error { return d.try(ctx) })
-	if veto, ok := errors.AsType[vetoError](err); ok {
-		return veto.error
-	}
+	p := NewProof(w, vhost, name, options)
+	err := broker.Retry(ctx, func() error {
+		if err := p.Watch(ctx); err != nil {
+			return err
+		}
+		if err := p.Confirm(ctx); err != nil {
+			return err
+		}
+		return p.Delete(ctx)
+	})
 	if errors.Is(err, broker.ErrNotFound) {
 		return nil
 	}
 	return err
 }
 
-// vetoError keeps something else that is missing from reading as a missing queue.
-type vetoError struct{ error }
-
-type deletion struct {
+// Proof is [DeleteQueue] in its three steps, for queues that must all be empty before any is deleted.
+// After a step has failed, it begins again with the first.
+type Proof struct {
 	Options
 	w           *broker.Writer
 	vhost, name string
 	queueType   topology.QueueType
 }
 
-func (d *deletion) try(ctx context.Context) error {
-	queue, _, err := d.w.Queue(ctx, d.vhost, d.name)
-	if err != nil {
-		return err
-	}
-	d.queueType = queue.Type
-	if d.queueType == topology.Stream {
-		return &OccupiedError{Queue: d.name, Uncounted: true}
-	}
-	if err := d.checkAnswers(ctx); err != nil {
-		return err
-	}
-	if err := d.watch(ctx); err != nil {
-		return err
-	}
-	if err := d.checkAnswers(ctx); err != nil {
-		return err
-	}
-	if d.Veto != nil {
-		if err := d.Veto(); err != nil {
-			return vetoError{err}
-		}
-	}
-	load, err := room.Count(ctx, d.w, d.vhost, d.name)
-	if err != nil {
-		return err
-	}
-	if d.inUse(load) || reportedInUse(load) {
-		return Occupied(d.name, load)
-	}
-	return d.w.WithSharedAMQP(ctx, d.vhost, func(connection *amqp.Connection) error { return d.delete(ctx, connection) })
+// NewProof does not talk to the broker.
+func NewProof(w *broker.Writer, vhost, name string, options Options) *Proof {
+	return &Proof{Options: options, w: w, vhost: vhost, name: name}
 }
 
-func (d *deletion) checkAnswers(ctx context.Context) error {
-	if d.queueType != topology.Quorum {
+// Watch returns nil once the queue has been empty for long enough.
+func (p *Proof) Watch(ctx context.Context) error {
+	queue, _, err := p.w.Queue(ctx, p.vhost, p.name)
+	if err != nil {
+		return err
+	}
+	p.queueType = queue.Type
+	if p.queueType == topology.Stream {
+		return &OccupiedError{Queue: p.name, Uncounted: true}
+	}
+	if err := p.checkAnswers(ctx); err != nil {
+		return err
+	}
+	if err := p.watch(ctx); err != nil {
+		return err
+	}
+	return p.checkAnswers(ctx)
+}
+
+// Confirm looks once more.
+func (p *Proof) Confirm(ctx context.Context) error {
+	load, err := p.count(ctx)
+	if err == nil && (p.inUse(load) || reportedInUse(load)) {
+		return Occupied(p.name, load)
+	}
+	return err
+}
+
+// Delete comes right after [Proof.Confirm].
+func (p *Proof) Delete(ctx context.Context) error {
+	return p.w.WithSharedAMQP(ctx, p.vhost, func(connection *amqp.Connection) error { return p.delete(ctx, connection) })
+}
+
+func (p *Proof) count(ctx context.Context) (room.Load, error) {
+	if !p.Alone || p.queueType == topology.Classic {
+		return room.Count(ctx, p.w, p.vhost, p.name)
+	}
+	depth, err := p.w.Depth(ctx, p.vhost, p.name)
+	return room.Load{Ready: depth.Ready, Consumers: depth.Consumers, Counted: true}, err
+}
+
+func (p *Proof) checkAnswers(ctx context.Context) error {
+	if p.queueType != topology.Quorum {
 		return nil
 	}
-	return d.w.CheckQueueAnswers(ctx, d.vhost, d.name)
+	return p.w.CheckQueueAnswers(ctx, p.vhost, p.name)
 }
 
 // inUse is what the passive declare says, and reportedInUse what the management API does.
-func (d *deletion) inUse(load room.Load) bool {
-	return load.Ready > 0 || load.Consumers > 0 && !d.IgnoreConsumers
+func (p *Proof) inUse(load room.Load) bool {
+	return load.Ready > 0 || load.Consumers > 0 && !p.IgnoreConsumers
 }
 
 func reportedInUse(load room.Load) bool { return !load.Counted || load.Reported > 0 }
 
 // watch looks until the queue has been empty for long enough, or is seen not to be.
-func (d *deletion) watch(ctx context.Context) error {
+func (p *Proof) watch(ctx context.Context) error {
 	var reportDelay time.Duration
-	if d.queueType != topology.Classic {
+	if p.queueType != topology.Classic && !p.Alone {
 		reportDelay = broker.StatisticsInterval
 	}
-	start := time.Now()
+	quiet, start := max(reportDelay, p.Quiet), time.Now()
 	quietSince, lastLook := start, start
 	for {
 		now := time.Now()
 		if now.Sub(lastLook) > longestGap {
 			quietSince = now
 		}
-		load, err := room.Count(ctx, d.w, d.vhost, d.name)
+		load, err := p.count(ctx)
 		lastLook = time.Now()
 		switch {
 		case err != nil:
 			return err
-		case d.inUse(load), reportedInUse(load) && now.Sub(start) >= reportDelay:
-			return Occupied(d.name, load)
+		case p.inUse(load), reportedInUse(load) && now.Sub(start) >= reportDelay:
+			return Occupied(p.name, load)
 		case reportedInUse(load): // perhaps a total from before the queue was emptied
 			quietSince = lastLook
-		case now.Sub(quietSince) >= max(reportDelay, d.Quiet):
+		case now.Sub(quietSince) >= quiet:
 			return nil
 		}
-		if err := broker.Pause(ctx, pollInterval); err != nil {
+		if err := broker.Pause(ctx, untilNextLook(quietSince.Add(quiet))); err != nil {
 			return err
 		}
 	}
 }
 
-func (d *deletion) delete(ctx context.Context, connection *amqp.Connection) error {
+// untilNextLook does not sleep past the end of the watch.
+func untilNextLook(end time.Time) time.Duration {
+	if left := time.Until(end); left > 0 {
+		return min(left, pollInterval)
+	}
+	return pollInterval / 10
+}
+
+func (p *Proof) delete(ctx context.Context, connection *amqp.Connection) error {
 	channel, err := connection.Channel()
 	if err != nil {
 		return err
@@ -168,23 +193,23 @@ func (d *deletion) delete(ctx context.Context, connection *amqp.Connection) erro
 	defer channel.Close()
 	// Only a classic queue can refuse at the last moment; a quorum queue takes the flags as an error.
 	// So for that, the last look comes as late as it can.
-	classic := d.queueType == topology.Classic
-	depth, err := broker.QueueDepth(connection, d.name)
+	classic := p.queueType == topology.Classic
+	depth, err := broker.QueueDepth(connection, p.name)
 	switch {
 	case err != nil:
 		return err
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case depth.Ready > 0:
-		return &OccupiedError{Queue: d.name, Ready: depth.Ready, Consumers: depth.Consumers}
+		return &OccupiedError{Queue: p.name, Ready: depth.Ready, Consumers: depth.Consumers}
 	}
-	_, err = channel.QueueDelete(d.name, classic && !d.IgnoreConsumers, classic, false)
+	_, err = channel.QueueDelete(p.name, classic && !p.IgnoreConsumers, classic, false)
 	switch {
 	case broker.IsAMQP(err, amqp.PreconditionFailed):
-		depth, _ := broker.QueueDepth(connection, d.name) // only for the message
-		return &OccupiedError{Queue: d.name, Ready: depth.Ready, Consumers: depth.Consumers}
+		depth, _ := broker.QueueDepth(connection, p.name) // only for the message
+		return &OccupiedError{Queue: p.name, Ready: depth.Ready, Consumers: depth.Consumers}
 	case broker.IsAMQP(err, amqp.AccessRefused):
-		return fmt.Errorf("user %q needs configure permission on %q: %w", d.w.AMQPUsername(), d.name, err)
+		return fmt.Errorf("user %q needs configure permission on %q: %w", p.w.AMQPUsername(), p.name, err)
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package emptiness
 
 import (
+	"context"
 	"errors"
 	"os"
 	"testing"
@@ -80,7 +81,13 @@ func TestOnlyAnEmptyQueueIsDeleted(t *testing.T) {
 				if err := errors.Join(err, user.Confirm(false), c.before(user)); err != nil {
 					t.Fatal(err)
 				}
-				err = DeleteQueue(t.Context(), w, vhost, name, Options{IgnoreConsumers: c.ignoreConsumers, Veto: func() error { return c.during(user) }})
+				proof := NewProof(w, vhost, name, Options{IgnoreConsumers: c.ignoreConsumers})
+				during := func(context.Context) error { return c.during(user) }
+				for _, step := range []func(context.Context) error{proof.Watch, during, proof.Confirm, proof.Delete} {
+					if err = step(t.Context()); err != nil {
+						break
+					}
+				}
 				_, occupied := errors.AsType[*OccupiedError](err)
 				_, _, lookup := w.Queue(t.Context(), vhost, name)
 				if gone := errors.Is(lookup, broker.ErrNotFound); gone != c.deleted || occupied == c.deleted || c.deleted && err != nil {

@@ -105,3 +105,15 @@ func (h *Held) acquire(ctx context.Context, w *broker.Writer, vhost string, dead
 	}()
 	return nil
 }
+
+// Holder returns who has a vhost's lock, or nil. It needs no AMQP.
+func Holder(ctx context.Context, w *broker.Writer, vhost string) (*HeldError, error) {
+	c := &contender{w: w, vhost: vhost}
+	for _, name := range queueNames {
+		holder, _, err := c.holderOf(ctx, name)
+		if holder != nil || err != nil && !errors.Is(err, broker.ErrNotFound) {
+			return holder, err
+		}
+	}
+	return nil, nil
+}

@@ -113,7 +113,7 @@ func (b *batch) receive(ctx context.Context, deliveries <-chan amqp.Delivery, si
 	idle := time.NewTicker(idleInterval)
 	defer idle.Stop()
 	last := time.Now()
-	for received := int64(0); received < size && (b.bytes < batchBytes || b.waitsForAll()); {
+	for received := int64(0); received < size && (b.bytes < b.batchBytes() || b.waitsForAll()); {
 		select {
 		case delivery, open := <-deliveries:
 			if !open {

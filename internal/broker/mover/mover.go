@@ -26,7 +26,8 @@ const (
 	// firstBatch is small, to learn how large the messages are.
 	firstBatch = 4
 	// batchBytes shrinks the batches once large messages are seen.
-	batchBytes = 16 << 20
+	batchBytes    = 16 << 20
+	batchesAtOnce = 4
 	// stallTimeout ends the wait on a broker that takes nothing.
 	stallTimeout = 2 * time.Minute
 	// settlementTimeout runs out only if other consumers have joined meanwhile.
@@ -67,6 +68,8 @@ type Job struct {
 	// Listening is then called each time that it has subscribed.
 	Until     <-chan struct{}
 	Listening func()
+	// Beside counts the jobs that may run at the same time. They share the memory of [batchesAtOnce] batches.
+	Beside int
 	// InletPrefix starts the names of the private exchanges; see [InletName].
 	InletPrefix string
 	// NextBatch, if not nil, gives the most messages that the next batch may take; 0 ends the job.
@@ -253,8 +256,10 @@ func (r *run) moveBatch(ctx context.Context, size int64) error {
 
 // resize lets batches grow, as far as the size of the last one's messages allows.
 func (r *run) resize(last, largest int64) {
-	r.size = max(1, min(max(last*4, firstBatch), MaxBatch, batchBytes/max(1, largest)))
+	r.size = max(1, min(max(last*4, firstBatch), MaxBatch, r.batchBytes()/max(1, largest)))
 }
+
+func (r *run) batchBytes() int64 { return min(batchBytes, batchesAtOnce*batchBytes/int64(r.Beside+1)) }
 
 // route asks the job where a message goes, and makes it one that the broker takes.
 // With send and a refusal, the message stays for that reason.

@@ -137,6 +137,7 @@ func (p *publisher) close() {
 		}
 	}
 	deleteExchanges(p.connection, inlets...)
+	_ = p.channel.Close()
 }
 
 // deleteExchanges does what it can. A private exchange that stays behind routes nothing, as nobody publishes to it.

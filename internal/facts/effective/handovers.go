@@ -66,3 +66,8 @@ func FeedersByExchange(states ...*topology.Resolved) map[string]Feeders {
 	}
 	return index
 }
+
+// MayHoldBack reports whether the queue may keep dead letters until their target has confirmed them. No live count shows those.
+func MayHoldBack(q *topology.QueueSettings, version topology.Version) bool {
+	return slices.ContainsFunc(Possible(q, version), func(possible *topology.QueueSettings) bool { return possible.AtLeastOnce.Value })
+}

@@ -24,6 +24,9 @@ var shownAsTraits = []string{"type", "durable", "auto_delete", "internal"}
 // Traits gives " (quorum)" or " (topic, auto-delete)" for a queue or an exchange that is
 // created or deleted, and otherwise "".
 func Traits(change *apply.Change) string {
+	if change.RenamedTo != "" {
+		return " (renamed to " + display.Name(change.RenamedTo) + ")"
+	}
 	object := cmp.Or(change.After, change.Before)
 	if object.Type == "" || change.Action == apply.Replace {
 		return ""
@@ -42,9 +45,9 @@ func Traits(change *apply.Change) string {
 	return " (" + strings.Join(traits, ", ") + ")"
 }
 
-// FieldLines describes what differs. A binding has none: its name says it all.
+// FieldLines describes what differs. A binding has none: its name says it all. Nor has a queue that is renamed.
 func FieldLines(change *apply.Change) []FieldLine {
-	if change.Kind == topology.KindBinding {
+	if change.Kind == topology.KindBinding || change.RenamedTo != "" {
 		return nil
 	}
 	var lines []FieldLine

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/apply"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
@@ -30,6 +32,9 @@ func (c *comment) printf(format string, arguments ...any) { fmt.Fprintf(c, forma
 // folded detail. It is at most 60,000 bytes, and says what it leaves out.
 func Markdown(plan *apply.Plan, lintErrors []validate.Finding) string {
 	var c comment
+	for _, fence := range plan.Fences {
+		c.printf("**Vhost %s %s** %s\n\n", code(display.Name(fence.Vhost)), describeFence(fence), fenceAdvice)
+	}
 	c.verdict(plan, len(lintErrors))
 	hazards := hazardsOf(plan)
 	c.list("Hazards", len(hazards), seeJSON, func(i int) string { return hazards[i].markdown(plan) })
@@ -45,6 +50,7 @@ func Markdown(plan *apply.Plan, lintErrors []validate.Finding) string {
 
 	const unmanagedBytes = 5_000
 	c.fold(display.Count(len(plan.Changes), "change"), "diff", maxCommentBytes-unmanagedBytes, func(t Text) { t.Changes(plan) })
+	c.fold(display.Count(len(plan.LeftOut), "change")+" left out", "text", maxCommentBytes-unmanagedBytes/2, func(t Text) { t.LeftOut(plan) })
 	c.fold(display.Count(len(plan.Unmanaged), "unmanaged object"), "text", maxCommentBytes, func(t Text) { t.Unmanaged(plan) })
 	return c.String()
 }
@@ -54,6 +60,7 @@ func (c *comment) verdict(plan *apply.Plan, lintErrors int) {
 	if len(plan.Changes) > 0 {
 		counts = Counts(plan)
 	}
+	counts += leftOutNote(plan)
 	if plan.Cluster == nil {
 		c.printf("### rmqtopo diff: %s\n", counts)
 	} else {
@@ -115,39 +122,47 @@ func (c *comment) fold(summary, language string, limit int, write func(Text)) {
 	c.printf("</details>\n")
 }
 
-type changeHazard struct {
-	apply.Hazard
-	change *apply.Change
-}
-
 // hazardsOf puts refusals first, then data loss, then what needs another flag, then warnings.
-func hazardsOf(plan *apply.Plan) []changeHazard {
-	var refused, lossy, flagged, warnings []changeHazard
-	for _, change := range plan.Changes {
-		for _, h := range change.Hazards {
-			list := &flagged
-			switch {
-			case !h.Blocks:
-				list = &warnings
-			case h.Flag == "":
-				list = &refused
-			case h.Queue != "":
-				list = &lossy
+func hazardsOf(plan *apply.Plan) (hazards []sharedHazard) {
+	for _, changes := range group.By(plan.Changes, func(c *apply.Change) string { return c.Vhost }) {
+		shared := sharedAmong(changes)
+		for _, change := range changes {
+			for _, h := range shared.othersOf(change) {
+				hazards = append(hazards, sharedHazard{h, []*apply.Change{change}})
 			}
-			*list = append(*list, changeHazard{h, change})
 		}
+		hazards = append(hazards, shared...)
 	}
-	return slices.Concat(refused, lossy, flagged, warnings)
+	slices.SortStableFunc(hazards, func(a, b sharedHazard) int { return cmp.Compare(a.rank(), b.rank()) })
+	return hazards
 }
 
-func (h changeHazard) markdown(plan *apply.Plan) string {
+func (h sharedHazard) rank() int {
+	switch {
+	case !h.Blocks:
+		return 3
+	case h.Flag == "":
+		return 0
+	case h.Queue != "":
+		return 1
+	default:
+		return 2
+	}
+}
+
+func (h sharedHazard) markdown(plan *apply.Plan) string {
 	label := "**Warning**"
 	if h.Blocks && h.Flag == "" {
 		label = "**Refused**"
 	} else if h.Blocks {
 		label = "**Needs** " + code(hazard.Spell(h.Hazard))
 	}
-	return fmt.Sprintf("%s, %s %s: %s", label, h.change.Action, code(h.change.Subject()+inVhost(plan, h.change.Vhost)), prose(h.Message))
+	first := h.changes[0]
+	subject := first.Subject()
+	if len(h.changes) > 1 {
+		subject = h.subjects()
+	}
+	return fmt.Sprintf("%s, %s %s: %s", label, verb(first), code(subject+inVhost(plan, first.Vhost)), prose(h.Message))
 }
 
 func lintItem(finding validate.Finding) string {

@@ -93,5 +93,12 @@ func describe(progress apply.Progress) string {
 	if progress.Note != "" {
 		return fmt.Sprintf("%s %s: %s", count, progress.Change.Subject(), display.Text(progress.Note))
 	}
-	return fmt.Sprintf("%s %sd %s", count, progress.Change.Action, progress.Change.Subject())
+	return fmt.Sprintf("%s %sd %s", count, verb(progress.Change), progress.Change.Subject())
+}
+
+func verb(change *apply.Change) string {
+	if change.RenamedTo != "" {
+		return "rename"
+	}
+	return string(change.Action)
 }

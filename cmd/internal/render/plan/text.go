@@ -4,11 +4,14 @@ package plan
 import (
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/rmqtopo/rmqtopo/apply"
+	"github.com/rmqtopo/rmqtopo/cmd/internal/paste"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/internal/text/group"
+	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 // maxListed bounds the lists that are only context. JSON output has them whole.
@@ -42,37 +45,68 @@ func (t Text) symbol(action apply.Action, width int) string {
 
 // Plan writes all the parts of a plan.
 func (t Text) Plan(plan *apply.Plan) {
+	t.Fences(plan)
 	t.Changes(plan)
 	t.Settings(plan)
 	t.Routing(plan)
 	t.Unmanaged(plan)
+	t.LeftOut(plan)
 	t.Summary(plan)
 }
 
+// Fences warns of each vhost that is shut.
+func (t Text) Fences(plan *apply.Plan) {
+	for _, fence := range plan.Fences {
+		t.printf("%s\n%s\n\n", t.Palette.Red("Vhost "+display.Name(fence.Vhost)+" "+describeFence(fence)), fenceAdvice)
+	}
+}
+
+func describeFence(fence apply.Fence) string {
+	return "is SHUT: no client has been able to connect since " + fence.Since.UTC().Format(time.DateTime) + " UTC."
+}
+
+const fenceAdvice = "An apply with " + hazard.DisconnectFlag + " did that. Unless it is still running, run it again at once."
+
 // Changes writes the changes with their fields and hazards, vhost by vhost. Routine ones
-// that come in bulk are counted instead.
+// that come in bulk are counted instead, and a hazard that many share comes once, after them.
 func (t Text) Changes(plan *apply.Plan) {
 	for _, changes := range group.By(plan.Changes, func(c *apply.Change) string { return c.Vhost }) {
 		t.printf("%s\n", t.Palette.Bold("Vhost "+display.Name(changes[0].Vhost)))
-		bulk := bulkOf(changes)
+		bulk, shared := bulkOf(changes), sharedAmong(changes)
 		for _, change := range changes {
 			if batch := bulk[batchOf(change)]; batch == nil {
-				t.change(change)
+				t.change(change, shared)
 			} else if batch[0] == change {
 				t.printf("%s %s\n", t.symbol(change.Action, 3), describeBatch(batch))
 			}
 		}
+		t.shared(shared)
 		t.printf("\n")
 	}
 }
 
-func (t Text) change(change *apply.Change) {
+func (t Text) shared(shared sharedHazards) {
+	for _, alike := range group.By(shared, sharedHazard.subjects) {
+		t.printf("\n    %s\n", t.Palette.Bold("Each of "+alike[0].subjects()))
+		for _, h := range alike {
+			t.printf("      %s\n", t.hazard(h.Hazard))
+		}
+	}
+}
+
+func (t Text) change(change *apply.Change, shared sharedHazards) {
 	t.printf("%s %s%s\n", t.symbol(change.Action, 3), change.Subject(), t.Palette.Faint(Traits(change)))
 	for _, line := range FieldLines(change) {
 		t.printf("      %s %s\n", t.symbol(line.Action, 1), line.Text)
 	}
-	for _, h := range change.Hazards {
+	for _, h := range shared.othersOf(change) {
 		t.printf("      %s\n", t.hazard(h))
+	}
+	if p := change.PolicyInstead; p != nil {
+		t.printf("      %s\n", t.Palette.Faint("To make it in place, leave the "+string(change.Kind)+" as it was, and add:"))
+		for _, line := range paste.PolicyYAML(&topology.Policy{Name: p.Name, Pattern: p.Pattern, ApplyTo: p.ApplyTo, Priority: p.Priority, Definition: p.Definition}) {
+			t.printf("        %s\n", display.Text(line))
+		}
 	}
 }
 
@@ -84,7 +118,7 @@ func (t Text) hazard(h apply.Hazard) string {
 	case h.Flag == "":
 		return t.Palette.Red("! refused:") + " " + message
 	case hazard.Permits(t.Allowed, h):
-		return t.Palette.Yellow("! allowed by "+hazard.Spell(h)+":") + " " + message
+		return t.Palette.Yellow("! allowed by "+hazard.AllowedBy(t.Allowed, h)+":") + " " + message
 	}
 	return t.Palette.Red("! needs "+hazard.Spell(h)+":") + " " + message
 }
@@ -111,6 +145,19 @@ func (t Text) Unmanaged(plan *apply.Plan) {
 	t.printf("\n")
 }
 
+// LeftOut lists the changes that the targets pass over.
+func (t Text) LeftOut(plan *apply.Plan) {
+	if len(plan.LeftOut) == 0 {
+		return
+	}
+	t.printf("%s\n", t.Palette.Bold("Left out by --target"))
+	for _, change := range plan.LeftOut[:min(len(plan.LeftOut), maxListed)] {
+		t.printf("%3s %s%s\n", Symbol(change.Action), display.Object(change.Kind, change.Name), inVhost(plan, change.Vhost))
+	}
+	t.rest(len(plan.LeftOut))
+	t.printf("\n")
+}
+
 func (t Text) rest(total int) {
 	if total > maxListed {
 		t.printf("    and %s more; %s\n", display.Number(total-maxListed), seeJSON)
@@ -127,10 +174,10 @@ func inVhost(plan *apply.Plan, vhost string) string {
 // Summary writes the counts, and what an apply would need.
 func (t Text) Summary(plan *apply.Plan) {
 	if len(plan.Changes) == 0 {
-		t.printf("%s\n", t.Palette.Bold("No changes."))
+		t.printf("%s\n", t.Palette.Bold("No changes"+leftOutNote(plan)+"."))
 		return
 	}
-	t.printf("%s\n", t.Palette.Bold("Plan: "+Counts(plan)+"."))
+	t.printf("%s\n", t.Palette.Bold("Plan: "+Counts(plan)+leftOutNote(plan)+"."))
 	if losses := Losses(plan); losses != "" {
 		t.printf("%s\n", t.Palette.Red("Routing: "+losses+"."))
 	}
@@ -140,6 +187,13 @@ func (t Text) Summary(plan *apply.Plan) {
 	case flags != "":
 		t.printf("%s %s\n", needsFlags, flags)
 	}
+}
+
+func leftOutNote(plan *apply.Plan) string {
+	if len(plan.LeftOut) == 0 {
+		return ""
+	}
+	return "; --target leaves out " + display.Count(len(plan.LeftOut), "change")
 }
 
 // Counts reads "2 to create, 0 to update, 1 to replace, 0 to delete".

@@ -1,0 +1,167 @@
+package apply
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// narrow leaves out the changes that are neither to an object of one of those names, nor needed by such a change.
+func (v *vhostPlan) narrow(globs []string) {
+	s := newSelection(v)
+	for _, change := range v.changes {
+		name := change.Name
+		if change.Kind == topology.KindBinding { // it belongs to its destination, as in the file
+			name = change.binding().Destination
+		}
+		// What an earlier apply has left half done must not wait.
+		halfDone := change.Resumes || change.ref() == policyMarker || isRingStandIn(change.ref())
+		if halfDone || change.Kind != topology.KindVhost && matchesAny(globs, name) {
+			s.take(change)
+		}
+	}
+	if len(s.taken) > 0 && !v.before.exists {
+		s.take(s.named[ref{topology.KindVhost, v.name}])
+	}
+	v.leftOut = filter(v.changes, func(c *Change) bool { return !s.taken[c] })
+	v.changes = filter(v.changes, func(c *Change) bool { return s.taken[c] })
+	v.isLeftOut = map[ref]bool{}
+	for _, change := range v.leftOut {
+		v.isLeftOut[change.ref()] = true
+	}
+	v.setRenames(renamesAmong(v.changes))
+	v.whole, v.restores, v.cascades, v.cascaded = v.after, nil, nil, nil
+	v.project()
+}
+
+// selection gathers changes with all that they need.
+type selection struct {
+	*vhostPlan
+	named map[ref]*Change
+	// bindingsFrom and bindingsInto have the changes of bindings by either end.
+	bindingsFrom, bindingsInto map[ref][]*Change
+	// writtenPolicies are those that are created or updated, each with what it will match.
+	writtenPolicies map[*Change]*topology.PolicySet
+
+	taken map[*Change]bool
+	// routed are the exchanges whose onward routes have been taken.
+	routed map[ref]bool
+}
+
+func newSelection(v *vhostPlan) *selection {
+	s := &selection{
+		vhostPlan: v, named: map[ref]*Change{}, bindingsFrom: map[ref][]*Change{}, bindingsInto: map[ref][]*Change{},
+		writtenPolicies: map[*Change]*topology.PolicySet{}, taken: map[*Change]bool{}, routed: map[ref]bool{},
+	}
+	for _, change := range v.changes {
+		if change.Kind == topology.KindBinding {
+			source, destination := sourceOf(change.binding()), destinationOf(change.binding())
+			s.bindingsFrom[source] = append(s.bindingsFrom[source], change)
+			s.bindingsInto[destination] = append(s.bindingsInto[destination], change)
+			continue
+		}
+		s.named[change.ref()] = change
+		if isPolicy(change.Kind) && change.After != nil {
+			s.writtenPolicies[change] = v.reachOf(change.After)
+		}
+	}
+	return s
+}
+
+// take accepts nil, which is the change of an object that stays as it is.
+func (s *selection) take(changes ...*Change) {
+	for _, c := range changes {
+		if c == nil || s.taken[c] {
+			continue
+		}
+		s.taken[c] = true
+		switch {
+		case c.Kind == topology.KindBinding:
+			s.takeEndsOf(c)
+		case c.renames():
+			s.take(s.named[queueRef(c.RenamedTo)])
+			s.take(s.bindingsInto[queueRef(c.RenamedTo)]...)
+			s.takeFeedersOf(c.RenamedTo)
+		case c.Action == Delete:
+			s.take(slices.Concat(s.bindingsFrom[c.ref()], s.bindingsInto[c.ref()])...)
+		default:
+			s.takeNeedsOf(c)
+		}
+	}
+}
+
+func (s *selection) takeEndsOf(c *Change) {
+	destination := destinationOf(c.binding())
+	s.take(s.named[queueRef(s.oldNameOf(destination))])
+	if c.Action == Delete {
+		return
+	}
+	// A key is written for the type that its exchange has in the file.
+	s.take(s.named[sourceOf(c.binding())])
+	s.takeRouteThrough(destination)
+}
+
+func (s *selection) takeNeedsOf(c *Change) {
+	s.take(s.named[queueRef(s.oldNameOf(c.ref()))])
+	if c.Kind == topology.KindExchange && c.Action == Replace {
+		s.take(s.bindingsFrom[c.ref()]...)
+	}
+	for _, target := range c.handsMessagesTo() {
+		s.takeRouteThrough(target)
+	}
+	for policy, reach := range s.writtenPolicies {
+		if c.Kind == topology.KindQueue && effective.MayHavePolicy(reach.ForQueue(c.After.queue(c.Name))) ||
+			c.Kind == topology.KindExchange && effective.MayHavePolicy(reach.ForExchange(c.After.exchange(c.Name))) {
+			s.take(policy)
+		}
+	}
+}
+
+// takeRouteThrough sees that messages which are sent to the object find it, and get on from there.
+func (s *selection) takeRouteThrough(r ref) {
+	if change := s.named[r]; change != nil && change.Action == Create {
+		s.take(change)
+	}
+	if r.kind != topology.KindExchange || s.routed[r] {
+		return
+	}
+	s.routed[r] = true
+	s.take(filter(s.bindingsFrom[r], func(c *Change) bool { return c.Action == Create })...)
+}
+
+// takeFeedersOf takes the changes that point dead letters to a queue's new name.
+func (s *selection) takeFeedersOf(queue string) {
+	for _, change := range s.named {
+		if slices.Contains(change.handsMessagesTo(), queueRef(queue)) {
+			s.take(change)
+		}
+	}
+}
+
+// handsMessagesTo gives the exchanges that a new form names, and the queue that it dead-letters to by name.
+func (c *Change) handsMessagesTo() []ref {
+	targets := c.refersTo()
+	for _, key := range []string{setting.Argument(setting.DeadLetterRoutingKey), setting.DeadLetterRoutingKey} {
+		if name, named := c.After.entries()[key].(string); named && slices.Contains(targets, exchangeRef("")) {
+			targets = append(targets, queueRef(name))
+		}
+	}
+	return targets
+}
+
+// checkTargets catches a misspelt name, which would otherwise read as "no changes".
+func checkTargets(globs []string, vhosts []*vhostPlan) error {
+	for _, glob := range globs {
+		matches := func(r ref) bool { return matchesGlob(glob, r.name) }
+		if !slices.ContainsFunc(vhosts, func(v *vhostPlan) bool {
+			return slices.ContainsFunc(v.desired.named, matches) || slices.ContainsFunc(v.before.named, matches)
+		}) {
+			return fmt.Errorf("--target %s matches no exchange, queue or policy, in the file or on the broker; only * is special in it", display.ShellWord(glob))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,110 @@
+package migrate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	grouping "github.com/rmqtopo/rmqtopo/internal/text/group"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
+
+// Clients are who a fence would disconnect, and what they have at stake.
+type Clients struct {
+	Connections []broker.Connection
+	// AllSeen is false if the account is shown only its own user's.
+	AllSeen bool
+	// Counts and Consumers are those of every queue. Consumers is nil if the broker does not list them.
+	Counts    map[string]broker.Counts
+	Consumers map[string]int
+}
+
+// ReadClients asks the broker.
+func ReadClients(ctx context.Context, r *broker.Reader, vhost string) (c *Clients, err error) {
+	tags, err := r.UserTags(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c = &Clients{AllSeen: facts.HasTag(tags, facts.Monitoring)}
+	if c.Connections, err = r.OtherConnections(ctx, vhost); err != nil {
+		return nil, err
+	}
+	if c.Counts, err = r.QueueCounts(ctx, vhost); err != nil {
+		return nil, err
+	}
+	c.Consumers, err = r.Consumers(ctx, vhost)
+	return c, err
+}
+
+var fenceChecks = []hazard.Check[*Checker]{
+	{Type: hazard.ClientsDisconnected, Find: (*Checker).findClients},
+	{Type: hazard.DisconnectDiscards, Find: (*Checker).findDiscardsAtDisconnection},
+	{Type: hazard.NeedsAdministrator, Find: (*Checker).findMissingAdministrator},
+}
+
+func (c *Checker) findClients(r *hazard.Report) {
+	if c.Clients == nil {
+		return
+	}
+	var users []string
+	for _, connections := range grouping.By(c.Clients.Connections, func(c broker.Connection) string { return c.User }) {
+		users = append(users, fmt.Sprintf("%s of user %s", display.Number(len(connections)), display.Name(connections[0].User)))
+	}
+	slices.Sort(users)
+	if !c.Clients.AllSeen {
+		users = append(users, "those of other users, which only the monitoring tag is shown")
+	}
+	switch {
+	case len(users) > 0:
+		r.Warn("%s closes every other connection to the vhost, which are now: %s", hazard.DisconnectFlag, strings.Join(users, ", "))
+	case c.Allowed.DisconnectClients:
+		r.Warn("%s closes every other connection to the vhost; there is none now", hazard.DisconnectFlag)
+	}
+}
+
+func (c *Checker) findDiscardsAtDisconnection(r *hazard.Report) {
+	if c.Clients == nil {
+		return
+	}
+	for _, queue := range c.live.Queues {
+		why := c.lossAtDisconnection(queue)
+		switch subject := display.Object(topology.KindQueue, queue.Name); {
+		case why == "":
+		case c.Allowed.DisconnectClients:
+			r.BlockLoss(queue.Name, "with its clients disconnected, %s %s", subject, why)
+		default:
+			r.Warn("with %s, %s %s", hazard.DisconnectFlag, subject, why)
+		}
+	}
+}
+
+// lossAtDisconnection is "" for a queue that loses nothing when its clients go.
+func (c *Checker) lossAtDisconnection(queue *topology.QueueSettings) string {
+	counts := c.Clients.Counts[queue.Name]
+	consumed := c.Clients.Consumers == nil || c.Clients.Consumers[queue.Name] > 0 || counts.Unacked > 0
+	if counts.Ready > 0 && (counts.Exclusive || queue.AutoDelete && consumed) {
+		return "is deleted with its " + display.Count(counts.Messages, "message")
+	}
+	limits := effective.LimitsOf(queue, c.live.Version)
+	switch {
+	case !consumed || !limits.LacksDeadLetterExchange:
+		return ""
+	case limits.DeliveryLimit.Set && limits.DeliveryLimit.Value <= 0 && !c.replaces(queue.Name): // a migration catches those of its own queue
+		return "discards what they hold, as its delivery limit is 0"
+	case limits.DropsOldest && limits.MaxLength.Set && counts.Messages > limits.MaxLength.Value:
+		return "gets back what they hold, and drops its oldest to stay within its length limit"
+	}
+	return ""
+}
+
+func (c *Checker) findMissingAdministrator(r *hazard.Report) {
+	if c.Allowed.DisconnectClients && c.Tags != nil && !facts.HasTag(c.Tags, facts.Administrator) {
+		r.Block("the account needs the administrator tag for %s, to set the vhost's limit and close connections", hazard.DisconnectFlag)
+	}
+}
