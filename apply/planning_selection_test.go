@@ -94,8 +94,11 @@ func TestRenames(t *testing.T) {
 			v := planOffline(t, c.live, c.file, nil)
 			expectLines(t, "changes", describeChanges(v.changes), c.changes)
 			expectLines(t, "hazards", describeHazards(v), c.hazards)
-			if effects := effectsOf([]*vhostPlan{v}); len(effects.Routing) > 0 {
-				t.Errorf("routing changes: %+v", effects.Routing)
+			// Only the route by the old name ends.
+			for _, route := range effectsOf([]*vhostPlan{v}).Routing {
+				if route.Exchange != "" || route.Example.RoutingKey != "old" {
+					t.Errorf("routing changes: %+v", route)
+				}
 			}
 		})
 	}

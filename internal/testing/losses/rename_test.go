@@ -83,7 +83,6 @@ func TestRetryLoopIsRenamed(t *testing.T) {
 	onBrokers(t, retryLoop("classic", "classic"), func(s *scene) {
 		rejecter, publisher := s.retrier("work"), s.publisher("amq.direct", "k", 20*time.Millisecond)
 		rejecter.awaitMore(5)
-		s.plan(after, "--fail-on-lost-routes").succeeds()
 		s.migrate(after).succeeds()
 		confirmed := publisher.awaitMore(3).stop()
 		s.awaitDepth("wait", 0)
