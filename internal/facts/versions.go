@@ -56,6 +56,9 @@ var (
 	QuorumPriorities = Feature{4, 0}
 	// PublishedDeathsIgnored is that an x-death header which comes with a publish is not counted on from.
 	PublishedDeathsIgnored = Feature{4, 0}
+	// DeletionAlwaysCancels is that a consumer of a deleted quorum queue is cancelled at once. Before, the broker looks
+	// again 30 ms later, and subscribes it to any quorum queue that has the name by then. It is sent nothing from there.
+	DeletionAlwaysCancels = Feature{4, 0}
 
 	// KhepriByDefault is that a new broker keeps its topology in Khepri, where a binding is written whole or not at all.
 	KhepriByDefault = Feature{4, 2}

@@ -23,9 +23,7 @@ import (
 const (
 	// mostReserved is how many moves can run at once behind the fence.
 	mostReserved = 2
-	// longestEmptying is how long clients are kept out for queues that do not come to rest.
-	longestEmptying = 15 * time.Second
-	closeReason     = "rmqtopo is replacing a queue; reconnect in a moment"
+	closeReason  = "rmqtopo is replacing a queue; reconnect in a moment"
 )
 
 type fence struct {
@@ -201,7 +199,7 @@ func (f *fence) disconnect(ctx context.Context) (found bool, err error) {
 // empty returns once every group that has no failure is at rest. Their watch also gives a client
 // that was connecting as the limit came the time to be listed.
 func (f *fence) empty(ctx context.Context, groups []*group) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, longestEmptying, fmt.Errorf("the queues were not empty after %s with clients disconnected", longestEmptying))
+	ctx, cancel := context.WithTimeoutCause(ctx, f.Patience, fmt.Errorf("the queues were not empty after %s with clients disconnected", f.Patience))
 	defer cancel()
 	if _, err := f.disconnect(ctx); err != nil {
 		return err

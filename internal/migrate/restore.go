@@ -12,6 +12,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/broker/emptiness"
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -23,8 +24,22 @@ func (q *queueMigration) declare(ctx context.Context, old bool) error {
 	if !old && !q.stale && q.foundQueue(form.Name) != nil {
 		return nil
 	}
+	if q.couldDeafenConsumers(form) {
+		if err := broker.Pause(ctx, cancellationTime); err != nil {
+			return err
+		}
+	}
 	defer func() { q.declared = time.Now() }()
 	return q.w.DeclareQueue(ctx, q.vhost, form)
+}
+
+// cancellationTime lets the broker find the queue missing; see [facts.DeletionAlwaysCancels].
+const cancellationTime = 200 * time.Millisecond
+
+func (q *queueMigration) couldDeafenConsumers(form *topology.Queue) bool {
+	cancels := q.retired && q.hadConsumers() && !q.DisconnectClients
+	bothQuorum := q.before.Type == topology.Quorum && form.Type == topology.Quorum
+	return cancels && bothQuorum && !facts.DeletionAlwaysCancels.In(q.found.Vhost.Version)
 }
 
 // isWanted looks for the old name first: for as long as a queue has that, it is not renamed.

@@ -200,13 +200,30 @@ var publishPause = flag.Duration("pause", 20*time.Millisecond, "between two mess
 
 // publisher sends as a careful application does: mandatory, with confirms, and reconnecting.
 type publisher struct {
-	s      *stage
-	cancel context.CancelFunc
-	done   chan struct{}
+	s        *stage
+	cancel   context.CancelFunc
+	done     chan struct{}
+	confirms pulse
 
 	mutex     sync.Mutex
 	confirmed []string
 	returned  int
+}
+
+// pulse keeps the longest time between two events.
+type pulse struct {
+	mutex   sync.Mutex
+	last    time.Time
+	longest time.Duration
+}
+
+func (p *pulse) beat() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if !p.last.IsZero() {
+		p.longest = max(p.longest, time.Since(p.last))
+	}
+	p.last = time.Now()
 }
 
 // publish sends until stop. Each reconnection takes the next of the URLs, by default the stage's.
@@ -252,6 +269,7 @@ func (p *publisher) send(ctx context.Context, connection *amqp.Connection, excha
 		if cancel(); !acked {
 			return
 		}
+		p.confirms.beat()
 		p.mutex.Lock()
 		if len(returns) > 0 {
 			<-returns

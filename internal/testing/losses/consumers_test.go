@@ -140,3 +140,12 @@ func TestLimitThatAConsumerKeepsWithinIsNoObstacle(t *testing.T) {
 		s.noneLost(s.stopAll(publisher, consumer))
 	})
 }
+
+// On 3.13 a quorum queue that is back too soon keeps the old one's consumers, and sends them nothing.
+func TestConsumerOfAReplacedQuorumQueueGoesOn(t *testing.T) {
+	onBrokers(t, work("type: quorum, "+bound), func(s *scene) {
+		consumer, publisher := s.consumer("work", 10, 0, nil), s.publisher("amq.direct", "k", 50*time.Millisecond)
+		s.migrate(work("type: quorum, message_ttl: 2h, " + bound)).succeeds()
+		s.awaitAll(publisher, consumer)
+	})
+}
