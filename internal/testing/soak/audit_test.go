@@ -2,6 +2,7 @@ package soak
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -19,7 +20,7 @@ const (
 
 // audit empties the queues, strikes the balance and probes the routes.
 func (p *play) audit(ctx context.Context, result *result) error {
-	if err := p.cluster.calmly(ctx, func() error { return p.survey(ctx) }); err != nil {
+	if err := p.cluster.calmly(ctx, func() error { return errors.Join(p.checkOpen(ctx, result), p.survey(ctx)) }); err != nil {
 		return err
 	}
 	result.unfinished = slices.ContainsFunc(p.expected.vhost.Exchanges, func(e *topology.Exchange) bool { return isTemporary(e.Name) })
@@ -60,7 +61,7 @@ func (p *play) survey(ctx context.Context) error {
 	listed, err := p.listQueues(ctx)
 	for _, queue := range listed {
 		// A fault can leave a new queue half made. A run that refuses promises nothing of it.
-		unused := p.before.Queues[queue.Name] == nil && !isTemporary(queue.Name) && len(p.expected.waysTo(queue.Name)) == 0
+		unused := p.before.Queues[p.oldName(queue.Name)] == nil && !isTemporary(queue.Name) && len(p.expected.waysTo(queue.Name)) == 0
 		if p.history.finished || !unused {
 			p.history.queues = append(p.history.queues, queue.Name)
 		}

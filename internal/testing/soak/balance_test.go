@@ -87,7 +87,7 @@ func (a accountant) precedesTool(e *entry) bool {
 	return !e.confirmedAt.IsZero() && e.confirmedAt.Before(a.history.toolStarted)
 }
 
-// debt is a copy that one of the queues must get. There are several only for a ring.
+// debt is a copy that one of the queues must get. There are several only for a ring or a loop.
 type debt struct {
 	queues []string
 	// onlyEarly limits it to the messages that were confirmed before the tool started.
@@ -101,6 +101,9 @@ func (a accountant) debtsOf(to address) []debt {
 	after := a.model.after.of(to)
 	for _, name := range a.model.before.of(to) {
 		queues := slices.Concat(a.model.before.members(name), a.model.after.members(name))
+		if inLoop(name) {
+			queues = []string{jobQueue, waitQueue}
+		}
 		slices.Sort(queues)
 		stillRouted := slices.Contains(after, name)
 		if a.prunes(name) {
@@ -131,11 +134,11 @@ func (a accountant) copiesIn(e *entry, queues []string) int {
 func (r *round) origin(s sighting) string {
 	switch {
 	case s.queue == deadQueue && s.diedIn != "" && !isTemporary(s.diedIn):
-		return s.diedIn
+		return r.oldName(s.diedIn)
 	case s.queue == farQueue && r.link.kind == shovelFromQueue:
 		return r.link.end
 	default:
-		return s.queue
+		return r.oldName(s.queue)
 	}
 }
 

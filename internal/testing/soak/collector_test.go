@@ -114,7 +114,7 @@ func (c *collector) read(ctx context.Context, vhost, queue string) error {
 func (c *collector) needsHTTP(queue string) bool {
 	getsAnything := queue == deadQueue || queue == farQueue || isTemporary(queue)
 	return slices.ContainsFunc(c.streams, func(s *stream) bool {
-		return s.kind.needsHTTP() && (getsAnything || c.model.mayReach(s.to, queue))
+		return s.kind.needsHTTP() && (getsAnything || c.model.mayReach(s.to, c.oldName(queue)))
 	})
 }
 

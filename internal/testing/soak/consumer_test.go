@@ -12,13 +12,18 @@ import (
 )
 
 // consume subscribes again whenever it is cancelled or cut off, until the context ends.
-// It calls subscribed each time.
+// It calls subscribed each time. It tries the two names of a renamed queue in turn.
 func (p *play) consume(ctx context.Context, c *consumer, subscribed func()) {
-	current := *c
+	current, name := *c, c.queue
 	for ctx.Err() == nil {
-		err := p.subscribe(ctx, current, subscribed)
+		err := p.subscribe(ctx, current, name, subscribed)
 		switch {
+		case err != nil && name == c.queue:
+			name = p.newName(c.queue)
+			sleep(ctx, 500*time.Millisecond)
 		case err != nil, current.habit == restarts:
+			name = c.queue
+			sleep(ctx, 500*time.Millisecond)
 			sleep(ctx, 500*time.Millisecond)
 		case current.habit == holds:
 			current.habit = keepsUp
@@ -31,7 +36,7 @@ func (p *play) consume(ctx context.Context, c *consumer, subscribed func()) {
 
 // subscribe consumes over one connection, and leaves unacknowledged what it has not dealt with.
 // It returns an error only if it could not subscribe.
-func (p *play) subscribe(ctx context.Context, c consumer, subscribed func()) error {
+func (p *play) subscribe(ctx context.Context, c consumer, name string, subscribed func()) error {
 	connection, err := p.dial(p.vhost)
 	if err != nil {
 		return err
@@ -43,7 +48,7 @@ func (p *play) subscribe(ctx context.Context, c consumer, subscribed func()) err
 	if c.declares != declaresNothing {
 		p.declareAndBind(connection, c)
 	}
-	deliveries, err := startConsuming(connection, c.queue, c.prefetch)
+	deliveries, err := startConsuming(connection, name, c.prefetch)
 	if err != nil {
 		return err
 	}
@@ -71,7 +76,8 @@ func (p *play) handle(ctx context.Context, c consumer, delivery amqp.Delivery) {
 	if c.habit == holds || !sleep(ctx, c.pause) {
 		return
 	}
-	if c.habit == rejects && strings.ContainsAny(lastCharacter(idOf(delivery.Body)), "037") {
+	mayReject := c.habit == rejects || c.habit == retries && delivery.Headers[firstDeathHeader] == nil
+	if mayReject && strings.ContainsAny(lastCharacter(idOf(delivery.Body)), "037") {
 		_ = delivery.Reject(false)
 		return
 	}

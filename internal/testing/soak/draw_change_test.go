@@ -128,7 +128,7 @@ func (s shaper) changeRing(l *layout) {
 	})()
 }
 
-// replacedQueues are those whose type or arguments change.
+// replacedQueues are those whose name, type or arguments change.
 func (r *round) replacedQueues() []string {
 	return slices.DeleteFunc(sortedNames(r.before.Queues), func(name string) bool {
 		if r.after.Queues[name] == nil {
@@ -136,7 +136,7 @@ func (r *round) replacedQueues() []string {
 		}
 		was, is := *r.before.Queues[name], *r.after.Queues[name]
 		was.Bindings, is.Bindings = nil, nil
-		return reflect.DeepEqual(was, is)
+		return reflect.DeepEqual(was, is) && name != r.renamed
 	})
 }
 
@@ -150,6 +150,8 @@ func (r *round) replacesExchange() bool {
 	}
 	return false
 }
+
+func (r *round) migrates() bool { return len(r.replacedQueues()) > 0 || r.replacesExchange() }
 
 func (r *round) prunes(queue string) bool {
 	return r.before.Queues[queue] != nil && r.after.Queues[queue] == nil

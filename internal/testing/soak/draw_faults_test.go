@@ -30,6 +30,7 @@ const (
 	anyWrite         event = "write"
 	queueDeclaration event = "queue declaration"
 	exchangeDeletion event = "exchange deletion"
+	limitWrite       event = "write of a limit"
 )
 
 // fault strikes a while after the tool's nth event of one kind, counted over all its runs.
@@ -58,7 +59,7 @@ func (d dice) drawFaults(r *round, nodeFaults int) []fault {
 		faults = append(faults, d.drawFault(r, oneOf(d, killTool, killTool, interruptTool, freezeTool, cutConnections)))
 	}
 	// Other runs are over before a node can be harmed.
-	if (len(r.replacedQueues()) > 0 || r.replacesExchange()) && d.percent(nodeFaults) {
+	if r.migrates() && d.percent(nodeFaults) {
 		faults = append(faults, d.drawFault(r, oneOf(d, killBroker, killBroker, killBroker, memoryAlarm, diskAlarm)))
 	}
 	return faults
@@ -68,18 +69,20 @@ func (d dice) drawFault(r *round, kind faultKind) fault {
 	// Without a replacement a run is a few writes long, and a later moment would never come.
 	moments := []option[fault]{{1, fault{after: anyWrite, nth: 1}}}
 	delay := d.millis(0, 20)
-	replacesQueue := len(r.replacedQueues()) > 0
-	if replacesQueue || r.replacesExchange() {
+	if r.migrates() {
 		moments = append(moments,
 			option[fault]{4, fault{after: anyWrite, nth: d.between(2, 14)}},
 			option[fault]{4, fault{after: progressLine, nth: d.between(1, 6)}})
 		delay = oneOf(d, delay, d.millis(0, 500), d.millis(0, 500), d.millis(0, 2500))
 	}
-	if replacesQueue {
+	if len(r.replacedQueues()) > 0 {
 		moments = append(moments, option[fault]{10, fault{after: queueDeclaration, nth: 1}})
 	}
 	if r.replacesExchange() {
 		moments = append(moments, option[fault]{3, fault{after: exchangeDeletion, nth: 1}})
+	}
+	if r.fenced {
+		moments = append(moments, option[fault]{15, fault{after: limitWrite, nth: oneOf(d, 1, 1, 1, 2)}})
 	}
 	f := weighted(d, moments)
 	f.kind = kind

@@ -21,13 +21,18 @@ type round struct {
 	faults []fault
 	// retries is how often the operator tries again after a refusal that no fault explains.
 	retries int
+	// renamed is the queue, if any, that [round.wanted] has under another name than after.
+	renamed string
+	// fenced says that the tool may disconnect clients. connectionLimit is the vhost's own.
+	fenced          bool
+	connectionLimit int
 }
 
 // drawRound returns the round of a seed. Of every hundred rounds that replace something, about
 // nodeFaults harm a whole node; that number changes nothing else in the round.
 func drawRound(seed uint64, version topology.Version, nodeFaults int) *round {
 	d := dice{rand.New(rand.NewPCG(seed, 0))}
-	r := &round{seed: seed, version: version}
+	r := &round{seed: seed, version: version, connectionLimit: noLimit}
 	linked := d.percent(18)
 	// A link retries without pause at a full queue, and uses up deliveries by itself.
 	shapes := shaper{dice: d, harsh: !linked}
@@ -37,6 +42,15 @@ func drawRound(seed uint64, version topology.Version, nodeFaults int) *round {
 		r.link = d.drawLink(r.before, r.after)
 	}
 	d.drawTraffic(r)
+	if d.percent(20) {
+		d.drawLoop(r)
+	}
+	if d.percent(15) {
+		d.drawRename(r)
+	}
+	if r.migrates() && d.percent(35) {
+		d.drawFence(r)
+	}
 	r.retries = oneOf(d, 0, 0, 0, 1, 4)
 	r.faults = d.drawFaults(r, nodeFaults)
 	return r

@@ -65,6 +65,7 @@ const (
 	restarts habit = "restarts"
 	holds    habit = "holds its first deliveries"
 	rejects  habit = "rejects some"
+	retries  habit = "rejects some once"
 )
 
 // declaration is the form in which a consumer declares and binds its queue each time that it connects.

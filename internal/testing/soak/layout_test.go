@@ -17,6 +17,9 @@ const (
 	spillExchange  = "spill"
 	deadExchange   = "dlx"
 	legacyExchange = "legacy"
+	jobExchange    = "jobs"
+	jobQueue       = "job.run"
+	waitQueue      = "job.wait"
 	spillQueue     = "spilled"
 	deadQueue      = "dead"
 	retiredQueue   = "retired"
@@ -45,6 +48,7 @@ type exchangeForm struct {
 
 type queueForm struct {
 	Type           topology.QueueType `yaml:"type"`
+	RenamedFrom    string             `yaml:"renamed_from,omitempty"`
 	TTL            int                `yaml:"message_ttl,omitempty"`
 	MaxLength      int                `yaml:"max_length,omitempty"`
 	MaxLengthBytes int                `yaml:"max_length_bytes,omitempty"`
@@ -58,6 +62,7 @@ type queueForm struct {
 type deadLetterForm struct {
 	Exchange string `yaml:"exchange,omitempty"`
 	Queue    string `yaml:"queue,omitempty"`
+	Key      string `yaml:"routing_key,omitempty"`
 	Strategy string `yaml:"strategy,omitempty"`
 }
 

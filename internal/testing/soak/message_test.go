@@ -210,7 +210,8 @@ func (m message) changes(got arrival, queue string) []string {
 		want, have = fieldsOf(sent), fieldsOf(*got.properties)
 	}
 	// A link or a dead-letter route may give a message another key.
-	if !m.to.far && queue != farQueue && (queue != deadQueue || got.diedIn == "") && !isTemporary(queue) {
+	deadLettered := got.diedIn != "" && (queue == deadQueue || m.to.exchange == jobExchange || inLoop(m.to.key))
+	if !m.to.far && queue != farQueue && !deadLettered && !isTemporary(queue) {
 		want["key"], have["key"] = m.to.key, got.key
 	}
 	var changed []string

@@ -16,7 +16,7 @@ import (
 func TestSeedDecidesTheRound(t *testing.T) {
 	describe := func(seed uint64) string {
 		r := drawRound(seed, topology.DefaultVersion(), 50)
-		return r.before.text() + r.after.text() + strings.Join(r.script(), "\n")
+		return r.before.text() + r.wanted().text() + strings.Join(r.script(), "\n")
 	}
 	for seed := range uint64(50) {
 		if diff := cmp.Diff(describe(seed), describe(seed)); diff != "" {
@@ -33,7 +33,7 @@ func TestDrawnFilesLint(t *testing.T) {
 		version := must(topology.ParseVersion(release))
 		for seed := range uint64(200) {
 			r := drawRound(seed, version, 0)
-			for _, l := range []*layout{r.before, r.after} {
+			for _, l := range []*layout{r.before, r.wanted()} {
 				loaded, err := l.load("drawn", version)
 				if err != nil {
 					t.Fatalf("seed %d on %s: %v\n%s", seed, release, err, l.text())

@@ -84,7 +84,7 @@ func (p *play) vhosts() []string {
 
 // setUp makes the old topology by the broker's own import, so that it does not rest on the tool.
 func (p *play) setUp(ctx context.Context) error {
-	if err := os.WriteFile(p.file, []byte(p.after.text()), 0o600); err != nil {
+	if err := os.WriteFile(p.file, []byte(p.wanted().text()), 0o600); err != nil {
 		return err
 	}
 	for _, vhost := range p.vhosts() {
@@ -97,6 +97,11 @@ func (p *play) setUp(ctx context.Context) error {
 		return err
 	}
 	declared := time.Now()
+	if p.connectionLimit != noLimit {
+		if err := p.limitConnections(ctx, p.connectionLimit); err != nil {
+			return err
+		}
+	}
 	if p.link != nil {
 		if err := p.startLink(ctx); err != nil {
 			return err
@@ -177,7 +182,7 @@ func (p *play) operate(ctx context.Context, result *result) error {
 	stopTraffic := p.startTraffic(ctx)
 	defer stopTraffic()
 	sleep(ctx, p.lead)
-	retries := p.retries
+	retriesLeft := p.retries
 	for again := true; again; {
 		var harms map[faultKind]int
 		err := p.cluster.calmly(ctx, func() error {
@@ -202,8 +207,8 @@ func (p *play) operate(ctx context.Context, result *result) error {
 				again = true
 				return p.broker.Request(ctx, http.MethodDelete, testbroker.Path("queues", p.vhost, dead), nil, nil)
 			}
-			if !again && last.exitCode == refusedCode && retries > 0 {
-				retries--
+			if !again && last.exitCode == refusedCode && retriesLeft > 0 {
+				retriesLeft--
 				again = true
 			}
 			if !again {

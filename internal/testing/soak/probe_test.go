@@ -111,7 +111,12 @@ func (p *play) judgeProbes(probes []message) []string {
 			reached = append(reached, p.expected.standIn(queue))
 		}
 		slices.Sort(reached)
-		if want := p.expected.of(m.to); !slices.Equal(reached, want) {
+		var want []string
+		for _, queue := range p.expected.of(m.to) {
+			want = append(want, p.oldName(queue))
+		}
+		slices.Sort(want)
+		if !slices.Equal(reached, want) {
 			wrong = append(wrong, fmt.Sprintf("%s reached %q, not %q", m.to, reached, want))
 		}
 	}

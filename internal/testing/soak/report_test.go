@@ -18,6 +18,7 @@ const (
 	alteredMessages failure = "altered"
 	misrouted       failure = "misrouted"
 	unreadable      failure = "unreadable"
+	leftShut        failure = "vhost left shut"
 	hung            failure = "hung"
 	crashed         failure = "crashed"
 	brokenTrial     failure = "trial error"
@@ -64,7 +65,21 @@ func (r *result) headline() string {
 	if r.failed() {
 		outcome = fmt.Sprintf("FAILED %q, %s", slices.Sorted(maps.Keys(r.failures)), outcome)
 	}
-	return fmt.Sprintf("seed %d: %.0fs, %d confirmed, faults %q, %s", r.seed, r.took.Seconds(), r.confirmed, r.landed(), outcome)
+	return fmt.Sprintf("seed %d: %.0fs, %d confirmed, with %q, faults %q, %s", r.seed, r.took.Seconds(), r.confirmed, r.features(), r.landed(), outcome)
+}
+
+// features names the kinds of migration that only some rounds have.
+func (r *round) features() (names []string) {
+	if r.fenced {
+		names = append(names, "a fence")
+	}
+	if r.before.Queues[jobQueue] != nil {
+		names = append(names, "a retry loop")
+	}
+	if r.renamed != "" {
+		names = append(names, "a rename")
+	}
+	return names
 }
 
 // reproduction is all that is needed to understand the round and to play it again.
@@ -81,7 +96,7 @@ func (r *result) reproduction(replay string) string {
 		section(string(kind), r.failures[kind]...)
 	}
 	section("before.yaml", strings.Split(strings.TrimSpace(r.before.text()), "\n")...)
-	section("after.yaml", strings.Split(strings.TrimSpace(r.after.text()), "\n")...)
+	section("after.yaml", strings.Split(strings.TrimSpace(r.wanted().text()), "\n")...)
 	section("traffic and faults", r.script()...)
 	for i, run := range r.runs {
 		section(fmt.Sprintf("run %d: exit code %d, met %q", i+1, run.exitCode, run.landed), run.output...)
@@ -93,6 +108,9 @@ func (r *result) reproduction(replay string) string {
 // script describes what the round draws besides its files.
 func (r *round) script() []string {
 	lines := []string{fmt.Sprintf("the tool starts after %s of traffic, and a refusal is tried again %d times", r.lead, r.retries)}
+	if r.fenced {
+		lines = append(lines, fmt.Sprintf("the tool may disconnect clients, and the vhost's limit on connections is %d", r.connectionLimit))
+	}
 	if r.link != nil {
 		lines = append(lines, "link: "+r.link.String())
 	}
@@ -118,7 +136,7 @@ func abridge(items []string) string {
 
 var (
 	// particulars are the names and numbers that differ between refusals of one cause.
-	particulars = regexp.MustCompile(`"[^"]*"|'[^' ]*'|amq\.gen-[\w-]+|soak-[\w-]+|\b(work|shard)\.\d|\b(mid|ring|spill|spilled|dlx|legacy|retired)\b|\bp?\d[\d,.]*`)
+	particulars = regexp.MustCompile(`"[^"]*"|'[^' ]*'|amq\.gen-[\w-]+|soak-[\w-]+|\b(work|shard)[.-]\d|\bjob[.-]\w+|\b(mid|ring|spill|spilled|dlx|legacy|retired)\b|\bp?\d[\d,.]*`)
 	plurals     = regexp.MustCompile(`(message|consumer|binding)s`)
 	// preamble comes before the cause in an error.
 	preamble = regexp.MustCompile(`^error: could not (\w+ \w+) \S+`)
@@ -138,7 +156,7 @@ func causeOf(last run) string {
 func summarize(results []*result, harms map[faultKind]int, took time.Duration) string {
 	var finished, refused, unfinished, failed, confirmed, lost, duplicates, held int
 	refusals, excused, landed := map[string]int{}, map[excuse]int{}, map[faultKind]int{}
-	failedSeeds := map[failure][]uint64{}
+	failedSeeds, drawnWith, finishedWith := map[failure][]uint64{}, map[string]int{}, map[string]int{}
 	for _, r := range results {
 		switch {
 		case r.failed():
@@ -151,6 +169,12 @@ func summarize(results []*result, harms map[faultKind]int, took time.Duration) s
 			}
 		default:
 			finished++
+		}
+		for _, feature := range r.features() {
+			drawnWith[feature]++
+			if !r.failed() && r.refusal == "" {
+				finishedWith[feature]++
+			}
 		}
 		confirmed += r.confirmed
 		lost += r.lost()
@@ -175,6 +199,9 @@ func summarize(results []*result, harms map[faultKind]int, took time.Duration) s
 			fmt.Fprintf(&text, " (from %d on a node)", harms[kind])
 		}
 		fmt.Fprintln(&text)
+	}
+	for _, feature := range sortedNames(drawnWith) {
+		fmt.Fprintf(&text, "%6d had %s, and %d of those finished\n", drawnWith[feature], feature, finishedWith[feature])
 	}
 	writeCounts(&text, "refused", refusals)
 	writeCounts(&text, "excused", excused)

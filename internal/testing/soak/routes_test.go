@@ -88,7 +88,7 @@ func (r *routes) members(name string) []string {
 // addresses returns every key on every exchange that applications publish to.
 func (r *routes) addresses() []address {
 	var all []address
-	for _, exchange := range []string{entryExchange, innerExchange, ringExchange, legacyExchange, deadExchange} {
+	for _, exchange := range []string{entryExchange, innerExchange, ringExchange, legacyExchange, deadExchange, jobExchange} {
 		if !r.hasExchange(exchange) {
 			continue
 		}

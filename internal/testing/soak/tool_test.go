@@ -74,6 +74,9 @@ func (p *play) runTool(ctx context.Context, harms map[faultKind]int) (run, error
 	defer cancel()
 	command := exec.CommandContext(bounded, p.binary, applyArguments...)
 	command.Args = append(command.Args, "--var", vhostVariable+"="+p.vhost, p.file)
+	if p.fenced {
+		command.Args = append(command.Args, "--disconnect-clients")
+	}
 	command.Env = p.proxy.Env()
 	output, err := command.StdoutPipe()
 	if err != nil {
@@ -156,6 +159,8 @@ func eventsOf(request *http.Request) []event {
 		return []event{anyWrite, queueDeclaration}
 	case "DELETE exchanges":
 		return []event{anyWrite, exchangeDeletion}
+	case "PUT vhost-limits", "DELETE vhost-limits":
+		return []event{anyWrite, limitWrite}
 	default:
 		return []event{anyWrite}
 	}
