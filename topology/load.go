@@ -176,6 +176,9 @@ func (l *loader) parse(name string, content []byte) {
 }
 
 func (l *loader) finish() (*Topology, error) {
+	for _, builder := range l.vhosts {
+		builder.checkRenames()
+	}
 	if len(l.problems) > 0 {
 		return nil, sortedOnce(l.problems)
 	}

@@ -122,6 +122,5 @@ func (b *vhostBuilder) finish(version Version) *Vhost {
 			queue.Type, queue.TypeImplied = b.impliedQueueType(queue.Durable, queue.AutoDelete), true
 		}
 	}
-	b.checkRenames()
 	return b.Vhost
 }
