@@ -199,8 +199,8 @@ var (
 	}
 	HeldStill = &Type{
 		Code: "held-still", Topic: AnyMigration,
-		Doc:    "Other queues dead-letter to the object in a way that cannot be diverted. Their messages are set aside for the swap and put back, so their consumers wait and their TTLs start again.",
-		OfMany: "the queues that dead-letter to them are held still meanwhile, so their consumers wait and their TTLs start again; --output json names them",
+		Doc:    "Other queues dead-letter to the object in a way that cannot be diverted. Their messages are set aside for the swap and put back, so their consumers wait and their times to live start again.",
+		OfMany: "the queues that dead-letter to them are held still meanwhile, so their consumers wait and their times to live start again; --output json names them",
 	}
 	ClientsDisconnected = &Type{
 		Code: "clients-disconnected", Topic: AnyMigration,

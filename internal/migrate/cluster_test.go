@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -28,13 +31,20 @@ queues:
 	return yaml
 }
 
-func TestClusterLosesANode(t *testing.T) {
+func TestClusterLosesANode(t *testing.T) { onClusters(t, loseNodes) }
+
+func onClusters(t *testing.T, test func(*cluster, []*testbroker.Node)) {
 	for _, version := range testbroker.Versions() {
 		t.Run(version, func(t *testing.T) {
 			installation := must(testbroker.Install(t.Context(), []string{version}, os.Stderr))(t)[0]
 			site := must(testbroker.NewSite())(t)
 			t.Cleanup(func() { _ = site.Close() })
-			loseNodes(t, must(site.StartCluster(t.Context(), installation, 3))(t))
+			nodes := must(site.StartCluster(t.Context(), installation, 3))(t)
+			survivor := nodes[2].Broker
+			c := &cluster{&stage{TB: t, b: survivor, w: writerFor(t, survivor), vhost: "shop"}}
+			c.awaitRunning(3)
+			survivor.API(t, http.MethodPut, "vhosts/shop", struct{}{}, nil)
+			test(c, nodes)
 		})
 	}
 }
@@ -86,16 +96,11 @@ func (c *cluster) killDuring(p *process, file string, node *testbroker.Node) {
 	restart()
 }
 
-func loseNodes(t *testing.T, nodes []*testbroker.Node) {
-	survivor := nodes[2].Broker
-	t.Log("on RabbitMQ", survivor.Version)
-	c := &cluster{&stage{TB: t, b: survivor, w: writerFor(t, survivor)}}
-	c.awaitRunning(3)
-	c.vhost = "shop"
-	survivor.API(t, http.MethodPut, "vhosts/shop", struct{}{}, nil)
-	connection, parts := survivor.Dial(t, c.vhost), partsOf(topology.KindQueue, "work")
+func loseNodes(c *cluster, nodes []*testbroker.Node) {
+	survivor := c.b
+	connection, parts := survivor.Dial(c, c.vhost), partsOf(topology.KindQueue, "work")
 
-	t.Log("applying while another node is killed")
+	c.Log("applying while another node is killed")
 	file := clusterFile("{type: classic}", "direct")
 	p := c.startApply(survivor, file)
 	c.await(p, holdsOver(connection, "extra-0", -1))
@@ -105,14 +110,14 @@ func loseNodes(t *testing.T, nodes []*testbroker.Node) {
 	backlog := c.fill("orders", "order", 10_000, amqp.Publishing{})
 	publisher := c.publish("orders", "order", nodes[0].AMQPURL, nodes[1].AMQPURL, nodes[2].AMQPURL)
 
-	t.Log("migrating from classic to quorum while the publisher's node is killed")
+	c.Log("migrating from classic to quorum while the publisher's node is killed")
 	file = clusterFile("{type: quorum}", "direct")
 	p = c.startApply(survivor, file)
 	c.await(p, holdsOver(connection, parts.backlog(), 2000))
 	c.killDuring(p, file, nodes[0])
 	publisher.awaitMore()
 
-	t.Log("migrating the queue and its exchange while the node that rmqtopo uses is killed")
+	c.Log("migrating the queue and its exchange while the node that rmqtopo uses is killed")
 	file = clusterFile("{type: quorum, message_ttl: 1h}", "topic")
 	p = c.startApply(nodes[1].Broker, file)
 	c.await(p, holdsOver(connection, parts.backlog(), 2000))
@@ -123,3 +128,48 @@ func loseNodes(t *testing.T, nodes []*testbroker.Node) {
 	c.wantTidy()
 	c.wantAll(idsOf(c.take("work")), backlog, confirmed)
 }
+
+// Each node has a publisher that sends by name. None of their messages may even be returned.
+func TestClusterIsFenced(t *testing.T) {
+	onClusters(t, func(c *cluster, nodes []*testbroker.Node) {
+		c.declare("queues: {work: {}}")
+		var publishers []*publisher
+		for _, node := range nodes {
+			publishers = append(publishers, c.publish("", "work", node.AMQPURL))
+		}
+		migrate := func(through *testbroker.Broker, settings string) *process {
+			return c.startApply(through, "queues: {work: "+settings+"}", hazard.DisconnectFlag)
+		}
+		for i, settings := range []string{"{type: quorum}", "{type: quorum, message_ttl: 1h}", "{type: classic}"} {
+			c.Log(settings, outage.FindString(c.succeed(migrate(nodes[i].Broker, settings))))
+		}
+
+		c.Log("killing the run while the queue is missing, and finishing through another node")
+		proxy, reached := nodes[0].Proxy(c), new(atomic.Bool)
+		proxy.Intercept(func(r *http.Request) testbroker.Fault {
+			reached.CompareAndSwap(false, r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, "/work"))
+			if reached.Load() {
+				return testbroker.Unavailable
+			}
+			return testbroker.Pass
+		})
+		p := migrate(proxy.Broker, "{message_ttl: 1h}")
+		c.await(p, reached.Load)
+		c.ok(p.Process.Kill())
+		<-p.exited
+		if !must(isShut(c.Context(), c.w.Reader, c.vhost))(c) {
+			c.Error("the vhost is open while its queue is missing")
+		}
+		c.succeed(migrate(nodes[1].Broker, "{message_ttl: 1h}"))
+
+		var confirmed [][]string
+		for _, publisher := range publishers {
+			confirmed = append(confirmed, publisher.stopRouted())
+		}
+		c.wantQueue("{message_ttl: 1h}")
+		c.wantTidy()
+		c.wantAll(idsOf(c.take("work")), confirmed...)
+	})
+}
+
+var outage = regexp.MustCompile(`clients can connect again.*`)

@@ -176,7 +176,7 @@ func (m *migration) ensureDeclared(ctx context.Context, r replacer, earlier erro
 	case wanted:
 		return nil, nil
 	case earlier == nil:
-		return fmt.Errorf("an application declared the %s again in its old form; deploy the new declaration first", m.kind), nil
+		return fmt.Errorf("an application declared the %s again in its old form; make the change with a policy, or under a new name", m.kind), nil
 	}
 	return failure, nil
 }

@@ -238,7 +238,7 @@ func (s *stage) publish(exchange, key string, urls ...string) *publisher {
 		for attempt := 0; ctx.Err() == nil; attempt++ {
 			if connection, err := amqp.DialConfig(urls[attempt%len(urls)], amqp.Config{Vhost: s.vhost}); err == nil {
 				for channels := 0; ctx.Err() == nil && !connection.IsClosed(); channels++ {
-					p.send(ctx, connection, exchange, key, fmt.Sprintf("%s/%s-%d-%d-", exchange, key, attempt, channels))
+					p.send(ctx, connection, exchange, key, fmt.Sprintf("%s/%s-%p-%d-%d-", exchange, key, p, attempt, channels))
 				}
 				_ = connection.CloseDeadline(time.Now().Add(time.Second))
 			}

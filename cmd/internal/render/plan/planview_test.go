@@ -204,3 +204,16 @@ func TestTextListsEveryDeletedQueue(t *testing.T) {
 		t.Errorf("%d deletions are listed, want %d", listed, 3*maxRoutine)
 	}
 }
+
+func TestSharedHazardIsSaidOnce(t *testing.T) {
+	queues := func(settings string) string {
+		return "queues:\n" + repeat(20, "  qN: {"+settings+", bindings: [{exchange: amq.direct, key: kN}]}")
+	}
+	var out strings.Builder
+	Text{Out: &out}.Changes(diff(t, queues("type: classic"), queues("type: quorum")))
+	for part, want := range map[string]int{"-/+ queue q": 20, "Each of the 20 queues": 1, "needs --migrate": 1, "406": 1} {
+		if got := strings.Count(out.String(), part); got != want {
+			t.Errorf("%q comes %d times, want %d:\n%s", part, got, want, &out)
+		}
+	}
+}
