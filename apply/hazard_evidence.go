@@ -102,6 +102,9 @@ func (e *evidence) addObservations(observed observations) {
 	if e.duringReplacements == nil {
 		return
 	}
+	if observed.clients != nil && e.links != nil {
+		observed.clients.FragileLinks = e.links.Fragile
+	}
 	forMigration := migrate.Evidence{
 		Live: e.state, After: e.duringReplacements, Unfinished: e.migrations, Surroundings: observed.Surroundings, Tags: observed.tags,
 		Allowed: observed.allowed, Renames: e.renames, Clients: observed.clients,

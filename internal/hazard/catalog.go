@@ -208,7 +208,7 @@ var (
 	}
 	DisconnectDiscards = &Type{
 		Code: "disconnect-discards", Topic: AnyMigration, Blocks: true, Flag: DataLossFlag, MayWarn: true,
-		Doc: "The named queue, which may be anyone's, loses messages when its clients are disconnected. It only warns without `" + DisconnectFlag + "`.",
+		Doc: "The named queue, which may be anyone's, or a shovel with the named source, loses messages when clients are disconnected. It only warns without `" + DisconnectFlag + "`, and for an empty queue that goes with its client.",
 	}
 	NeedsAdministrator = &Type{
 		Code: "needs-administrator", Topic: AnyMigration, Blocks: true,

@@ -23,6 +23,14 @@ type Clients struct {
 	// Counts and Consumers are those of every queue. Consumers is nil if the broker does not list them.
 	Counts    map[string]broker.Counts
 	Consumers map[string]int
+	// FragileLinks are known only to a plan, which reads the links.
+	FragileLinks []FragileLink
+}
+
+// FragileLink is a shovel that does not carry on where it was after a disconnection.
+type FragileLink struct {
+	// Source is the name by which the user can accept the Harm, which is a whole clause.
+	Source, Harm string
 }
 
 // ReadClients asks the broker.
@@ -72,33 +80,51 @@ func (c *Checker) findDiscardsAtDisconnection(r *hazard.Report) {
 	if c.Clients == nil {
 		return
 	}
-	for _, queue := range c.live.Queues {
-		why := c.lossAtDisconnection(queue)
-		switch subject := display.Object(topology.KindQueue, queue.Name); {
-		case why == "":
-		case c.Allowed.DisconnectClients:
-			r.BlockLoss(queue.Name, "with its clients disconnected, %s %s", subject, why)
-		default:
-			r.Warn("with %s, %s %s", hazard.DisconnectFlag, subject, why)
+	report := func(name, loss string) {
+		if c.Allowed.DisconnectClients {
+			r.BlockLoss(name, "with clients disconnected, %s", loss)
+		} else {
+			r.Warn("with %s, %s", hazard.DisconnectFlag, loss)
 		}
 	}
+	var subscriptions []string
+	for _, queue := range c.live.Queues {
+		if why := c.lossAtDisconnection(queue); why != "" {
+			report(queue.Name, display.Object(topology.KindQueue, queue.Name)+" "+why)
+		} else if c.goesWithItsClients(queue) && len(queue.Bindings) > 0 {
+			subscriptions = append(subscriptions, queue.Name)
+		}
+	}
+	for _, link := range c.Clients.FragileLinks {
+		report(link.Source, link.Harm)
+	}
+	if len(subscriptions) > 0 && c.Allowed.DisconnectClients {
+		r.Warn("disconnecting clients deletes %s; what is published before they subscribe again does not reach them", display.Objects(topology.KindQueue, subscriptions))
+	}
+}
+
+func (c *Checker) isConsumed(queue string) bool {
+	return c.Clients.Consumers == nil || c.Clients.Consumers[queue] > 0 || c.Clients.Counts[queue].Unacked > 0
+}
+
+func (c *Checker) goesWithItsClients(queue *topology.QueueSettings) bool {
+	return c.Clients.Counts[queue.Name].Exclusive || queue.AutoDelete && c.isConsumed(queue.Name)
 }
 
 // lossAtDisconnection is "" for a queue that loses nothing when its clients go.
 func (c *Checker) lossAtDisconnection(queue *topology.QueueSettings) string {
 	counts := c.Clients.Counts[queue.Name]
-	consumed := c.Clients.Consumers == nil || c.Clients.Consumers[queue.Name] > 0 || counts.Unacked > 0
-	if counts.Ready > 0 && (counts.Exclusive || queue.AutoDelete && consumed) {
+	if counts.Ready > 0 && c.goesWithItsClients(queue) {
 		return "is deleted with its " + display.Count(counts.Messages, "message")
 	}
 	limits := effective.LimitsOf(queue, c.live.Version)
 	switch {
-	case !consumed || !limits.LacksDeadLetterExchange:
+	case !c.isConsumed(queue.Name) || !limits.LacksDeadLetterExchange:
 		return ""
 	case limits.DeliveryLimit.Set && limits.DeliveryLimit.Value <= 0 && !c.replaces(queue.Name): // a migration catches those of its own queue
-		return "discards what they hold, as its delivery limit is 0"
+		return "discards what its consumers hold, as its delivery limit is 0"
 	case limits.DropsOldest && limits.MaxLength.Set && counts.Messages > limits.MaxLength.Value:
-		return "gets back what they hold, and drops its oldest to stay within its length limit"
+		return "gets back what its consumers hold, and drops its oldest to stay within its length limit"
 	}
 	return ""
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/migrate"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -37,6 +38,8 @@ type Links struct {
 	Access Access
 	// ShovelsEnabled is true if the broker is known to have the plugin. It is not asked with full access.
 	ShovelsEnabled bool
+	// Fragile are those that lose messages when a connection of theirs is closed.
+	Fragile []migrate.FragileLink
 
 	vhost *topology.Resolved
 	ends  map[object][]End

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/migrate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -48,6 +49,10 @@ func (l *Links) addShovel(ctx context.Context, locator *locator, p broker.Parame
 			sourcePlace = elsewhere
 		}
 	}
+	if harm := s.harmOfDisconnection(); harm != "" && max(sourcePlace, destinationPlace) != elsewhere {
+		name := l.describe("shovel", p.Name, p.Vhost, max(sourcePlace, destinationPlace))
+		l.Fragile = append(l.Fragile, migrate.FragileLink{Source: source.name, Harm: name + " " + harm + "; " + shovelRemedy})
+	}
 	if sourcePlace != elsewhere {
 		l.addEnd(source, s.sourceEnd(source.kind, l.describe("shovel", p.Name, p.Vhost, sourcePlace)))
 	}
@@ -69,15 +74,31 @@ func (l *Links) addShovel(ctx context.Context, locator *locator, p broker.Parame
 	return nil
 }
 
+func (s shovel) reconnects() bool { return s.ReconnectDelay == nil || *s.ReconnectDelay > 0 }
+
+func (s shovel) confirms() bool { return cmp.Or(s.AckMode, "on-confirm") == "on-confirm" }
+
+// harmOfDisconnection is "" for a shovel that carries on where it was.
+func (s shovel) harmOfDisconnection() string {
+	switch {
+	case s.source().kind == topology.KindExchange:
+		return "loses its own queue, and misses what is published until it has reconnected"
+	case !s.confirms():
+		return "drops what it has in hand, as its ack-mode is not on-confirm"
+	case !s.reconnects():
+		return "stops for good, as its reconnect-delay is 0"
+	}
+	return ""
+}
+
 func (s shovel) sourceEnd(kind topology.Kind, name string) End {
 	end := End{Role: "is the source of " + name}
-	reconnects := s.ReconnectDelay == nil || *s.ReconnectDelay > 0
 	switch {
 	case kind == topology.KindExchange:
 		end.Harm, end.Remedy = "the shovel would lose its binding, and go on reading as running", shovelRemedy
 	case !s.SourcePredeclared:
 		end.Harm, end.Remedy = "the shovel would declare the queue again in a form of its own", "set src-predeclared on it, or "+shovelRemedy
-	case !reconnects || cmp.Or(s.AckMode, "on-confirm") != "on-confirm":
+	case !s.reconnects() || !s.confirms():
 		end.Harm, end.Remedy = "the shovel would stop for good, or drop what it has in hand", "give it a reconnect-delay and ack-mode on-confirm, or "+shovelRemedy
 	}
 	return end

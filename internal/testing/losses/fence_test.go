@@ -166,10 +166,11 @@ func TestFenceSparesAnExclusiveQueuesMessages(t *testing.T) {
 		var declared atomic.Bool
 		s.connect(func(ctx context.Context, _ *client, channel *amqp.Channel) {
 			_, err := channel.QueueDeclare("replies", false, false, true, false, nil)
-			declared.Store(err == nil)
+			declared.Store(err == nil && channel.QueueBind("replies", "k", "amq.direct", false, nil) == nil)
 			<-ctx.Done()
 		})
 		testbroker.Eventually(s, "the queue is declared", declared.Load)
+		s.apply(work("message_ttl: 2h"), "--disconnect-clients").fails("disconnecting clients deletes queue replies", "add --migrate")
 		s.publish("", "replies", numbered("reply", 2)...)
 		s.migrateFenced(work("message_ttl: 2h")).fails("queue replies is deleted with its 2 messages", "nothing was changed")
 	})

@@ -174,3 +174,44 @@ func TestCascadeDoesNotTakeAShovelsEnd(t *testing.T) {
 		s.apply("queues: {inbox: {}}\nprune: {only: ['*']}", "--prune").fails("auto-delete exchange orders goes with it, and is the destination of shovel onward", "nothing was changed")
 	})
 }
+
+func TestFederationCarriesOnAfterAFence(t *testing.T) {
+	type fenced struct{ upstream, overTCP bool }
+	eachCase(t, map[string]fenced{"downstream": {}, "upstream": {upstream: true}, "upstream over TCP": {true, true}}, func(t *testing.T, c fenced) {
+		onBrokers(t, upstreamFile+"\n"+work(""), func(up *scene) {
+			settings := `, "reconnect-delay": 2`
+			if c.overTCP {
+				settings += fmt.Sprintf(`, "uri": %q`, up.admin.AMQPURL+"/"+up.vhost)
+			}
+			down := up.federate(settings)
+			publisher := up.publisher("events", "k", 20*time.Millisecond)
+			if c.upstream {
+				up.migrateFenced(work("message_ttl: 2h")).succeeds()
+			} else {
+				down.migrateFenced(strings.Replace(fmt.Sprintf(downstreamFile, "topic"), "mid: {", "mid: {message_ttl: 2h, ", 1)).succeeds()
+			}
+			down.arrive(publisher, "mid")
+		})
+	})
+}
+
+func TestFenceIsRefusedForAShovelThatItWouldHarm(t *testing.T) {
+	const file = "queues: {work: {%s}, inbox: {bindings: [{exchange: amq.fanout}]}, outbox: {}}"
+	eachCase(t, map[string]struct{ source, harm string }{
+		"from an exchange": {`"src-exchange": "amq.fanout"`, "loses its own queue"},
+		"no confirms":      {`"src-queue": "inbox", "ack-mode": "no-ack"`, "drops what it has in hand"},
+		"unharmed":         {`"src-queue": "inbox", "reconnect-delay": 1`, ""},
+	}, func(t *testing.T, c struct{ source, harm string }) {
+		onBrokers(t, fmt.Sprintf(file, ""), func(s *scene) {
+			s.link("shovel", "onward", `"src-uri": %[1]q, "dest-uri": %[1]q, "dest-queue": "outbox", %s`, s.uri(), c.source)
+			s.awaitRunning("shovels")
+			publisher := s.publisher("amq.fanout", "k", 20*time.Millisecond)
+			if run := s.migrateFenced(fmt.Sprintf(file, "message_ttl: 2h")); c.harm == "" {
+				run.succeeds()
+			} else {
+				run.fails("shovel onward "+c.harm, "nothing was changed")
+			}
+			s.arrive(publisher, "outbox")
+		})
+	})
+}
