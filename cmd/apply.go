@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -37,7 +39,7 @@ If a hazard is not allowed by its flag, nothing is changed. After a failure, run
   rmqtopo apply --migrate --disconnect-clients --target 'billing*'
   rmqtopo apply --prune --allow-data-loss orders.old`,
 		RunE: func(command *cobra.Command, paths []string) error {
-			ctx, stop := interruptible(command)
+			ctx, stop := o.catchSignals(command, s)
 			defer stop()
 			return (&applyRun{applyOptions: &o, streams: s, paths: paths}).run(ctx)
 		},
@@ -55,6 +57,21 @@ If a hazard is not allowed by its flag, nothing is changed. After a failure, run
 	flags.BoolVar(&o.noLock, "no-lock", false, "go without the lock, where only the management port is reachable")
 	completeFlag(command, "allow-data-loss", o.input.completeNames(topology.KindQueue))
 	return command
+}
+
+// catchSignals keeps the process alive for as long as it may have a vhost to open.
+func (o *applyOptions) catchSignals(command *cobra.Command, s *streams) (context.Context, context.CancelFunc) {
+	// A reader that goes away, such as head, must not end a migration halfway.
+	signal.Ignore(syscall.SIGPIPE)
+	if !o.allow.DisconnectClients {
+		return interruptible(command)
+	}
+	ctx, stop := untilInterrupted(command)
+	cancelNotice := context.AfterFunc(ctx, func() { s.notice("stopping, once the vhost is open to its clients") })
+	return ctx, func() {
+		cancelNotice()
+		stop()
+	}
 }
 
 // applyRun is one run of the command.

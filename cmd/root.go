@@ -43,12 +43,21 @@ func Main() int {
 	return int(errReported)
 }
 
-// interruptible gives a context that Ctrl-C cancels, for a command that must tidy up or
-// report before it ends. A second Ctrl-C ends the process at once.
+// interruptible gives a context that Ctrl-C or a hang-up cancels, for a command that must tidy up
+// or report before it ends. A second one ends the process at once.
 func interruptible(command *cobra.Command) (context.Context, context.CancelFunc) {
-	ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilInterrupted(command)
 	context.AfterFunc(ctx, stop)
 	return ctx, stop
+}
+
+// untilInterrupted is [interruptible] for a command that no number of Ctrl-Cs may end halfway.
+func untilInterrupted(command *cobra.Command) (context.Context, context.CancelFunc) {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	return signal.NotifyContext(command.Context(), signals...)
 }
 
 func newRootCommand(s *streams) *cobra.Command {
