@@ -218,8 +218,9 @@ func (e *evacuation) setAside(m *mover.Message) (send bool, err error) {
 	if e.wasPublishedByName(m) {
 		e.movedByName++
 	}
-	m.Exchange = e.hold()
 	suspendExpiration(m)
+	e.markIfByName(m)
+	m.Exchange = e.hold()
 	if !m.Fits() && m.Headers[expirationHeader] != nil {
 		// The arrivals keep what expires, without a header for it.
 		resumeExpiration(m, e.arrivals())

@@ -32,6 +32,8 @@ const (
 
 	// expirationHeader holds a message's expiration while it waits in the backlog queue.
 	expirationHeader = facts.OwnHeaderPrefix + "expiration"
+	// byNameHeader marks a message in a renamed queue's backlog that came through the default exchange.
+	byNameHeader = facts.OwnHeaderPrefix + "by-name"
 	// echoHeader marks one of the arrivals that may be there twice. Only the run that set it acts on it.
 	echoHeader = facts.OwnHeaderPrefix + "echo"
 	// alternateKey marks the binding from an alternate exchange to a twin as ours.

@@ -27,10 +27,12 @@ type refill struct {
 	forced bool
 	// obstacle is why a message of the last round stayed, other than for want of room.
 	obstacle error
+	// needsOldKey keeps a rename from giving messages the new name as their key.
+	needsOldKey bool
 }
 
 func (q *queueMigration) newRefill() *refill {
-	return &refill{queueMigration: q, room: room.New(q.w, q.vhost, q.current.Name, q.limits(q.current), q.lastFed)}
+	return &refill{queueMigration: q, room: room.New(q.w, q.vhost, q.current.Name, q.limits(q.current), q.lastFed), needsOldKey: q.deadLettersNeedOldKey()}
 }
 
 // catchUp moves the backlog, then the arrivals for as long as it is gaining on the publishers.
@@ -139,7 +141,7 @@ func (r *refill) admit(m *mover.Message) (send bool, err error) {
 	if !marked {
 		r.echoes.noteMoved(m)
 	}
-	m.Queue = r.current.Name
+	r.addressTo(m)
 	resumeExpiration(m, r.arrivals())
 	// Objecting now would only strand the message, so what cannot be kept gives way.
 	r.noteAlterations(m)

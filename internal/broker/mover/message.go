@@ -22,6 +22,9 @@ type Message struct {
 	// Queue, once set, replaces Exchange: the message goes to that queue alone, through a
 	// private fanout exchange, which keeps its key and makes a CC header inert.
 	Queue string
+	// ByName has it go to Queue through the default exchange, and so with that name as its key. That is
+	// passed over if it has a CC header or travels over AMQP 1.0, or if the account may not write there.
+	ByName bool
 	// Duplicate, once set, has the message acknowledged and not sent. Its twin must be safe.
 	Duplicate bool
 

@@ -1,13 +1,16 @@
 package mover
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"sync"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 )
 
@@ -34,6 +37,8 @@ type publisher struct {
 	inletPrefix string
 	// destinations are those that have been looked up.
 	destinations map[destination]entrance
+	// mayUseDefaultExchange asks the broker once.
+	mayUseDefaultExchange func() (bool, error)
 }
 
 type destination struct{ queue, exchange string }
@@ -52,6 +57,7 @@ type entrance struct {
 
 func newPublisher(connection *amqp.Connection, inletPrefix string) (*publisher, error) {
 	p := &publisher{connection: connection, inletPrefix: inletPrefix, destinations: map[destination]entrance{}}
+	p.mayUseDefaultExchange = sync.OnceValues(func() (bool, error) { return tryDefaultExchange(connection) })
 	return p, p.reopen()
 }
 
@@ -72,12 +78,47 @@ func (p *publisher) reopen() error {
 
 // publish gives no receipt if the destination is missing.
 func (p *publisher) publish(ctx context.Context, m *Message) (exchange string, receipt *amqp.DeferredConfirmation, err error) {
-	way, err := p.entrance(destinationOf(m))
+	way, err := p.entranceFor(m)
 	if err != nil || !way.open {
 		return way.exchange, nil, err
 	}
 	receipt, err = p.channel.PublishWithDeferredConfirmWithContext(ctx, way.exchange, m.Key, true, false, m.Publishing)
 	return way.exchange, receipt, err
+}
+
+// entranceFor gives a message that goes by name its key.
+func (p *publisher) entranceFor(m *Message) (entrance, error) {
+	if m.ByName && len(facts.ExtraKeys(m.Headers)) == 0 {
+		allowed, err := p.mayUseDefaultExchange()
+		if err != nil {
+			return entrance{}, err
+		}
+		if allowed {
+			m.Key = m.Queue
+			return entrance{"", true}, nil
+		}
+	}
+	return p.entrance(destinationOf(m))
+}
+
+// tryDefaultExchange publishes in a transaction that it takes back. The broker checks the permission all the same.
+func tryDefaultExchange(connection *amqp.Connection) (allowed bool, err error) {
+	spare, err := connection.Channel()
+	if err != nil {
+		return false, err
+	}
+	defer spare.Close()
+	closed := spare.NotifyClose(make(chan *amqp.Error, 1))
+	if err := spare.Tx(); err != nil {
+		return false, err
+	}
+	err = cmp.Or(spare.Publish("", facts.OwnPrefix+"nothing", false, false, amqp.Publishing{}), spare.TxRollback())
+	if spare.IsClosed() {
+		if reason := <-closed; reason != nil && reason.Code == amqp.AccessRefused {
+			return false, nil
+		}
+	}
+	return err == nil, err
 }
 
 func (p *publisher) entrance(to destination) (way entrance, err error) {
