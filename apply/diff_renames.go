@@ -1,8 +1,10 @@
 package apply
 
 import (
+	"math"
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -104,16 +106,23 @@ func (v *vhostPlan) beforeRenames(binding *topology.Binding) *topology.Binding {
 	return binding
 }
 
-// beforeWithNewNames is the vhost to compare routes with. Each renamed queue is there under its new name too.
+// beforeWithNewNames is the vhost to compare routes and settings with. Each renamed queue is there
+// under its new name too, with the form and the policy that its messages are under now.
 func (v *vhostPlan) beforeWithNewNames() *topology.Vhost {
 	vhost := *v.before.vhost
-	vhost.Queues = slices.Clone(vhost.Queues)
-	for _, queue := range v.before.vhost.Queues {
-		if name := v.renames[queue.Name]; name != "" && !v.before.has(queueRef(name)) {
-			renamed := *queue
-			renamed.Name = name
-			vhost.Queues = append(vhost.Queues, &renamed)
-		}
+	if len(v.renames) == 0 {
+		return &vhost
+	}
+	policies := effective.NewPolicies(v.version, vhost.Policies, nil)
+	vhost.Queues = filter(vhost.Queues, func(q *topology.Queue) bool { return v.oldNameOf(queueRef(q.Name)) == "" })
+	vhost.Policies = slices.Clone(vhost.Policies)
+	for _, queue := range filter(v.before.vhost.Queues, func(q *topology.Queue) bool { return v.renames[q.Name] != "" }) {
+		renamed := *queue
+		renamed.Name = v.renames[queue.Name]
+		vhost.Queues = append(vhost.Queues, &renamed)
+		inForce := valueOf(policies.Queue(queue).Policy.Winner)
+		inForce.Pattern, inForce.ApplyTo, inForce.Priority = effective.PatternFor(renamed.Name), "queues", math.MaxFloat64
+		vhost.Policies = append(vhost.Policies, &inForce)
 	}
 	return &vhost
 }

@@ -24,6 +24,7 @@ func (v *vhostPlan) narrow(globs []string) {
 			s.take(change)
 		}
 	}
+	s.spareWhatIsStillUsed()
 	if len(s.taken) > 0 && !v.before.exists {
 		s.take(s.named[ref{topology.KindVhost, v.name}])
 	}
@@ -44,8 +45,8 @@ type selection struct {
 	named map[ref]*Change
 	// bindingsFrom and bindingsInto have the changes of bindings by either end.
 	bindingsFrom, bindingsInto map[ref][]*Change
-	// writtenPolicies are those that are created or updated, each with what it will match.
-	writtenPolicies map[*Change]*topology.PolicySet
+	// policies has the changes of policies, each with what it matches before or after.
+	policies map[*Change]*topology.PolicySet
 
 	taken map[*Change]bool
 	// routed are the exchanges whose onward routes have been taken.
@@ -55,7 +56,7 @@ type selection struct {
 func newSelection(v *vhostPlan) *selection {
 	s := &selection{
 		vhostPlan: v, named: map[ref]*Change{}, bindingsFrom: map[ref][]*Change{}, bindingsInto: map[ref][]*Change{},
-		writtenPolicies: map[*Change]*topology.PolicySet{}, taken: map[*Change]bool{}, routed: map[ref]bool{},
+		policies: map[*Change]*topology.PolicySet{}, taken: map[*Change]bool{}, routed: map[ref]bool{},
 	}
 	for _, change := range v.changes {
 		if change.Kind == topology.KindBinding {
@@ -65,8 +66,8 @@ func newSelection(v *vhostPlan) *selection {
 			continue
 		}
 		s.named[change.ref()] = change
-		if isPolicy(change.Kind) && change.After != nil {
-			s.writtenPolicies[change] = v.reachOf(change.After)
+		if isPolicy(change.Kind) {
+			s.policies[change] = v.reachOf(change.Before, change.After)
 		}
 	}
 	return s
@@ -113,10 +114,53 @@ func (s *selection) takeNeedsOf(c *Change) {
 	for _, target := range c.handsMessagesTo() {
 		s.takeRouteThrough(target)
 	}
-	for policy, reach := range s.writtenPolicies {
-		if c.Kind == topology.KindQueue && effective.MayHavePolicy(reach.ForQueue(c.After.queue(c.Name))) ||
-			c.Kind == topology.KindExchange && effective.MayHavePolicy(reach.ForExchange(c.After.exchange(c.Name))) {
-			s.take(policy)
+	s.take(s.policiesOf(c.ref(), c.After)...)
+}
+
+// policiesOf gives the changes of the policies that match an object in that form, before or after.
+func (s *selection) policiesOf(r ref, form *Object) (changes []*Change) {
+	for policy, reach := range s.policies {
+		if r.kind == topology.KindQueue && effective.MayHavePolicy(reach.ForQueue(form.queue(r.name))) ||
+			r.kind == topology.KindExchange && effective.MayHavePolicy(reach.ForExchange(form.exchange(r.name))) {
+			changes = append(changes, policy)
+		}
+	}
+	return changes
+}
+
+// spareWhatIsStillUsed leaves out the pruning of what an object hands its messages to, if the
+// change that ends that use is left out.
+func (s *selection) spareWhatIsStillUsed() {
+	if !slices.ContainsFunc(s.changes, func(c *Change) bool { return s.taken[c] && c.deletesQueueOrExchange() }) {
+		return
+	}
+	resolved := topology.Resolve(s.before.vhost)
+	isLeftOut := func(c *Change) bool { return c != nil && !s.taken[c] }
+	visited := map[ref]bool{}
+	var spare func(r ref)
+	spareTargetsOf := func(user ref) {
+		for _, use := range handsTo(user, resolved) {
+			spare(use.target)
+		}
+	}
+	spare = func(r ref) {
+		if visited[r] || !s.before.has(r) {
+			return
+		}
+		visited[r] = true
+		if change := s.named[r]; change != nil && change.Action == Delete && !change.renames() {
+			for _, deletion := range append(slices.Concat(s.bindingsFrom[r], s.bindingsInto[r]), change) {
+				delete(s.taken, deletion)
+			}
+		}
+		spareTargetsOf(r)
+		for _, binding := range s.before.bindingsOn(r) {
+			spare(destinationOf(binding))
+		}
+	}
+	for _, r := range s.before.named {
+		if isLeftOut(s.named[r]) || slices.ContainsFunc(s.policiesOf(r, s.before.object(r, s.version)), isLeftOut) {
+			spareTargetsOf(r)
 		}
 	}
 }

@@ -31,7 +31,7 @@ func effectsOf(vhosts []*vhostPlan) Effects {
 		effects.DeadLettering = append(effects.DeadLettering, routes.DeadLettering...)
 		effects.Undecided = append(effects.Undecided, routes.Undecided...)
 		if before.Version != after.Version || slices.ContainsFunc(v.changes, canChangeSettings) {
-			effects.compareSettings(before, after, byRef(v.selected(Replace, topology.KindExchange, topology.KindQueue)))
+			effects.compareSettings(before, after, v.givenNewForms())
 		}
 	}
 	return effects
@@ -66,7 +66,16 @@ func (v *vhostPlan) withoutRenamedRoutes(routes []simulate.DeadLetterChange) []s
 	})
 }
 
-func canChangeSettings(change *Change) bool { return isPolicy(change.Kind) || change.Action == Replace }
+func canChangeSettings(change *Change) bool { return isPolicy(change.Kind) || change.migrates() }
+
+// givenNewForms has each replacement, and each rename under its new name.
+func (v *vhostPlan) givenNewForms() map[ref]*Change {
+	changes := byRef(v.selected(Replace, topology.KindExchange, topology.KindQueue))
+	for _, change := range filter(v.changes, (*Change).renames) {
+		changes[queueRef(change.RenamedTo)] = change
+	}
+	return changes
+}
 
 // withExternals returns a copy of one side of an offline diff, with what the other side knows
 // of objects that are someone else's. Those exist whether or not a file mentions them, and

@@ -31,7 +31,7 @@ func (v *vhostPlan) findCutRoutes() map[*Change][]string {
 		if route.Effect == simulate.EffectUnroutable && before != nil && after != nil &&
 			after.MessageTTL.Set && after.DeadLetterExchange.Set && !after.AtLeastOnce.Value {
 			cause := cmp.Or(blame.find(before, after, lostTo[route.From]), possibleCauses[0])
-			cut[cause] = append(cut[cause], route.From)
+			cut[cause] = append(cut[cause], cmp.Or(v.oldNameOf(queueRef(route.From)), route.From))
 		}
 	}
 	return cut

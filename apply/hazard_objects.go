@@ -54,8 +54,11 @@ func (c checkedChange) findRenameTarget(r *hazard.Report) {
 	if slices.ContainsFunc(c.changes, func(other *Change) bool { return other.ref() == target && other.startsReplacement() }) {
 		r.Block("%s exists in another form; apply its replacement first, without renamed_from", target)
 	}
-	if !c.Resumes && len(c.unrenamed.bindingsOn(target)) > 0 && len(c.unrenamed.bindingsOn(c.ref())) > 0 {
-		r.Warn("%s is bound already, so a message that was routed to both will be there twice", target)
+	sharesSource := func(binding *topology.Binding) bool {
+		return slices.ContainsFunc(c.unrenamed.bindingsOn(c.ref()), func(old *topology.Binding) bool { return old.Source == binding.Source })
+	}
+	if !c.Resumes && slices.ContainsFunc(c.unrenamed.bindingsOn(target), sharesSource) {
+		r.Warn("%s is bound to the same exchange already, so a message that was routed to both will be there twice", target)
 	}
 }
 

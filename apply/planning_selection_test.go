@@ -1,6 +1,8 @@
 package apply
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -35,6 +37,15 @@ policies: {ttl: {pattern: ^bill, definition: {message-ttl: 9}}}`
 		"a rename is left out": {
 			"queues: {old: {bindings: [{exchange: amq.fanout}]}}", "queues: {new: {renamed_from: old, bindings: [{exchange: amq.fanout}]}, other: {}}",
 			"other", []string{"create queue other"},
+		},
+		"a prune waits for those who use it": {
+			"exchanges: {a.dlx: {type: fanout}}\nqueues: {a.dead: {bindings: [{exchange: a.dlx}]}, a.park: {}, a.idle: {}, b: {dead_letter: {exchange: a.dlx}}, c: {}}\n" +
+				"policies: {p: {pattern: ^c$, definition: {dead-letter-exchange: '', dead-letter-routing-key: a.park}}}",
+			"queues: {b: {}, c: {}}\nprune: {only: ['*']}", "a.*", []string{"delete queue a.idle"},
+		},
+		"a policy that stops matching": {
+			"queues: {o: {}}\npolicies: {p: {pattern: ., definition: {max-length: 3}}}", "queues: {o: {}, a: {}}\npolicies: {p: {pattern: ^o$, definition: {max-length: 3}}}",
+			"a", []string{"create queue a", "update policy p"},
 		},
 		"a prune takes its bindings": {
 			"queues: {a: {bindings: [{exchange: amq.fanout}]}, b: {}}", "prune: {only: ['*']}", "a", []string{"delete queue a", "delete binding amq.fanout -> a"},
@@ -102,4 +113,39 @@ func TestRenames(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestMigrationDoesNotStrandItsBacklog(t *testing.T) {
+	const (
+		dead     = "exchanges: {dlx: {type: direct}}\nqueues:\n  dead: {bindings: [{exchange: dlx, key: k}]}\n"
+		policy   = "\npolicies: {p: {pattern: ^old$, definition: {dead-letter-exchange: dlx}}}"
+		bound    = "message_ttl: 1m, bindings: [{exchange: amq.direct, key: k}]"
+		argument = bound + ", dead_letter: {exchange: dlx}"
+	)
+	for name, c := range map[string]struct {
+		live, file string
+		blocks     bool
+	}{
+		"the policy misses the new name": {dead + "  old: {" + bound + "}" + policy, dead + "  new: {renamed_from: old, " + bound + "}" + policy, true},
+		"the argument goes":              {dead + "  old: {" + argument + "}", dead + "  old: {" + bound + "}", true},
+		"the route goes":                 {dead + "  old: {" + argument + "}", strings.Replace(dead, "key: k", "key: other", 1) + "  new: {renamed_from: old, " + argument + "}", true},
+		"all stays":                      {dead + "  old: {" + argument + "}", dead + "  new: {renamed_from: old, " + argument + "}", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			hazards := describeHazards(planOffline(t, c.live, c.file, map[string]load{"old": holding(10)}))
+			if blocks := strings.Contains(strings.Join(hazards, "\n"), "dead-letters-stranded!--allow-data-loss old"); blocks != c.blocks {
+				t.Errorf("the hazards are %q", hazards)
+			}
+		})
+	}
+}
+
+func TestRenameShowsThePolicyThatItLeaves(t *testing.T) {
+	const policies = "\npolicies: {own: {pattern: ^old$, priority: 1, definition: {max-length: 5}}, other: {pattern: ^new$, definition: {message-ttl: 5}}}"
+	v := planOffline(t, "queues: {old: {}}"+policies, "queues: {new: {renamed_from: old}}"+policies, nil)
+	var got []string
+	for _, change := range effectsOf([]*vhostPlan{v}).Settings {
+		got = append(got, fmt.Sprintf("%s %s: %q to %q", change.Name, change.Setting, valueOf(change.Before).Policy, valueOf(change.After).Policy))
+	}
+	expectLines(t, "settings", got, []string{`new max-length: "own" to ""`, `new message-ttl: "" to "other"`})
 }

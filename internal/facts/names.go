@@ -65,3 +65,6 @@ func IsBuiltinExchange(name string) bool {
 
 // AppliesToExchanges reports whether a policy with that apply-to can match an exchange.
 func AppliesToExchanges(applyTo string) bool { return applyTo == "all" || applyTo == "exchanges" }
+
+// LinkUser is listed as the user of a connection that a shovel or a federation link makes inside the broker.
+const LinkUser = "none"

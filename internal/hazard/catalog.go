@@ -55,7 +55,7 @@ var (
 	}
 	DeadLettersStranded = &Type{
 		Code: "dead-letters-stranded", Topic: Changes, Blocks: true, Flag: DataLossFlag,
-		Doc: "A queue has messages and a TTL, and its dead letters would no longer reach any queue. The queue may be anyone's.",
+		Doc: "A queue has messages and a TTL, and its dead letters would no longer reach any queue, or its migration takes its dead-letter exchange away. The queue may be anyone's.",
 	}
 	PolicyDiscards = &Type{
 		Code: "policy-discards", Topic: Changes, Blocks: true, Flag: DataLossFlag,
@@ -224,7 +224,7 @@ var (
 	}
 	RenameTarget = &Type{
 		Code: "rename-target", Topic: Renaming, Blocks: true, MayWarn: true,
-		Doc: "The queue with the new name exists already. It blocks if that is to be replaced, and warns if both are bound and so hold copies of the same messages.",
+		Doc: "The queue with the new name exists already. It blocks if that is to be replaced, and warns if both are bound to one exchange and so may hold copies of the same messages.",
 	}
 	OldNameInUse = &Type{
 		Code: "old-name-in-use", Topic: Renaming, Blocks: true, Flag: DataLossFlag, MayWarn: true,

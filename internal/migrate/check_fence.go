@@ -62,7 +62,11 @@ func (c *Checker) findClients(r *hazard.Report) {
 	}
 	var users []string
 	for _, connections := range grouping.By(c.Clients.Connections, func(c broker.Connection) string { return c.User }) {
-		users = append(users, fmt.Sprintf("%s of user %s", display.Number(len(connections)), display.Name(connections[0].User)))
+		whose := "user " + display.Name(connections[0].User)
+		if connections[0].User == facts.LinkUser {
+			whose = "the broker's own shovels and federation links"
+		}
+		users = append(users, display.Number(len(connections))+" of "+whose)
 	}
 	slices.Sort(users)
 	if !c.Clients.AllSeen {
@@ -114,7 +118,7 @@ func (c *Checker) goesWithItsClients(queue *topology.QueueSettings) bool {
 // lossAtDisconnection is "" for a queue that loses nothing when its clients go.
 func (c *Checker) lossAtDisconnection(queue *topology.QueueSettings) string {
 	counts := c.Clients.Counts[queue.Name]
-	if counts.Ready > 0 && c.goesWithItsClients(queue) {
+	if counts.Messages > 0 && c.goesWithItsClients(queue) {
 		return "is deleted with its " + display.Count(counts.Messages, "message")
 	}
 	limits := effective.LimitsOf(queue, c.live.Version)
@@ -123,6 +127,8 @@ func (c *Checker) lossAtDisconnection(queue *topology.QueueSettings) string {
 		return ""
 	case limits.DeliveryLimit.Set && limits.DeliveryLimit.Value <= 0 && !c.replaces(queue.Name): // a migration catches those of its own queue
 		return "discards what its consumers hold, as its delivery limit is 0"
+	case hasOwnDeliveryLimit(limits) && limits.DeliveryLimit.Value < facts.DefaultDeliveryLimit && counts.Unacked > 0 && !c.replaces(queue.Name):
+		return fmt.Sprintf("gets back %s, and discards any that is on its last delivery under the limit of %d", display.Count(counts.Unacked, "message"), limits.DeliveryLimit.Value)
 	case limits.DropsOldest && limits.MaxLength.Set && counts.Messages > limits.MaxLength.Value:
 		return "gets back what its consumers hold, and drops its oldest to stay within its length limit"
 	}

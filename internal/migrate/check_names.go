@@ -43,7 +43,7 @@ func (q queueReplacement) findUndeclaredPublishers(r *hazard.Report) {
 		r.Warn("whatever is sent to it through the default exchange by a publisher that the file does not declare can be lost, unless apply has %s", hazard.DisconnectFlag)
 	default:
 		r.Warn("it has no bindings, so only the default exchange can feed it, which cannot be diverted; without %s "+
-			"the migration is called off if a message comes within %s, and a later one can be lost", hazard.DisconnectFlag, unboundQuietTime)
+			"the migration is called off if a message comes within %s, and a later one can be lost", hazard.DisconnectFlag, longQuietTime)
 	}
 }
 
@@ -58,7 +58,7 @@ func (q queueReplacement) findUsesOfOldName(r *hazard.Report) {
 	if sources := q.feedersAmong(effective.FeedersByExchange(q.After), q.name); len(sources) > 0 {
 		r.BlockLoss(q.name, "dead letters from %s would go on to the old name, where no queue is; point them to the new one", display.Names(sources))
 	}
-	r.Warn("what is sent to the old name afterwards is lost, and applications that declare it bring it back; the rename is called off if such a message comes in the last seconds")
+	r.Warn("what is sent to the old name afterwards is lost, and applications that declare it bring it back; the rename is called off only if such a message comes within %s", longQuietTime)
 }
 
 // feedersOf names the other queues whose dead letters reach the queue by its name, before or after.

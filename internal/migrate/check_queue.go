@@ -39,6 +39,7 @@ var queueChecks = []hazard.Check[queueReplacement]{
 	{Type: hazard.BacklogOverLimit, Find: queueReplacement.findExcess},
 	{Type: hazard.BacklogBytes, Find: queueReplacement.findByteLimit},
 	{Type: hazard.BacklogExpires, Find: queueReplacement.findExpiry},
+	{Type: hazard.DeadLettersStranded, Find: queueReplacement.findLostDeadLetterExchange},
 	{Type: hazard.TTLRestarts, Find: queueReplacement.findTTL},
 	{Type: hazard.DefaultExchangePublisher, Find: queueReplacement.findPublishersToHeld},
 	{Type: hazard.HeldStill, Find: queueReplacement.findHeld},
@@ -68,11 +69,15 @@ func (c *Checker) Queue(name string) []hazard.Hazard {
 		return found
 	}
 	q.hold = c.holdOf(c.feedersOf(name))
-	byName := keptNameChecks
-	if c.Renames[name] != "" {
+	renames, byName := c.Renames[name] != "", keptNameChecks
+	if renames {
 		byName = renameChecks
 	}
-	return slices.Concat(hazard.Run(slices.Concat(queueChecks, byName), q), hazard.Run(bindingChecks, movedBindings{c.live, q.before.Bindings}), hazard.Run(fenceChecks, c))
+	found := slices.Concat(hazard.Run(slices.Concat(queueChecks, byName), q), hazard.Run(bindingChecks, movedBindings{c.live, q.before.Bindings}))
+	if renames && !c.Allowed.DisconnectClients { // the plan does not offer a fence, which would not save the old name
+		return found
+	}
+	return append(found, hazard.Run(fenceChecks, c)...)
 }
 
 func (c *Checker) replacement(before, after *topology.QueueSettings) queueReplacement {
@@ -236,5 +241,14 @@ func (q queueReplacement) findOtherProtocols(r *hazard.Report) {
 			r.Warn("AMQP 1.0 clients are connected, and the queue's delivery limit cannot be lifted to look for their messages; " +
 				"those in the backlog move as AMQP 0-9-1, without subject, group-sequence, typed ids and the like")
 		}
+	}
+}
+
+// findLostDeadLetterExchange also covers a policy that does not match a queue's new name or type.
+func (q queueReplacement) findLostDeadLetterExchange(r *hazard.Report) {
+	had := !effective.LimitsOf(q.before, q.live.Version).LacksDeadLetterExchange
+	if had && q.limits.LacksDeadLetterExchange && q.limits.MessageTTL.Set && q.backlog > 0 {
+		r.BlockLoss(q.name, "it loses its dead-letter exchange, from %s, so those of its %s that expire would be discarded",
+			q.before.DeadLetterExchange.From, display.Count(q.backlog, "message"))
 	}
 }

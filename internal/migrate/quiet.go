@@ -26,14 +26,15 @@ import (
 const (
 	// quietTime is how long nothing may reach a queue before it is deleted.
 	quietTime = 3 * time.Second
-	// unboundQuietTime is longer, as only the default exchange can feed a queue that has no bindings.
-	unboundQuietTime = 10 * time.Second
+	// longQuietTime is for a queue with no bindings, which only the default exchange can feed. It is also
+	// for a rename, after which a publisher that was missed loses all that it sends.
+	longQuietTime = 10 * time.Second
 )
 
 func (e *evacuation) quietTime() time.Duration {
 	// Dead letters explain why a queue has no bindings.
-	if len(e.bindings) == 0 && len(e.group.checker.feedersOf(e.name)) == 0 {
-		return unboundQuietTime
+	if e.renames() || len(e.bindings) == 0 && len(e.group.checker.feedersOf(e.name)) == 0 {
+		return longQuietTime
 	}
 	return quietTime
 }

@@ -49,6 +49,7 @@ func (s *scene) publish(exchange, key string, messages ...amqp.Publishing) (ids 
 // stored is a message as the management API gives it, which can show what no AMQP library does.
 type stored struct {
 	Payload    string
+	Exchange   string
 	Key        string `json:"routing_key"`
 	Properties json.RawMessage
 }

@@ -2,10 +2,12 @@ package losses
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"os"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -129,12 +131,13 @@ func TestKilledFenceIsReportedAndLifted(t *testing.T) {
 
 func TestFenceIsLiftedAfterCtrlCOrAnError(t *testing.T) {
 	type trouble struct {
-		at        func(*http.Request) bool
-		interrupt bool
+		at     func(*http.Request) bool
+		signal os.Signal
 	}
 	eachCase(t, map[string]trouble{
-		"Ctrl-C with the queue missing": {isDeclarationOf("work"), true},
-		"clients cannot be closed":      {isDisconnection, false},
+		"Ctrl-C with the queue missing": {isDeclarationOf("work"), os.Interrupt},
+		"a hang-up":                     {isDeclarationOf("work"), syscall.SIGHUP},
+		"clients cannot be closed":      {isDisconnection, nil},
 	}, func(t *testing.T, c trouble) {
 		onBrokers(t, work(""), func(s *scene) {
 			publisher, after := s.publisher("", "work", 10*time.Millisecond), work("message_ttl: 2h")
@@ -147,8 +150,10 @@ func TestFenceIsLiftedAfterCtrlCOrAnError(t *testing.T) {
 				return testbroker.Unavailable
 			}).migrateFenced(after)
 			run.await("its moment", reached.Load)
-			if c.interrupt {
-				s.ok(run.command.Process.Signal(os.Interrupt))
+			if c.signal != nil {
+				s.ok(run.command.Process.Signal(c.signal))
+				run.await("it says that it stops", func() bool { return strings.Contains(run.printed(), "stopping") })
+				s.ok(run.command.Process.Signal(c.signal))
 				interrupted.Store(true)
 			}
 			run.fails("clients can connect again")
@@ -173,5 +178,20 @@ func TestFenceSparesAnExclusiveQueuesMessages(t *testing.T) {
 		s.apply(work("message_ttl: 2h"), "--disconnect-clients").fails("disconnecting clients deletes queue replies", "add --migrate")
 		s.publish("", "replies", numbered("reply", 2)...)
 		s.migrateFenced(work("message_ttl: 2h")).fails("queue replies is deleted with its 2 messages", "nothing was changed")
+	})
+}
+
+func TestFenceSparesWhatOtherQueuesConsumersHold(t *testing.T) {
+	const others = "queues: {work: {%s}, passing: {auto_delete: true}, limited: {type: quorum, delivery_limit: 1}}"
+	onBrokers(t, fmt.Sprintf(others, ""), func(s *scene) {
+		for _, queue := range []string{"passing", "limited"} {
+			s.publish("", queue, numbered("m", 3)...)
+			s.hold(queue, 3)
+		}
+		after := fmt.Sprintf(others, "message_ttl: 2h")
+		testbroker.Eventually(s, "the broker counts what is held", func() bool {
+			return strings.Contains(s.plan(after).succeeds().printed(), "queue limited gets back 3 messages")
+		})
+		s.migrateFenced(after).fails("queue passing is deleted with its 3 messages", "--allow-data-loss limited", "nothing was changed")
 	})
 }

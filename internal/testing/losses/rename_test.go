@@ -148,3 +148,53 @@ func TestPolicyThatThePlanPrintsMakesTheChangeInPlace(t *testing.T) {
 		}
 	})
 }
+
+// Celery sends a retry to the exchange and the key that the task was delivered with.
+func TestMessageThatCameByNameGoesBackByName(t *testing.T) {
+	const (
+		byKey   = "bindings: [{exchange: amq.direct, key: work}]"
+		dead    = "dead_letter: {exchange: amq.topic}, " + byKey + "}, dead: {bindings: [{exchange: amq.topic, key: work}]"
+		private = "a temporary exchange"
+	)
+	type story struct {
+		before, after, queue string
+		// want has the exchange and key of a message that was sent by name, one with CC, and one through amq.direct.
+		want []string
+	}
+	eachCase(t, map[string]story{
+		"replaced":                      {work(byKey), work("message_ttl: 2h, " + byKey), "work", []string{" work", private + " work", " work"}},
+		"renamed":                       {work(byKey), renamed(byKey), "tasks", []string{" tasks", private + " work", private + " work"}},
+		"dead letters need the old key": {work(dead), renamed(dead), "tasks", []string{private + " work", private + " work", private + " work"}},
+	}, func(t *testing.T, c story) {
+		onBrokers(t, c.before, func(s *scene) {
+			s.publish("", "work", amqp.Publishing{}, amqp.Publishing{Headers: amqp.Table{"CC": []any{"nowhere"}}})
+			s.publish("amq.direct", "work", amqp.Publishing{})
+			s.migrate(c.after).succeeds()
+			var got []string
+			for _, m := range s.take(c.queue) {
+				if strings.HasPrefix(m.Exchange, "rmqtopo.") {
+					m.Exchange = private
+				}
+				got = append(got, m.Exchange+" "+m.Key)
+				if strings.Contains(string(m.Properties), "rmqtopo") {
+					s.Errorf("a header is left: %s", m.Properties)
+				}
+			}
+			if !slices.Equal(got, c.want) {
+				s.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	})
+}
+
+func TestAccountThatMayNotSendByNameStillMigrates(t *testing.T) {
+	onBrokers(t, work(bound), func(s *scene) {
+		access := testbroker.FullAccess(s.vhost)
+		access.Write = `^(rmqtopo\.|work$)`
+		backlog := s.publish("", "work", numbered("m", 20)...)
+		s.through(s.admin.User(s, "policymaker", access)).migrate(work("message_ttl: 2h, " + bound)).succeeds()
+		if duplicates := s.noneLost(s.takeIDs("work"), backlog); duplicates > 0 {
+			s.Errorf("%d duplicates", duplicates)
+		}
+	})
+}

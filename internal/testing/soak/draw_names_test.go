@@ -56,12 +56,14 @@ func (d dice) drawRename(r *round) {
 	}
 }
 
-// newName is one that the same policies match, since the dot in their patterns stands for any character.
+// renamedForm is one that the same policies match, since the dot in their patterns stands for any character.
+func renamedForm(queue string) string { return strings.Replace(queue, ".", "-", 1) }
+
 func (r *round) newName(queue string) string {
 	if queue != r.renamed {
 		return queue
 	}
-	return strings.Replace(queue, ".", "-", 1)
+	return renamedForm(queue)
 }
 
 // oldName is the one that the ledger and the layouts know a queue by.

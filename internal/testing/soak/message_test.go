@@ -213,6 +213,9 @@ func (m message) changes(got arrival, queue string) []string {
 	deadLettered := got.diedIn != "" && (queue == deadQueue || m.to.exchange == jobExchange || inLoop(m.to.key))
 	if !m.to.far && queue != farQueue && !deadLettered && !isTemporary(queue) {
 		want["key"], have["key"] = m.to.key, got.key
+		if m.to.exchange == "" && got.key == renamedForm(m.to.key) {
+			want["key"] = got.key
+		}
 	}
 	var changed []string
 	if !bytes.Equal(got.body, m.body()) {

@@ -21,7 +21,7 @@ var (
 	seedList   = flag.String("seeds", "", "the seeds to play in place of -rounds from -seed, separated by commas")
 	versions   = flag.String("versions", strings.Join(testbroker.Versions(), ","), "the RabbitMQ versions, separated by commas")
 	nodes      = flag.Int("nodes", 1, "the size of the cluster, 1 or 3")
-	atOnce     = flag.Int("at-once", 30, "how many rounds run side by side")
+	atOnce     = flag.Int("at-once", 18, "how many rounds run side by side")
 	nodeFaults = flag.Int("node-faults", 15, "how many migrating rounds in a hundred kill a node or raise an alarm")
 	binary     = flag.String("binary", "", "the rmqtopo to try, by its absolute path; the default is built from this checkout")
 )
