@@ -1,3 +1,4 @@
+//nolint:bodyclose // rabbit-hole returns a placeholder; the transport closes the real body
 package broker
 
 import (

@@ -66,8 +66,8 @@ func requestedSeeds() ([]uint64, error) {
 }
 
 // fixedSeeds are short rounds that between them replace queues and an exchange, and have a ring,
-// a shovel, federation and faults of the tool. Any change to the draw makes them other rounds.
-var fixedSeeds = []uint64{2, 7, 20, 30, 41, 49}
+// a shovel, a fence, a rename, a retry loop and faults of the tool. Any change to the draw makes them other rounds.
+var fixedSeeds = []uint64{2, 7, 9, 30, 41, 49, 133}
 
 func TestFixedSeeds(t *testing.T) {
 	testbroker.EachParallel(t, func(t *testing.T, b *testbroker.Broker) {
