@@ -36,8 +36,14 @@ type Connection struct {
 type PlanOptions struct {
 	// Prune deletes unmanaged objects within the topology's prune bounds.
 	Prune bool
-	// Targets, if any, limit the plan to the objects of those names and what they need. Only * is special in them.
-	Targets []string
+	// Targets, unless nil, limit the plan to some objects and what they need.
+	Targets *Targets
+}
+
+// Targets choose exchanges, queues and policies by name.
+type Targets struct {
+	// Globs each match at least one name. Only * is special in them.
+	Globs []string
 }
 
 // NewPlan compares a topology with a broker. It only reads, and needs no permission beyond
@@ -109,7 +115,10 @@ func (p planner) planAll(ctx context.Context, desired *topology.Topology, option
 		return nil, all
 	}
 	slices.SortFunc(vhosts, func(a, b *vhostPlan) int { return cmp.Compare(a.name, b.name) })
-	return vhosts, checkTargets(options.Targets, vhosts)
+	if options.Targets != nil {
+		return vhosts, checkTargets(options.Targets.Globs, vhosts)
+	}
+	return vhosts, nil
 }
 
 // read starts a vhost's plan with the broker's side.
@@ -150,8 +159,8 @@ func (p planner) plan(ctx context.Context, desired *topology.Vhost, options Plan
 	if problems := v.diffUntilStable(options.Prune, overview); len(problems) > 0 {
 		return nil, problems
 	}
-	if len(options.Targets) > 0 {
-		v.narrow(options.Targets)
+	if options.Targets != nil {
+		v.narrow(options.Targets.Globs)
 	}
 	return v, p.assess(ctx, v)
 }

@@ -25,7 +25,11 @@ type planFlags struct {
 }
 
 func (f *planFlags) options() apply.PlanOptions {
-	return apply.PlanOptions{Prune: f.prune, Targets: f.targets}
+	options := apply.PlanOptions{Prune: f.prune}
+	if len(f.targets) > 0 {
+		options.Targets = &apply.Targets{Globs: f.targets}
+	}
+	return options
 }
 
 func (f *planFlags) add(command *cobra.Command) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -54,12 +55,19 @@ type stored struct {
 	Properties json.RawMessage
 }
 
-// take empties a queue.
+// take empties a queue, in batches that the broker answers before it drops the request.
 func (s *scene) take(queue string) (messages []stored) {
 	s.Helper()
-	body := map[string]string{"count": "100000", "ackmode": "ack_requeue_false", "encoding": "auto"}
-	s.admin.API(s, http.MethodPost, testbroker.Path("queues", s.vhost, queue, "get"), body, &messages)
-	return messages
+	const batchSize = 200
+	body := map[string]string{"count": strconv.Itoa(batchSize), "ackmode": "ack_requeue_false", "encoding": "auto"}
+	for {
+		var batch []stored
+		s.admin.API(s, http.MethodPost, testbroker.Path("queues", s.vhost, queue, "get"), body, &batch)
+		messages = append(messages, batch...)
+		if len(batch) < batchSize {
+			return messages
+		}
+	}
 }
 
 func (s *scene) takeIDs(queues ...string) (ids []string) {

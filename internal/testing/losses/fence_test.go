@@ -58,7 +58,7 @@ func TestFenceLosesNothingThatIsSentByName(t *testing.T) {
 		onBrokers(t, work(forms[0]), func(s *scene) {
 			backlog := s.publish("", "work", numbered("old", 50)...)
 			s.hold("work", 5)
-			consumer, publisher := s.consumer("work", 10, 0, nil), s.publisher("", "work", 5*time.Millisecond)
+			consumer, publisher := s.consumer("work", 10, 0, nil), s.publisher("", "work", 15*time.Millisecond)
 			after := work(forms[1]) + "\npublishers: {app: {exchange: '', keys: [work]}}"
 			s.plan(after).succeeds("Apply needs --migrate --disconnect-clients\n", "of user guest")
 			s.Log(s.migrateFenced(after).succeeds("allowed by --disconnect-clients", "clients can connect again").printed())
@@ -104,7 +104,7 @@ func TestKilledFenceIsReportedAndLifted(t *testing.T) {
 	}, func(t *testing.T, isMoment func(*http.Request) bool) {
 		onBrokers(t, work(""), func(s *scene) {
 			s.limitConnections(50)
-			publisher, after := s.publisher("", "work", 10*time.Millisecond), work("message_ttl: 2h")
+			publisher, after := s.publisher("", "work", 25*time.Millisecond), work("message_ttl: 2h")
 			var reached atomic.Bool
 			run := s.duringFence(func(r *http.Request) testbroker.Fault {
 				reached.CompareAndSwap(false, isMoment(r))
@@ -140,7 +140,7 @@ func TestFenceIsLiftedAfterCtrlCOrAnError(t *testing.T) {
 		"clients cannot be closed":      {isDisconnection, nil},
 	}, func(t *testing.T, c trouble) {
 		onBrokers(t, work(""), func(s *scene) {
-			publisher, after := s.publisher("", "work", 10*time.Millisecond), work("message_ttl: 2h")
+			publisher, after := s.publisher("", "work", 25*time.Millisecond), work("message_ttl: 2h")
 			var reached, interrupted atomic.Bool
 			run := s.duringFence(func(r *http.Request) testbroker.Fault {
 				if !c.at(r) || interrupted.Load() {

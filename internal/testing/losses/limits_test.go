@@ -18,8 +18,9 @@ func (s *scene) limit(name string, value int) {
 	s.put("vhost-limits", name, map[string]int{"value": value})
 }
 
+// It runs alone, as a broker under the other tests' load can take longer to create a vhost than an apply waits.
 func TestAppliesThatRaceOnANewVhostAllSucceed(t *testing.T) {
-	testbroker.EachParallel(t, func(t *testing.T, b *testbroker.Broker) {
+	testbroker.Each(t, func(t *testing.T, b *testbroker.Broker) {
 		for range 3 {
 			s := &scene{t, b, b, b.VhostName(t)}
 			var runs []*process

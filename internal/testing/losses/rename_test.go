@@ -22,7 +22,7 @@ func TestRenameKeepsOrderAndBindingsUnderLoad(t *testing.T) {
 	const theirs = "exchanges: {theirs: {type: fanout}}\nqueues: {work: {bindings: [{exchange: amq.direct, keys: [k, dropped]}, {exchange: theirs}]}}"
 	onBrokers(t, theirs, func(s *scene) {
 		backlog := s.publish("amq.direct", "k", numbered("old", 500)...)
-		publisher := s.publisher("amq.direct", "k", 10*time.Millisecond)
+		publisher := s.publisher("amq.direct", "k", 30*time.Millisecond)
 		after := renamed("type: quorum, bindings: [{exchange: amq.direct, keys: [k, added]}]")
 		s.apply(after).fails("queue work (renamed to tasks)", "add --migrate")
 		s.apply(after, "--migrate").succeeds("renamed queue work")

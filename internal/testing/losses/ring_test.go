@@ -3,7 +3,6 @@ package losses
 import (
 	"fmt"
 	"net/http"
-	"path"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -126,25 +125,18 @@ func (s *scene) applySaved(saved string) *process {
 	return s.start("apply", "--yes", "--lock-timeout", "2m", "--plan", saved)
 }
 
-// Each run is killed before its last request, which removes something of rmqtopo's own.
+// Each run is killed once its changes are made, and before it removes something of rmqtopo's own.
 func TestSavedPlanClearsUpAfterItsKilledRun(t *testing.T) {
-	eachCase(t, map[string]struct{ file, leftover string }{
-		"weight": {ring("", `"10"`), "rmqtopo.ring."},
-		"policy": {ring("", `"1"`) + "\npolicies: {ttl: {pattern: ., definition: {message-ttl: 60000}}}", "rmqtopo.writing-policies"},
-	}, func(t *testing.T, c struct{ file, leftover string }) {
+	type story struct{ file, method, pathEnd, leftover string }
+	const marker = "rmqtopo.writing-policies"
+	eachCase(t, map[string]story{
+		"weight": {ring("", `"10"`), http.MethodPost, "/q/shard", "rmqtopo.ring."},
+		"policy": {ring("", `"1"`) + "\npolicies: {ttl: {pattern: ., definition: {message-ttl: 60000}}}", http.MethodDelete, marker, marker},
+	}, func(t *testing.T, c story) {
 		onBrokers(t, ring("", `"1"`), func(s *scene) {
-			saved, proxy := s.savePlan(c.file), s.admin.Proxy(s)
-			var reached atomic.Bool
-			proxy.Intercept(func(r *http.Request) testbroker.Fault {
-				if r.Method != http.MethodDelete || !strings.HasPrefix(path.Base(r.URL.Path), c.leftover) {
-					return testbroker.Pass
-				}
-				reached.Store(true)
-				return testbroker.Unavailable
-			})
-			run := s.through(proxy.Broker).applySaved(saved)
-			run.await("its last request", reached.Load)
-			run.kill()
+			saved := s.savePlan(c.file)
+			isMoment := func(r *http.Request) bool { return r.Method == c.method && strings.HasSuffix(r.URL.Path, c.pathEnd) }
+			s.killAt(isMoment, func(through *scene) *process { return through.applySaved(saved) })
 			s.applySaved(saved).succeeds(c.leftover)
 			s.isApplied(c.file)
 		})

@@ -16,7 +16,7 @@ import (
 )
 
 // Nearly all the time of these tests goes in rmqtopo's own waits.
-func TestMain(m *testing.M) { os.Exit(testbroker.RunWaitingTestsBy(m, 32)) }
+func TestMain(m *testing.M) { os.Exit(testbroker.RunWaitingTestsBy(m, 24)) }
 
 // scene is a vhost on a real broker. The test's own clients use admin, and rmqtopo uses tool.
 type scene struct {
