@@ -130,7 +130,7 @@ func TestSavedPlanClearsUpAfterItsKilledRun(t *testing.T) {
 	type story struct{ file, method, pathEnd, leftover string }
 	const marker = "rmqtopo.writing-policies"
 	eachCase(t, map[string]story{
-		"weight": {ring("", `"10"`), http.MethodPost, "/q/shard", "rmqtopo.ring."},
+		"weight": {ring("", `"10"`), http.MethodGet, "/bindings/destination", "rmqtopo.ring."},
 		"policy": {ring("", `"1"`) + "\npolicies: {ttl: {pattern: ., definition: {message-ttl: 60000}}}", http.MethodDelete, marker, marker},
 	}, func(t *testing.T, c story) {
 		onBrokers(t, ring("", `"1"`), func(s *scene) {
