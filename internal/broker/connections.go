@@ -107,9 +107,15 @@ func byProperty(described []wireConnectionProperties) func(*socket) string {
 
 // CloseConnection returns once an AMQP 0-9-1 client's channels are gone. The connection stays
 // listed for up to 30 s if the client does not answer. Other protocols are closed a moment later.
-func (w *Writer) CloseConnection(ctx context.Context, name, reason string) error {
-	return unlessMissing(w.write(ctx, &request{
-		tag: facts.Administrator, query: withoutStatistics(), reason: reason,
-		send: func(api *rabbithole.Client) error { return sent(api.CloseConnection(name)) },
-	}))
+//
+// Before 4.1, a cluster fails to look a connection up without its statistics, which lack those of
+// the last few seconds. So closed is false for one that must be tried again if it is still listed.
+func (w *Writer) CloseConnection(ctx context.Context, name, reason string) (closed bool, err error) {
+	send := func(api *rabbithole.Client) error { return sent(api.CloseConnection(name)) }
+	_, err = w.client.once(ctx, &request{tag: facts.Administrator, query: withoutStatistics(), reason: reason, send: send})
+	if unlessMissing(err) == nil {
+		return true, nil
+	}
+	err = w.write(ctx, &request{tag: facts.Administrator, reason: reason, send: send})
+	return err == nil, unlessMissing(err)
 }

@@ -183,17 +183,27 @@ func (f *fence) disconnect(ctx context.Context) (found bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	left := those(listed, func(c broker.Connection) bool { return !f.spared[c.Name] })
+	closed := make([]bool, len(left))
 	var closing errgroup.Group
 	closing.SetLimit(broker.Workers)
-	for _, connection := range those(listed, func(c broker.Connection) bool { return !f.spared[c.Name] }) {
-		found, f.spared[connection.Name] = true, true
-		f.disconnected++
-		closing.Go(func() error { return f.w.CloseConnection(ctx, connection.Name, closeReason) })
+	for i, connection := range left {
+		closing.Go(func() (err error) {
+			closed[i], err = f.w.CloseConnection(ctx, connection.Name, closeReason)
+			return err
+		})
 	}
-	if err := closing.Wait(); err != nil {
-		return found, fmt.Errorf("closing a connection: %w", err)
+	err = closing.Wait()
+	for i, connection := range left {
+		if closed[i] {
+			f.spared[connection.Name] = true
+			f.disconnected++
+		}
 	}
-	return found, nil
+	if err != nil {
+		return true, fmt.Errorf("closing a connection: %w", err)
+	}
+	return len(left) > 0, nil
 }
 
 // empty returns once every group that has no failure is at rest. Their watch also gives a client
