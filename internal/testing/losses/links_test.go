@@ -17,7 +17,15 @@ func (s *scene) uri() string { return "amqp:///" + s.vhost }
 // link defines a shovel or an upstream in the vhost. Its settings are JSON without the braces.
 func (s *scene) link(component, name, settings string, values ...any) {
 	s.Helper()
-	s.put("parameters/"+component, name, json.RawMessage(`{"value": {`+fmt.Sprintf(settings, values...)+`}}`))
+	body := json.RawMessage(`{"value": {` + fmt.Sprintf(settings, values...) + `}}`)
+	// The write fails now and then while another test's link comes or goes.
+	testbroker.Eventually(s, "the broker takes the "+component, func() bool {
+		err := s.admin.Request(s.Context(), http.MethodPut, testbroker.Path("parameters", component, s.vhost, name), body, nil)
+		if err != nil {
+			s.Log(err)
+		}
+		return err == nil
+	})
 }
 
 // awaitRunning waits for the vhost's one shovel or federation link.
