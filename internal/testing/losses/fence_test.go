@@ -23,11 +23,6 @@ func (s *scene) migrateFenced(yaml string, flags ...string) *process {
 
 const noLimit = -1
 
-func (s *scene) limitConnections(limit int) {
-	s.Helper()
-	s.put("vhost-limits", "max-connections", map[string]int{"value": limit})
-}
-
 func (s *scene) connectionLimit() int {
 	s.Helper()
 	var listed []struct{ Value map[string]int }
@@ -103,7 +98,7 @@ func TestKilledFenceIsReportedAndLifted(t *testing.T) {
 		"clients still connected": isDisconnection, "queue missing": isDeclarationOf("work"), "queue swapped": isLimitWrite,
 	}, func(t *testing.T, isMoment func(*http.Request) bool) {
 		onBrokers(t, work(""), func(s *scene) {
-			s.limitConnections(50)
+			s.limit("max-connections", 50)
 			publisher, after := s.publisher("", "work", 25*time.Millisecond), work("message_ttl: 2h")
 			var reached atomic.Bool
 			run := s.duringFence(func(r *http.Request) testbroker.Fault {

@@ -156,7 +156,7 @@ func TestManyQueuesStayWithinTheVhostsLimits(t *testing.T) {
 	eachCase(t, map[string]int{"max-queues": 14, "max-connections": 10}, func(t *testing.T, limit int) {
 		onBrokers(t, manyQueues(5, "type: classic"), func(s *scene) {
 			backlog := s.publish("amq.direct", "k", numbered("m", 3)...)
-			s.put("vhost-limits", strings.Split(t.Name(), "/")[1], map[string]int{"value": limit})
+			s.limit(strings.Split(t.Name(), "/")[1], limit)
 			s.migrate(manyQueues(5, "message_ttl: 2h")).succeeds("Each of the 5 queues")
 			for i := range 5 {
 				s.noneLost(s.takeIDs(fmt.Sprint("q", i)), backlog)
