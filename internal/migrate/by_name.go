@@ -31,8 +31,11 @@ func (r *refill) addressTo(m *mover.Message) {
 
 // deadLettersNeedOldKey reports whether the current queue's dead-letter exchange has a binding for the old name, and none for the new.
 func (q *queueMigration) deadLettersNeedOldKey() bool {
+	if !q.renames() {
+		return false
+	}
 	settings := q.settings(q.current)
-	if !q.renames() || !settings.DeadLetterExchange.Set || settings.DeadLetterRoutingKey.Set {
+	if !settings.DeadLetterExchange.Set || settings.DeadLetterRoutingKey.Set {
 		return false
 	}
 	exchange := q.group.checker.live.Exchange(settings.DeadLetterExchange.Value)
