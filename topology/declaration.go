@@ -7,7 +7,10 @@ type Declaration struct {
 	Description string
 	// LintIgnore names the rules that are silenced for this object.
 	LintIgnore []string
-	places     []place
+	// Unasked marks a user, permission, limit or link of a definitions export that [Options] did not
+	// ask for. It counts in lint and simulation, and is never planned or written.
+	Unasked bool
+	places  []place
 	// placeIndex finds the first place of each name, once there are too many to scan.
 	placeIndex map[placeName]int
 }
@@ -76,3 +79,5 @@ func (d *Declaration) unmark(i int) {
 	delete(d.placeIndex, d.places[i].placeName)
 	d.places[i] = place{}
 }
+
+func (d *Declaration) declaration() *Declaration { return d }

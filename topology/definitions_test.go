@@ -47,7 +47,7 @@ operator_policies:
 	if string(written) != want {
 		t.Errorf("got:\n%s\nwant:\n%s", written, want)
 	}
-	if len(loaded.Notices) != 1 || !strings.HasSuffix(loaded.Notices[0].Message, ": users, shovel parameters") {
+	if len(loaded.Notices) != 1 || !strings.HasSuffix(loaded.Notices[0].Message, "this shovel is left out: a shovel needs `dest-uri`") {
 		t.Errorf("notices: %v", loaded.Notices)
 	}
 	pos := loaded.Vhosts[0].OperatorPolicies[0].At("definition", "max-length")

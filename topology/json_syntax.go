@@ -41,7 +41,7 @@ func (r *reader) readJSON(text string) {
 		done = secret.end
 	}
 	// Positions that were already made point at this source.
-	*r.source = sourceText{content: shown.String() + text[done:]}
+	*r.source = sourceText{content: shown.String() + text[done:], hidden: r.source.hidden}
 }
 
 // isOwnFormat tells the formats apart: an export lists its objects, and ours names them.
@@ -49,8 +49,13 @@ func isOwnFormat(root *yaml.Node) bool {
 	own := false
 	for i := 0; i+1 < len(root.Content); i += 2 {
 		switch name, value := root.Content[i].Value, root.Content[i+1]; name {
-		case "vhosts", "bindings", "users", "rabbit_version", "rabbitmq_version":
+		case "vhosts", "bindings", "rabbit_version", "rabbitmq_version":
 			return false
+		case "users", "permissions":
+			if value.Kind != yaml.MappingNode {
+				return false
+			}
+			own = own || len(value.Content) > 0
 		case "queues", "exchanges", "policies":
 			if value.Kind == yaml.SequenceNode {
 				return false

@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -38,14 +37,13 @@ var operatorPolicyFormat = kindFormat{
 	write: func(w *objectWriter) *yaml.Node { return policiesNode(w.Vhost.OperatorPolicies) },
 	list:  parametersList, component: string(KindOperatorPolicy),
 	readExported: func(d *definitionsReader, object fields, item *yaml.Node) {
-		d.require(object, item, "an operator policy", "value")
-		if e, found := object.get("value"); found {
+		if e, found := d.parameterValue(object, item, "an operator policy"); found {
 			d.readExportedPolicy(object, fields{list: d.entries(e.value, e.name)}, item, KindOperatorPolicy)
 		}
 	},
 	export: inEachVhost(func(d *exportedDefinitions, v *Vhost) {
 		for _, p := range v.OperatorPolicies {
-			d.Parameters = append(d.Parameters, exportedParameter{exportedName{v.Name, p.Name}, KindOperatorPolicy, json.RawMessage(FormatValue(bodyOf(p)))})
+			d.addParameter(v.Name, string(KindOperatorPolicy), p.Name, bodyOf(p))
 		}
 	}),
 	refuse: func(c *refusalCheck, r *Resolved) { c.checkPolicies(KindOperatorPolicy, r.Vhost.OperatorPolicies) },
@@ -132,9 +130,8 @@ func (c *refusalCheck) checkPolicies(kind Kind, policies []*Policy) {
 
 func (c *refusalCheck) checkPolicy(policy *Policy) {
 	c.checkName()
-	if err := checkNamePattern(policy.Pattern); err != nil {
-		c.refuse(policy.At("pattern"), "the pattern is not a regular expression: "+err.Error(), `it is not a glob: write .* for any text, and \. for a dot`)
-	}
+	c.checkPattern(policy.At("pattern"), policy.Pattern)
+	c.checkFederationKeys(policy)
 	if len(policy.Definition) == 0 {
 		c.refuse(policy.At("definition"), "the broker refuses an empty definition", "give it a key, or remove the policy")
 	}
@@ -153,6 +150,16 @@ func (c *refusalCheck) checkPolicy(policy *Policy) {
 		default:
 			c.checkValue("definition", name, policy.Definition[name], row.Range)
 		}
+	}
+}
+
+func (c *refusalCheck) checkFederationKeys(policy *Policy) {
+	given := slices.DeleteFunc(setting.FederationKeys(), func(key string) bool { return policy.Definition[key] == nil })
+	if len(given) > 1 {
+		c.refuse(policy.At("definition", given[1]), fmt.Sprintf("the broker refuses %s beside %s", given[1], given[0]), "keep one of them")
+	}
+	if text, isText := policy.Definition[setting.FederationUpstreamPattern].(string); isText {
+		c.checkPattern(policy.At("definition", setting.FederationUpstreamPattern), text)
 	}
 }
 

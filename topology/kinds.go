@@ -24,6 +24,9 @@ type kindFormat struct {
 	readExported    func(d *definitionsReader, object fields, item *yaml.Node)
 	export          func(d *exportedDefinitions, t *Topology)
 
+	// asked is set for a kind that is taken over from an export only if the options say so.
+	asked func(Options) bool
+
 	// refuse reports what the broker would not accept.
 	refuse func(c *refusalCheck, r *Resolved)
 }
@@ -55,6 +58,13 @@ var kindFormats = []kindFormat{
 	},
 	policyFormat,
 	operatorPolicyFormat,
+	userFormat,
+	permissionFormat,
+	topicPermissionFormat,
+	limitFormat,
+	shovelFormat,
+	upstreamFormat,
+	upstreamSetFormat,
 	{kind: KindPublisher, section: "publishers", read: byName((*documentReader).readPublisher), write: (*objectWriter).publishers},
 	{kind: KindTest, section: "tests", read: (*documentReader).readTests, write: (*objectWriter).tests},
 }
@@ -74,6 +84,14 @@ func inEachVhost(export func(*exportedDefinitions, *Vhost)) func(*exportedDefini
 			export(d, vhost)
 		}
 	}
+}
+
+func withAccess(o Options) bool { return o.WithAccess }
+func withLinks(o Options) bool  { return o.WithLinks }
+
+// asked leaves out the objects that are [Declaration].Unasked.
+func asked[T interface{ declaration() *Declaration }](objects []T) []T {
+	return slices.DeleteFunc(slices.Clone(objects), func(object T) bool { return object.declaration().Unasked })
 }
 
 func findFormat(test func(kindFormat) bool) (kindFormat, bool) {

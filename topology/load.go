@@ -22,6 +22,9 @@ type Options struct {
 	// Vhost names the vhost of a single-vhost definitions export that does not name it.
 	// The default is "/".
 	Vhost string
+	// WithAccess takes over the users, permissions and limits of a definitions export, and WithLinks its
+	// shovels and upstreams. Otherwise they are read as [Declaration].Unasked.
+	WithAccess, WithLinks bool
 }
 
 // Load reads files, folders and "-" into one topology. Each file is rmqtopo YAML or a
@@ -62,10 +65,14 @@ type loader struct {
 	byName   map[string]*vhostBuilder
 	problems Problems
 	notices  []Problem
+	// users has the vhost that declares each user.
+	users map[string]*vhostBuilder
+	// lastSteps place the objects of an export that must not bring a vhost into being.
+	lastSteps []func()
 }
 
 func newLoader(options Options) *loader {
-	return &loader{options: options, byName: map[string]*vhostBuilder{}}
+	return &loader{options: options, byName: map[string]*vhostBuilder{}, users: map[string]*vhostBuilder{}}
 }
 
 func (l *loader) report(problem Problem) {
@@ -73,7 +80,7 @@ func (l *loader) report(problem Problem) {
 		problem = Problem{Rule: problem.Rule, Message: "there are too many problems to list them all", Pos: problem.Pos}
 	}
 	if len(l.problems) <= maxProblems {
-		l.problems = append(l.problems, problem)
+		l.problems = append(l.problems, withoutQuotedPassword(problem))
 	}
 }
 
@@ -176,6 +183,9 @@ func (l *loader) parse(name string, content []byte) {
 }
 
 func (l *loader) finish() (*Topology, error) {
+	for _, step := range l.lastSteps {
+		step()
+	}
 	for _, builder := range l.vhosts {
 		builder.checkRenames()
 	}

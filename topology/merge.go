@@ -59,6 +59,11 @@ func (b *vhostBuilder) agree(setting, text string, pos Position) {
 	}
 }
 
+func (b *vhostBuilder) has(id objectName) bool {
+	_, taken := b.named[id]
+	return taken
+}
+
 // addOnce appends an object to its list, unless one of that name is there.
 func addOnce[T any](b *vhostBuilder, list *[]T, object T, id objectName, pos Position) {
 	if first, taken := b.named[id]; taken {

@@ -2,6 +2,7 @@ package topology
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
 )
@@ -10,6 +11,9 @@ import (
 type Topology struct {
 	// Vhosts are in the order of their first appearance.
 	Vhosts []*Vhost
+	// Others are the vhosts of the input that [Topology.Only] has set aside. Links lead to them and their
+	// users count, but they are not checked, planned or written.
+	Others []*Vhost
 	// Notices are remarks on the input that do not stop it from being read.
 	Notices []Problem
 }
@@ -22,6 +26,33 @@ func (t *Topology) Vhost(name string) *Vhost {
 		}
 	}
 	return nil
+}
+
+// Only returns the topology with one vhost, which it must have, and the rest as Others. The users that
+// have permissions in that vhost come with it, whichever document declares them.
+func (t *Topology) Only(name string) *Topology {
+	picked := *t.Vhost(name)
+	isNeeded := func(user string) bool {
+		return slices.ContainsFunc(picked.Permissions, func(p *Permission) bool { return p.User == user })
+	}
+	only := &Topology{Vhosts: []*Vhost{&picked}, Notices: t.Notices}
+	for _, vhost := range slices.Concat(t.Vhosts, t.Others) {
+		if vhost.Name == name {
+			continue
+		}
+		other := *vhost
+		moveWhere(&other.Users, &picked.Users, func(u *User) bool { return isNeeded(u.Name) })
+		moveWhere(&other.Limits, &picked.Limits, func(l *Limit) bool { return l.User != "" && isNeeded(l.User) })
+		only.Others = append(only.Others, &other)
+	}
+	return only
+}
+
+// moveWhere leaves the old lists as they are, for whoever shares them.
+func moveWhere[T any](from, to *[]T, moves func(T) bool) {
+	stays := func(object T) bool { return !moves(object) }
+	*to = slices.Concat(*to, slices.DeleteFunc(slices.Clone(*from), stays))
+	*from = slices.DeleteFunc(slices.Clone(*from), moves)
 }
 
 // Kind is a sort of object, spelt as in JSON output.
@@ -37,6 +68,14 @@ const (
 	KindOperatorPolicy Kind = "operator_policy"
 	KindPublisher      Kind = "publisher"
 	KindTest           Kind = "test"
+
+	KindUser            Kind = "user"
+	KindPermission      Kind = "permission"
+	KindTopicPermission Kind = "topic_permission"
+	KindLimit           Kind = "limit"
+	KindShovel          Kind = "shovel"
+	KindUpstream        Kind = "upstream"
+	KindUpstreamSet     Kind = "upstream_set"
 )
 
 // Vhost is one virtual host, as plain data. Its lists are in the order of the
@@ -60,6 +99,16 @@ type Vhost struct {
 	Publishers       []*Publisher
 	Tests            []*Test
 
+	// Users belong to the cluster. These are the ones that this vhost's documents declare.
+	Users            []*User
+	Permissions      []*Permission
+	TopicPermissions []*TopicPermission
+	// Limits are the vhost's own, and those of its Users.
+	Limits       []*Limit
+	Shovels      []*Shovel
+	Upstreams    []*Upstream
+	UpstreamSets []*UpstreamSet
+
 	// LintRules maps a rule's name to "error", "warning", "info" or "off".
 	// An entry's place is At("rules", name).
 	LintRules map[string]string
@@ -81,6 +130,16 @@ func (v *Vhost) impliedQueueType(durable, autoDelete bool) QueueType {
 type PruneBounds struct {
 	Only   []string
 	Except []string
+	// Kinds are those that may be deleted. Nil stands for exchanges, queues and policies.
+	Kinds []Kind
+}
+
+// Covers reports whether pruning may delete objects of that kind.
+func (b PruneBounds) Covers(kind Kind) bool {
+	if b.Kinds == nil {
+		return kind == KindExchange || kind == KindQueue || kind == KindPolicy
+	}
+	return slices.Contains(b.Kinds, kind)
 }
 
 // ExchangeType is an exchange's routing algorithm. Plugins add types that are not listed here.
@@ -228,4 +287,6 @@ type Publisher struct {
 	Keys      []string
 	Headers   Table
 	Mandatory bool
+	// User is the one that it logs in as, or "" if the input does not say.
+	User string
 }

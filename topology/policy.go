@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/pattern"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 )
 
@@ -22,7 +23,7 @@ type PolicySet struct {
 
 type policyMatcher struct {
 	*Policy
-	pattern     *namePattern
+	pattern     *pattern.Pattern
 	allowance   *time.Duration
 	unsupported map[QueueType][]string
 }
@@ -30,13 +31,13 @@ type policyMatcher struct {
 // NewPolicySet prepares the policies for matching under the rules of that version.
 // [Resolve] does the same for a whole vhost.
 func NewPolicySet(policies []*Policy, version Version) *PolicySet {
-	return newPolicySet(policies, setting.In(cmp.Or(version, DefaultVersion())), new(patternAllowance))
+	return newPolicySet(policies, setting.In(cmp.Or(version, DefaultVersion())), new(pattern.Allowance))
 }
 
 func newPolicySet(policies []*Policy, rows setting.Rows, allowance *time.Duration) *PolicySet {
 	matchers := make([]policyMatcher, len(policies))
 	for i, policy := range policies {
-		matchers[i] = policyMatcher{policy, compileNamePattern(policy.Pattern), allowance, map[QueueType][]string{}}
+		matchers[i] = policyMatcher{policy, pattern.Compile(policy.Pattern), allowance, map[QueueType][]string{}}
 		for _, key := range policy.Definition.Keys() {
 			for _, queueType := range []QueueType{Classic, Quorum, Stream} {
 				if supported := rows.Get(key).InPolicy; supported != 0 && !supported.Has(string(queueType)) {
@@ -74,7 +75,7 @@ func (s *PolicySet) ForQueue(queue *Queue) PolicyChoice {
 }
 
 func (c *PolicyChoice) consider(policy *policyMatcher, name string, queueType QueueType) {
-	matches, err := policy.pattern.match(name, policy.allowance)
+	matches, err := policy.pattern.Match(name, policy.allowance)
 	switch {
 	case err != nil:
 		c.Undecided = append(c.Undecided, policy.Policy)

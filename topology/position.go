@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+
+	"gopkg.in/yaml.v3"
 )
 
 // Position is a place in an input. Lines and columns start at 1 and count
@@ -58,6 +60,8 @@ type sourceText struct {
 	lines   []string
 	// decoded keeps long lines by character, since a minified file has all its faults on one.
 	decoded sync.Map // lineForm to []rune
+	// hidden has the secrets that the reader has met, by line.
+	hidden map[int][]*yaml.Node
 }
 
 type lineForm struct {
@@ -84,6 +88,9 @@ func (s *sourceText) characters(number int, masked bool) []rune {
 		line = maskCredentials(line)
 	}
 	characters := []rune(line)
+	if masked {
+		s.maskHidden(number, characters)
+	}
 	if len(characters) > longLine {
 		s.decoded.Store(lineForm{number, masked}, characters)
 	}

@@ -9,12 +9,15 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
 )
 
 var (
 	managedSections   = namesInFormats(func(format kindFormat) string { return format.list })
-	unmanagedSections = []string{"users", "permissions", "topic_permissions", "global_parameters", "limits"}
+	unmanagedSections = []string{"global_parameters", "limits"}
+	// repeatedSections say again what an export has elsewhere.
+	repeatedSections = []string{"metadata", "limits"}
 )
 
 // definitionsReader reads a RabbitMQ definitions export as the broker's import would.
@@ -25,6 +28,8 @@ type definitionsReader struct {
 	// unmanaged are the parts that are not read, in order. They may hold secrets.
 	unmanaged      []*yaml.Node
 	unmanagedNames []string
+	// unasked is true while an object is read whose kind the options do not ask for.
+	unasked bool
 }
 
 // readDefinitions returns the parts of the export that must never be shown.
@@ -57,7 +62,7 @@ func (d *definitionsReader) readSection(section entry) {
 		d.unmanaged = append(d.unmanaged, section.value)
 		if meant := suggest.DidYouMean(section.name, managedSections); meant != "" {
 			d.notice(section.key, fmt.Sprintf("the broker ignores the section %q", section.name), meant)
-		} else if len(section.value.Content) > 0 && section.name != "metadata" && !isCommentKey(section.name) {
+		} else if len(section.value.Content) > 0 && !slices.Contains(repeatedSections, section.name) && !isCommentKey(section.name) {
 			d.unmanagedNames = append(d.unmanagedNames, section.name)
 		}
 		return
@@ -65,15 +70,75 @@ func (d *definitionsReader) readSection(section entry) {
 	if section.value.Kind != yaml.SequenceNode {
 		d.unmanaged = append(d.unmanaged, section.value)
 	}
-	for _, item := range d.items(section) {
-		before := len(d.problems)
-		object := fields{list: d.entries(item, "an entry of "+section.name)}
-		object.mistaken = len(d.problems) > before
-		object.list = slices.DeleteFunc(object.list, func(e entry) bool {
-			return isNull(e.value) || e.name == "auto_delete" && e.value.Value == "undefined" // as 3.13 keeps an omitted one
-		})
-		d.readObject(section.name, object, item)
+	format, _ := findFormat(func(format kindFormat) bool { return format.list == section.name })
+	var items []*yaml.Node
+	d.readAs(format, section.value, func() { items = d.items(section) })
+	for _, item := range items {
+		d.readAs(format, item, func() { d.readObject(section.name, d.fieldsOf(item, "an entry of "+section.name), item) })
 	}
+}
+
+func (d *definitionsReader) fieldsOf(item *yaml.Node, what string) fields {
+	before := len(d.problems)
+	object := fields{list: d.entries(item, what)}
+	object.mistaken = len(d.problems) > before
+	object.list = slices.DeleteFunc(object.list, func(e entry) bool {
+		return isNull(e.value) || e.name == "auto_delete" && e.value.Value == "undefined" // as 3.13 keeps an omitted one
+	})
+	return object
+}
+
+// readAs runs read on a part that holds objects of one kind. If nobody asked for that kind, a part that
+// cannot be read is left out with a notice, and does not keep the rest of the export from being used.
+func (d *definitionsReader) readAs(format kindFormat, part *yaml.Node, read func()) {
+	if format.asked == nil {
+		read()
+		return
+	}
+	problems, steps := len(d.problems), len(d.lastSteps)
+	d.unasked = !format.asked(d.options)
+	read()
+	if len(d.problems) == problems {
+		return
+	}
+	d.source.hide(part)
+	if d.unasked {
+		problem := d.problems[problems]
+		problem.Message = fmt.Sprintf("this %s is left out: %s", display.Kind(format.kind), problem.Message)
+		d.notices = append(d.notices, problem)
+		d.problems, d.lastSteps = d.problems[:problems], d.lastSteps[:steps]
+	}
+}
+
+// addExported is addOnce for a kind that may be unasked. Such an object yields to any other of its
+// name, and is dropped if nothing else speaks of its vhost.
+func addExported[T interface{ declaration() *Declaration }](d *definitionsReader, settings fields, item *yaml.Node, object T, id objectName, list func(*Vhost) *[]T) {
+	pos := object.declaration().Pos
+	if !d.unasked {
+		vhost := d.vhostOf(settings, item)
+		addOnce(vhost, list(vhost.Vhost), object, id, pos)
+		return
+	}
+	object.declaration().Unasked = true
+	name := d.vhostNameOf(settings)
+	d.lastSteps = append(d.lastSteps, func() {
+		if vhost := d.byName[name]; vhost != nil && !vhost.has(id) {
+			addOnce(vhost, list(vhost.Vhost), object, id, pos)
+		}
+	})
+}
+
+func (d *definitionsReader) vhostNameOf(object fields) string {
+	if e, found := object.get("vhost"); found {
+		return d.name(e)
+	}
+	return d.ownVhost
+}
+
+// parameterValue returns the entry that holds a parameter's value.
+func (d *definitionsReader) parameterValue(object fields, item *yaml.Node, what string) (entry, bool) {
+	d.require(object, item, what, "value")
+	return object.get("value")
 }
 
 // readObject leaves out a parameter whose component is none of the kinds.
@@ -84,7 +149,7 @@ func (d *definitionsReader) readObject(list string, object fields, item *yaml.No
 	}
 	format, isKind := findFormat(func(format kindFormat) bool { return format.list == list && format.component == component })
 	if isKind {
-		format.readExported(d, object, item)
+		d.readAs(format, item, func() { format.readExported(d, object, item) })
 		return
 	}
 	d.unmanaged = append(d.unmanaged, item)

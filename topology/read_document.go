@@ -19,10 +19,15 @@ var (
 		namesInFormats(func(format kindFormat) string { return format.section }),
 		[]string{"lint", "prune"})
 	noteFields     = []string{"description", "lint_ignore"}
-	vhostFields    = slices.Concat([]string{"name", "tags", "default_queue_type"}, noteFields)
+	vhostFields    = slices.Concat([]string{"name", "tags", "default_queue_type", "limits"}, noteFields)
 	defaultsFields = []string{"exchange", "queue"}
 	lintFields     = []string{"rules"}
-	pruneFields    = []string{"only", "except"}
+	pruneFields    = []string{"only", "except", "kinds"}
+	// prunableKinds leaves out the vhost and its operator policies, which are never deleted.
+	prunableKinds = []string{
+		string(KindExchange), string(KindQueue), string(KindPolicy), string(KindUser), string(KindPermission),
+		string(KindTopicPermission), string(KindLimit), string(KindShovel), string(KindUpstream), string(KindUpstreamSet),
+	}
 
 	queueTypes = []string{string(Classic), string(Quorum), string(Stream)}
 	severities = []string{"error", "warning", "info", "off"}
@@ -98,19 +103,29 @@ func (r *reader) readVhostSetting(e entry, vhost *vhostBuilder) {
 		vhost.Description, vhost.HasDescription = r.name(e), true
 		vhost.agree(e.name, vhost.Description, r.pos(e.value))
 	case "tags":
-		vhost.Tags = []string{}
-		for _, item := range r.itemsOrOne(e.value) {
-			vhost.Tags = append(vhost.Tags, facts.SplitTags(r.name(entry{e.name, item, item}))...)
-		}
+		vhost.Tags = r.tags(e)
 		vhost.agree(e.name, strings.Join(vhost.Tags, ","), r.pos(e.value))
 	case "default_queue_type":
 		vhost.DefaultQueueType = QueueType(r.choice(e, queueTypes...))
 		vhost.agree(e.name, string(vhost.DefaultQueueType), r.pos(e.value))
+	case "limits":
+		for _, limit := range r.readLimits(e, "") {
+			addOnce(vhost, &vhost.Limits, limit, objectName{KindLimit, limit.ID()}, limit.Pos)
+		}
 	case "lint_ignore":
 		if !r.optsOut(e) {
 			vhost.LintIgnore = append(vhost.LintIgnore, r.texts(e, &vhost.Declaration)...)
 		}
 	}
+}
+
+// tags is never nil.
+func (r *reader) tags(e entry) []string {
+	tags := []string{}
+	for _, item := range r.itemsOrOne(e.value) {
+		tags = append(tags, facts.SplitTags(r.name(entry{e.name, item, item}))...)
+	}
+	return tags
 }
 
 func (r *reader) readTargetVersion(e entry, vhost *vhostBuilder) {
@@ -154,10 +169,26 @@ func (r *reader) readLint(section entry, vhost *vhostBuilder) {
 
 func (r *reader) readPrune(section entry, vhost *vhostBuilder) {
 	for _, e := range r.fields(section.value, "prune", pruneFields).list {
-		globs := &vhost.Prune.Only
-		if e.name == "except" {
-			globs = &vhost.Prune.Except
+		switch e.name {
+		case "only":
+			vhost.Prune.Only = append(vhost.Prune.Only, r.texts(e, &vhost.Declaration)...)
+		case "except":
+			vhost.Prune.Except = append(vhost.Prune.Except, r.texts(e, &vhost.Declaration)...)
+		case "kinds":
+			r.readPruneKinds(e, vhost)
 		}
-		*globs = append(*globs, r.texts(e, &vhost.Declaration)...)
 	}
+}
+
+// readPruneKinds does not unite two documents' lists, as one's kinds would then be pruned by the other's globs.
+func (r *reader) readPruneKinds(e entry, vhost *vhostBuilder) {
+	var names []string
+	vhost.Prune.Kinds = []Kind{}
+	for _, item := range r.listItems(e) {
+		name := r.choice(entry{"a kind to prune", item, item}, prunableKinds...)
+		names = append(names, name)
+		vhost.Prune.Kinds = append(vhost.Prune.Kinds, Kind(name))
+	}
+	slices.Sort(names)
+	vhost.agree("prune.kinds", strings.Join(slices.Compact(names), ", "), r.pos(e.key))
 }

@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	publisherFields = slices.Concat([]string{"exchange", "key", "keys", "headers", "mandatory"}, noteFields)
+	publisherFields = slices.Concat([]string{"exchange", "key", "keys", "headers", "mandatory", "user"}, noteFields)
 	testFields      = slices.Concat([]string{"name", "publish", "reject", "requeue", "full", "ack", "expect"}, noteFields)
 	publishFields   = []string{"exchange", "key", "headers", "mandatory", "expiration", "priority"}
 	expectFields    = []string{"queues", "routed", "publish", "reason", "after"}
@@ -30,6 +30,9 @@ func (d *documentReader) readPublisher(named entry) {
 		switch e.name {
 		case "exchange":
 			publisher.Exchange = d.name(e)
+			publisher.mark(e.name, "", d.pos(e.value))
+		case "user":
+			publisher.User = d.name(e)
 			publisher.mark(e.name, "", d.pos(e.value))
 		case "headers":
 			publisher.Headers = d.table(e, &publisher.Declaration, e.name)

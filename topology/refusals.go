@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/pattern"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
@@ -116,6 +117,12 @@ func (c *refusalCheck) checkName() {
 		c.refuse(c.object.Pos, "only the broker may declare a name that starts with "+facts.BrokerPrefix, "rename it, or mark it `external: true` if the broker or a plugin creates it")
 	case facts.IsOwnName(name) && c.kind != KindVhost && c.object.Pos.Line > 0:
 		c.refuse(c.object.Pos, "names that start with "+facts.OwnPrefix+" are kept for the lock and for temporary objects", "rename it")
+	}
+}
+
+func (c *refusalCheck) checkPattern(pos Position, text string) {
+	if err := pattern.Check(text); err != nil {
+		c.refuse(pos, "the pattern is not a regular expression: "+err.Error(), `it is not a glob: write .* for any text, and \. for a dot`)
 	}
 }
 

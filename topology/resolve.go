@@ -1,7 +1,10 @@
 package topology
 
 import (
+	"slices"
+
 	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/pattern"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 )
 
@@ -17,6 +20,23 @@ type Resolved struct {
 
 	exchanges map[string]*ExchangeSettings
 	queues    map[string]*QueueSettings
+	peers     []*Resolved
+}
+
+// Peers are the vhosts that were resolved together with this one, which is among them. Links are
+// followed into them, and their users count.
+func (r *Resolved) Peers() []*Resolved { return r.peers }
+
+// Resolve resolves each of Vhosts, with all of them and the Others as its [Resolved.Peers].
+func (t *Topology) Resolve() []*Resolved {
+	var peers []*Resolved
+	for _, vhost := range slices.Concat(t.Vhosts, t.Others) {
+		peers = append(peers, Resolve(vhost))
+	}
+	for _, resolved := range peers {
+		resolved.peers = peers
+	}
+	return slices.Clone(peers[:len(t.Vhosts)])
 }
 
 // Exchange returns the exchange of that name, or nil. The default exchange is "".
@@ -28,6 +48,7 @@ func (r *Resolved) Queue(name string) *QueueSettings { return r.queues[name] }
 // Resolve applies the broker's rules for arguments, policies, operator policies and queue
 // types. A value of the wrong type counts as absent; [Resolved.Refusals] reports it.
 // A binding with an undeclared end cannot exist, so it is on neither end's list.
+// To follow links into other vhosts, use [Topology.Resolve].
 func Resolve(vhost *Vhost) *Resolved {
 	r := &Resolved{
 		Vhost:     vhost,
@@ -35,7 +56,8 @@ func Resolve(vhost *Vhost) *Resolved {
 		exchanges: make(map[string]*ExchangeSettings, len(vhost.Exchanges)),
 		queues:    make(map[string]*QueueSettings, len(vhost.Queues)),
 	}
-	rows, allowance := setting.In(r.Version), patternAllowance
+	r.peers = []*Resolved{r}
+	rows, allowance := setting.In(r.Version), pattern.Allowance
 	policies, operatorPolicies := newPolicySet(vhost.Policies, rows, &allowance), newPolicySet(vhost.OperatorPolicies, rows, &allowance)
 
 	for _, exchange := range vhost.Exchanges {

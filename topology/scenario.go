@@ -10,6 +10,8 @@ type Message struct {
 	// ExpirationMillis and Priority are nil when the message has none.
 	ExpirationMillis *int64
 	Priority         *int64
+	// User, unless empty, is the one whose permissions the publish needs.
+	User string
 }
 
 // EveryTime is the count of a consumer that never stops rejecting or requeueing.

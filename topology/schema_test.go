@@ -12,6 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"gopkg.in/yaml.v3"
+
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 )
 
 type schemaNode struct {
@@ -35,6 +37,8 @@ func TestSchemaHasTheReadersFields(t *testing.T) {
 		"exchange_defaults": exchangeSettingFields, "queue_defaults": queueSettingFields, "dead_letter": deadLetterFields,
 		"alert": alertFields, "binding": bindingFields, "policy": policyFields, "publisher": publisherFields, "test": testFields,
 		"publish": publishFields, "expect": expectFields, "lint": lintFields, "prune": pruneFields,
+		"user": userFields, "permission": permissionFields, "topic_permission": topicPermissionFields, "shovel": shovelFields, "shovel_end": shovelEndFields,
+		"upstream": upstreamFields, "vhost_limits": limitFields(facts.VhostLimits()), "user_limits": limitFields(facts.UserLimits()),
 	}
 	for name, definition := range root.Definitions {
 		if diff := cmp.Diff(slices.Sorted(slices.Values(readersFields[name])), slices.Sorted(maps.Keys(definition.Properties))); diff != "" {

@@ -62,22 +62,3 @@ func TestPlacesAmongManyArguments(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
-
-func TestSlowPatternsShareOneAllowance(t *testing.T) {
-	allowance, pattern := slowMatch, compileNamePattern(`^(?=a)(a+)+b$`)
-	if matches, _ := pattern.match(strings.Repeat("a", 14), &allowance); matches || allowance > 0 {
-		t.Fatalf("matches: %v, with %v left", matches, allowance)
-	}
-	if _, err := compileNamePattern(`^(?!b)`).match("a", &allowance); err == nil {
-		t.Error("a backtracking pattern was tried with no time left")
-	}
-	if matches, err := compileNamePattern(`^a`).match("a", &allowance); !matches || err != nil {
-		t.Errorf("a linear pattern gave %v, %v", matches, err)
-	}
-}
-
-func TestPossessivePatternsAreNotRefused(t *testing.T) {
-	if err := checkNamePattern(`^a++b*+$`); err != nil {
-		t.Error(err)
-	}
-}

@@ -12,6 +12,10 @@ type exportedDefinitions struct {
 	Bindings   []exportedBinding   `json:"bindings"`
 	Policies   []exportedPolicy    `json:"policies"`
 	Parameters []exportedParameter `json:"parameters"`
+
+	Users            []exportedUser            `json:"users,omitempty"`
+	Permissions      []exportedPermission      `json:"permissions,omitempty"`
+	TopicPermissions []exportedTopicPermission `json:"topic_permissions,omitempty"`
 }
 
 // exportedVhost has its fields twice, as the broker's own exports do: versions differ in which they read.
@@ -71,20 +75,30 @@ type policyBody struct {
 
 type exportedParameter struct {
 	exportedName
-	Component Kind            `json:"component"`
+	Component string          `json:"component"`
 	Value     json.RawMessage `json:"value"`
 }
 
 // Definitions writes JSON that RabbitMQ imports, or loads at boot. External and built-in
-// objects are left out, though not the bindings on them.
+// objects are left out, though not the bindings on them. It reads every secret, and the result
+// holds each user's password hash and each link's credentials.
 func (t *Topology) Definitions() ([]byte, error) {
 	// The broker answers 500 to a null list.
 	d := exportedDefinitions{
-		[]exportedVhost{}, []exportedExchange{}, []exportedQueue{}, []exportedBinding{}, []exportedPolicy{}, []exportedParameter{},
+		Vhosts: []exportedVhost{}, Exchanges: []exportedExchange{}, Queues: []exportedQueue{},
+		Bindings: []exportedBinding{}, Policies: []exportedPolicy{}, Parameters: []exportedParameter{},
+	}
+	withSecrets := &Topology{}
+	for _, vhost := range t.Vhosts {
+		read, err := vhost.WithSecrets()
+		if err != nil {
+			return nil, err
+		}
+		withSecrets.Vhosts = append(withSecrets.Vhosts, read)
 	}
 	for _, format := range kindFormats {
 		if format.export != nil {
-			format.export(&d, t)
+			format.export(&d, withSecrets)
 		}
 	}
 	var out bytes.Buffer
@@ -93,6 +107,10 @@ func (t *Topology) Definitions() ([]byte, error) {
 	encoder.SetIndent("", "  ")
 	err := encoder.Encode(d)
 	return out.Bytes(), err
+}
+
+func (d *exportedDefinitions) addParameter(vhost, component, name string, value any) {
+	d.Parameters = append(d.Parameters, exportedParameter{exportedName{vhost, name}, component, json.RawMessage(FormatValue(value))})
 }
 
 func (d *exportedDefinitions) addVhost(v *Vhost) {

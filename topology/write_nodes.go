@@ -43,6 +43,12 @@ func (m mapping) addNotes(d *Declaration) {
 	m.addUnlessEmpty("lint_ignore", textsNode(d.LintIgnore))
 }
 
+// addSecretPlace says where a secret is kept, and leaves out one that is only text.
+func (m mapping) addSecretPlace(field string, secret Secret) {
+	m.addUnlessEmpty(field+"_env", textNode(secret.Env))
+	m.addUnlessEmpty(field+"_file", textNode(secret.File))
+}
+
 // addKeys writes `key` or `keys`, or neither for the empty key alone.
 func (m mapping) addKeys(keys []string) {
 	if len(keys) == 1 {

@@ -16,6 +16,7 @@ import (
 // YAML writes the topology as a person would: one document a vhost, sorted, with named
 // settings and units, and without what is the default. [Parse] reads it back to the same
 // objects. A binding whose destination is not declared is written on an external stub.
+// It writes no password, no hash, and no credentials of a URI.
 func (t *Topology) YAML() ([]byte, error) {
 	var out bytes.Buffer
 	for i, vhost := range sortedByName(t.Vhosts, func(v *Vhost) string { return v.Name }) {
@@ -71,6 +72,13 @@ func documentParts(vhost *Vhost) []mapping {
 	section("lint", lint.Node)
 	prune.addUnlessEmpty("only", textsNode(vhost.Prune.Only))
 	prune.addUnlessEmpty("except", textsNode(vhost.Prune.Except))
+	if vhost.Prune.Kinds != nil {
+		kinds := textsNode(nil)
+		for _, kind := range vhost.Prune.Kinds {
+			kinds.Content = append(kinds.Content, textNode(string(kind)))
+		}
+		prune.add("kinds", kinds)
+	}
 	section("prune", prune.Node)
 	return parts
 }
@@ -83,6 +91,7 @@ func vhostNode(vhost *Vhost) *yaml.Node {
 	if vhost.DefaultQueueType != Classic {
 		m.addUnlessEmpty("default_queue_type", textNode(string(vhost.DefaultQueueType)))
 	}
+	m.addUnlessEmpty("limits", limitsNode(vhost, ""))
 	if len(m.Content) == 2 {
 		return m.Content[1]
 	}
@@ -97,6 +106,7 @@ func (w *objectWriter) publishers() *yaml.Node {
 		m.addKeys(publisher.Keys)
 		m.addUnlessEmpty("headers", valueNode(publisher.Headers))
 		m.addFlag("mandatory", publisher.Mandatory, false)
+		m.addUnlessEmpty("user", textNode(publisher.User))
 		m.addNotes(&publisher.Declaration)
 		all.add(publisher.Name, m.Node)
 	}

@@ -24,3 +24,14 @@ func ReadMatchMode(mode string) (anyCondition, withX bool) {
 	mode, withX = strings.CutSuffix(mode, withXSuffix)
 	return mode == "any", withX
 }
+
+// InstanceOf gives one key that a topic pattern matches.
+func InstanceOf(pattern string) string {
+	words := Words(pattern)
+	for i, word := range words {
+		if word == "*" || word == "#" {
+			words[i] = "x"
+		}
+	}
+	return strings.Join(words, ".")
+}

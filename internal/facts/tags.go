@@ -12,13 +12,16 @@ const (
 	Monitoring    = "monitoring"
 )
 
+// DefaultUser is the one that a new broker has.
+const DefaultUser = "guest"
+
 // HasTag reports whether an account with those tags may do what the needed tag allows.
 // An administrator may do all that the other two may.
 func HasTag(tags []string, needed string) bool {
 	return slices.Contains(tags, needed) || slices.Contains(tags, Administrator)
 }
 
-// SplitTags reads a vhost's tags, which the broker takes as one text with commas. The result is never nil.
+// SplitTags reads the tags of a vhost or a user, which the broker takes as one text with commas. The result is never nil.
 func SplitTags(text string) []string {
 	tags := []string{}
 	for tag := range strings.SplitSeq(text, ",") {

@@ -59,7 +59,13 @@ var (
 	// DeletionAlwaysCancels is that a consumer of a deleted quorum queue is cancelled at once. Before, the broker looks
 	// again 30 ms later, and subscribes it to any quorum queue that has the name by then. It is sent nothing from there.
 	DeletionAlwaysCancels = Feature{4, 0}
+	// PredeclaredShovelEnds is that a shovel can be told not to declare its queues.
+	PredeclaredShovelEnds = Feature{4, 0}
 
+	// StrictTopicPermissions is that they cover CC and BCC keys, and read the value of {username} as plain text.
+	StrictTopicPermissions = Feature{4, 2}
+	// LocalShovels is that a shovel can move messages inside the broker, by the protocol local.
+	LocalShovels = Feature{4, 2}
 	// KhepriByDefault is that a new broker keeps its topology in Khepri, where a binding is written whole or not at all.
 	KhepriByDefault = Feature{4, 2}
 

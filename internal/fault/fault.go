@@ -2,7 +2,10 @@
 // internal so that the kinds of fault can change with the rules.
 package fault
 
-import "github.com/rmqtopo/rmqtopo/topology"
+import (
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
+	"github.com/rmqtopo/rmqtopo/topology"
+)
 
 // Kind is a way to lose or misroute messages.
 type Kind int
@@ -25,6 +28,9 @@ const (
 	AlternateCycles                     // Exchange's alternates lead round a cycle through Culprit
 	AlternateSuppressed                 // Binding keeps Key from Exchange's alternate, and Culprit drops it
 	LinkTransient                       // what Queue or Exchange hands off needs a transient Culprit
+	ShovelUnrouted                      // Link sends Key to Exchange, where it reaches no queue
+	ShovelLoops                         // what Link takes comes back to it by the way that Culprit spells out
+	ShovelOverflows                     // when Queue is full, what Link takes is lost
 )
 
 // Fault is one way in which messages are lost or misrouted.
@@ -35,6 +41,10 @@ type Fault struct {
 	Binding   *topology.Binding
 	Publisher *topology.Publisher
 	Pattern   string
+	// Link is set for the faults of a shovel. Queue and Exchange are then at its destination, and
+	// the witness is published in WitnessVhost.
+	Link         *link.Link
+	WitnessVhost string
 	// Key and Headers are those of a message that meets the fault.
 	Key     string
 	Headers topology.Table

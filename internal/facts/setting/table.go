@@ -227,9 +227,9 @@ var table = []Setting{
 	{Key: "ha-promote-on-failure", Mirroring: true, ActsOn: Queues, InPolicy: Classic},
 
 	// The keys of plugins.
-	{Key: FederationUpstream, ActsOn: Queues | Exchanges, InPolicy: allTypes},
-	{Key: FederationUpstreamSet, ActsOn: Queues | Exchanges, InPolicy: allTypes},
-	{Key: FederationUpstreamPattern, ActsOn: Queues | Exchanges, InPolicy: allTypes},
+	{Key: FederationUpstream, ActsOn: Queues | Exchanges, InPolicy: allTypes, Range: IsText},
+	{Key: FederationUpstreamSet, ActsOn: Queues | Exchanges, InPolicy: allTypes, Range: IsText},
+	{Key: FederationUpstreamPattern, ActsOn: Queues | Exchanges, InPolicy: allTypes, Range: IsText},
 	{Key: "shards-per-node", ActsOn: Exchanges, InPolicy: allTypes},
 	{Key: "routing-key", ActsOn: Exchanges, InPolicy: allTypes},
 	{Key: "x-message-deduplication", ActsOn: Queues | Exchanges, InPolicy: allTypes},

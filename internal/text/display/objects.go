@@ -21,3 +21,15 @@ func Object[K ~string](kind K, name string) string {
 func Objects[K ~string](kind K, names []string) string {
 	return Plural(len(names), Kind(kind)) + " " + Names(names)
 }
+
+// Kinds reads "users, topic permissions and shovels".
+func Kinds[K ~string](kinds []K) string {
+	var plurals []string
+	for _, kind := range kinds {
+		plurals = append(plurals, Plural(2, Kind(kind)))
+	}
+	if last := len(plurals) - 1; last > 0 {
+		return strings.Join(plurals[:last], ", ") + " and " + plurals[last]
+	}
+	return strings.Join(plurals, "")
+}

@@ -1,0 +1,36 @@
+package facts
+
+// The components under which the broker keeps links and limits among a vhost's parameters.
+const (
+	ShovelComponent      = "shovel"
+	UpstreamComponent    = "federation-upstream"
+	UpstreamSetComponent = "federation-upstream-set"
+	LimitsComponent      = "vhost-limits"
+)
+
+// ShovelDefaultVhost is that of a shovel's URI that names none. For an upstream it is the upstream's own.
+const ShovelDefaultVhost = "/"
+
+// AllUpstreams is the set that every vhost has without its being declared.
+const AllUpstreams = "all"
+
+// What federation leaves upstream.
+const (
+	// LinkExchangeType is that of the exchange to which a link binds the upstream exchange.
+	LinkExchangeType = "x-federation-upstream"
+	// BoundFromArgument is added to each binding that a link copies.
+	BoundFromArgument = "x-bound-from"
+)
+
+// The limits of a vhost or a user. A negative one is no limit.
+const (
+	MaxConnections = "max-connections"
+	MaxQueues      = "max-queues"
+	MaxChannels    = "max-channels"
+)
+
+// VhostLimits lists the limits that a vhost can have.
+func VhostLimits() []string { return []string{MaxConnections, MaxQueues} }
+
+// UserLimits lists the limits that a user can have.
+func UserLimits() []string { return []string{MaxConnections, MaxChannels} }
