@@ -31,6 +31,9 @@ func Arguments(scenario topology.Scenario) []string {
 	} else {
 		add("--headers", m.Headers.String())
 	}
+	if m.User != "" {
+		add("--user", m.User)
+	}
 	if m.Mandatory {
 		arguments = append(arguments, "--mandatory")
 	}

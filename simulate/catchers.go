@@ -33,7 +33,7 @@ func (v *surveyor) catchers(test func(flow.Role) bool) []Catcher {
 	var catchers []Catcher
 	for _, q := range v.Queues {
 		role := v.roles[q]
-		if !catches(role) || !test(role) {
+		if !catches(role) || !test(role) || q.Carrier != nil {
 			continue
 		}
 		c := Catcher{Queue: q.Name, DeadLetters: role.Kind == flow.DeadLetters}

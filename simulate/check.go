@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/internal/text/units"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -56,10 +57,10 @@ func (t *Trace) Check(expect topology.Expectation) []Mismatch {
 		compare("publish", expect.Publish, string(t.Publish))
 	}
 	if expect.Routed != nil {
-		compare("routed", formatSet(expect.Routed), formatSet(t.Routed)+perhaps(t.possiblyRouted()))
+		compare("routed", formatSet(expect.Routed), formatSet(t.routedAsIn(expect.Routed))+perhaps(t.possiblyRouted()))
 	}
 	if expect.Queues != nil {
-		certain, possible := t.finalQueues()
+		certain, possible := t.finalQueues(expect.Queues)
 		compare("queues", formatSet(expect.Queues), formatSet(certain)+perhaps(possible)+t.unfinished())
 	}
 	if reasons := t.reasons(); expect.Reason != "" && !slices.Contains(reasons, expect.Reason) {
@@ -79,12 +80,30 @@ func (t *Trace) Check(expect topology.Expectation) []Mismatch {
 	return mismatches
 }
 
-func (t *Trace) finalQueues() (certain, possible []string) {
+// nameAsIn spells a queue as the expectation does. One that it lacks has its vhost, unless the message was published there.
+func (t *Trace) nameAsIn(expected []string, id link.QueueID) string {
+	isAway := len(t.Steps) > 0 && id.Vhost != t.Steps[0].Vhost
+	if slices.Contains(expected, id.Qualified()) || isAway && !slices.Contains(expected, id.Name) {
+		return id.Qualified()
+	}
+	return id.Name
+}
+
+func (t *Trace) routedAsIn(expected []string) []string {
+	names := slices.Clone(t.Routed)
+	for i := 0; i < len(names) && len(t.Steps) > 0; i++ {
+		names[i] = t.nameAsIn(expected, link.QueueID{Vhost: t.Steps[0].Vhost, Name: names[i]})
+	}
+	return names
+}
+
+func (t *Trace) finalQueues(expected []string) (certain, possible []string) {
 	for _, resting := range t.Resting {
+		name := t.nameAsIn(expected, link.QueueID{Vhost: resting.Vhost, Name: resting.Queue})
 		if resting.Possible {
-			possible = append(possible, resting.Queue)
+			possible = append(possible, name)
 		} else {
-			certain = append(certain, resting.Queue)
+			certain = append(certain, name)
 		}
 	}
 	return certain, slices.DeleteFunc(possible, func(name string) bool { return slices.Contains(certain, name) })
@@ -92,9 +111,9 @@ func (t *Trace) finalQueues() (certain, possible []string) {
 
 func (t *Trace) possiblyRouted() []string {
 	var queues []string
-	published := make([]bool, len(t.Steps)+1) // by step: no death came before it
+	published := make([]bool, len(t.Steps)+1) // by step: no death and no link came before it
 	for _, step := range t.Steps {
-		published[step.ID] = step.Kind == StepPublish || published[step.Parent] && step.Kind != StepDeath
+		published[step.ID] = step.Kind == StepPublish || published[step.Parent] && !slices.Contains([]StepKind{StepDeath, StepShovel, StepFederation}, step.Kind)
 		if published[step.ID] && step.Kind == StepQueue && step.Possible {
 			queues = append(queues, step.Where)
 		}

@@ -7,6 +7,7 @@ import (
 	"sort"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -34,6 +35,9 @@ func (c *consumer) spend(count *int, answers int64, msg *messageCopy) {
 // deliver offers a copy that has just entered the queue to its consumer.
 func (r *run) deliver(q *liveQueue, msg messageCopy) {
 	entered, c := msg.at, &q.consumer
+	if q.shovelled && c.present() {
+		r.doubt(msg, UncertainLink, q.Name, "a shovel competes with the consumer of %s; this trace assumes that the consumer gets the message", q.Name)
+	}
 	if c.requeues != 0 {
 		var available bool
 		msg, available = r.requeue(q, msg)
@@ -58,7 +62,7 @@ func (r *run) answer(q *liveQueue, msg messageCopy, entered int64) {
 		}
 	case c.acks:
 		r.acknowledge(q.QueueSettings, msg)
-	default:
+	case !r.shovelOn(q, msg):
 		r.wait(q, msg, entered)
 	}
 }
@@ -150,7 +154,7 @@ func (d retryDelay) requeuesWithin(ttl int64) int64 {
 	return int64(sort.Search(int(min(ttl, math.MaxInt32)), func(n int) bool { return d.total(int64(n)) >= ttl }))
 }
 
-// round is a rejection in a copy's past, by a consumer that rejects every time.
+// round is a shovel in a copy's past, or a rejection by a consumer that rejects every time.
 type round struct {
 	state   state
 	step    int
@@ -158,14 +162,18 @@ type round struct {
 }
 
 // closesLoop reports whether rejecting this copy would only repeat an earlier round.
-// Every endless loop has a rejection in it, since the broker breaks any other.
+// Every endless loop has a rejection or a shovel in it, since the broker breaks any other.
 func (r *run) closesLoop(q *liveQueue, msg *messageCopy) bool {
 	if !q.DeadLetterExchange.Set {
 		return false
 	}
 	leaving := msg.died(q.QueueSettings, Rejected, r.bcc)
 	leaving.exchange = msg.exchange
-	now := r.stateOf(leaving, q.Name)
+	return r.repeats(r.stateOf(leaving, q.Name), msg)
+}
+
+// repeats ends the copy in a loop if it has been in that state before, and otherwise remembers the state.
+func (r *run) repeats(now state, msg *messageCopy) bool {
 	if known, found := r.looping[now]; found {
 		r.add(*msg, known)
 		return true
@@ -184,8 +192,11 @@ func (r *run) closesLoop(q *liveQueue, msg *messageCopy) bool {
 func (r *run) queuesSince(first, last int) []string {
 	var queues []string
 	for id := last; id != first; id = r.step(id).Parent {
-		if step := r.step(id); step.Kind == StepQueue {
+		switch step := r.step(id); {
+		case step.Kind == StepQueue:
 			queues = append(queues, step.Where)
+		case step.Kind == StepShovel && step.Via != "":
+			queues = append(queues, display.Object(topology.KindShovel, step.Where))
 		}
 	}
 	slices.Reverse(queues[1:])

@@ -2,10 +2,12 @@ package simulate
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/routing"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/text/units"
@@ -53,7 +55,9 @@ func describeMatch(algorithm topology.ExchangeType, m routing.Match, keys []stri
 			step.Text += fmt.Sprintf(" %q", m.Key)
 		}
 	case topology.Headers:
-		step.Binding = m.Binding.Arguments.String()
+		conditions := maps.Clone(m.Binding.Arguments)
+		delete(conditions, facts.BoundFromArgument)
+		step.Binding = conditions.String()
 		step.Text = fmt.Sprintf("binding %s matches", step.Binding)
 	case topology.Fanout:
 		step.Text = "bound to a fanout"

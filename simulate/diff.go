@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -47,9 +48,12 @@ type DeadLetterChange struct {
 
 // Affected says which messages a change touches.
 type Affected struct {
-	// Queue is empty for [EffectUnroutable].
-	Queue   string        `json:"queue,omitempty"`
-	Example SampleMessage `json:"example"`
+	// Queue is empty for [EffectUnroutable]. QueueVhost is set if links lead to it in another vhost.
+	Queue      string `json:"queue,omitempty"`
+	QueueVhost string `json:"queue_vhost,omitempty"`
+	// LeavesFor stands in place of Queue for a link's destination outside the input.
+	LeavesFor string        `json:"leaves_for,omitempty"`
+	Example   SampleMessage `json:"example"`
 	// Stranded says that the example now reaches no queue at all.
 	Stranded bool `json:"example_unroutable"`
 	// Publishers are the declared ones, on either side, that send such messages. If there
@@ -76,7 +80,16 @@ func (d *RoutingDiff) LosesRoutes() bool {
 // losses. An internal exchange refuses publishes, so they reach nothing. DeadLettering covers
 // each queue that exists before, and the messages that can get into it on either side.
 // For a vhost that one side lacks, pass an empty one.
+//
+// Messages are followed along shovels and exchange federation into each side's [topology.Resolved.Peers].
 func Diff(before, after *topology.Resolved) *RoutingDiff {
+	if old, updated := link.Around(before), link.Around(after); len(old.Home.Outgoing)+len(updated.Home.Outgoing) > 0 {
+		return diffAcrossLinks(old, updated)
+	}
+	return diffVhosts(before, after)
+}
+
+func diffVhosts(before, after *topology.Resolved) *RoutingDiff {
 	solver := keyset.NewSolver()
 	comparison := flow.Compare(flow.NewNetwork(before, solver), flow.NewNetwork(after, solver))
 
@@ -101,15 +114,23 @@ func Diff(before, after *topology.Resolved) *RoutingDiff {
 		}
 		d.Undecided = append(d.Undecided, undecidedAt(after, place, reason))
 	}
-	slices.SortFunc(d.Undecided, func(a, b Undecided) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(d.Undecided, compareUndecided)
 	return d
 }
 
+func compareUndecided(a, b Undecided) int {
+	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Vhost, b.Vhost))
+}
+
+func compareEffects(a, b Effect) int {
+	order := []Effect{EffectLost, EffectUnroutable, EffectGained}
+	return cmp.Compare(slices.Index(order, a), slices.Index(order, b))
+}
+
 func compareSubjects(a, b flow.Subject) int {
-	order := []flow.Effect{flow.Lost, flow.Unroutable, flow.Gained}
 	return cmp.Or(
 		cmp.Compare(a.Source.Name, b.Source.Name),
-		cmp.Compare(slices.Index(order, a.Effect), slices.Index(order, b.Effect)),
+		compareEffects(Effect(a.Effect), Effect(b.Effect)),
 		cmp.Compare(a.Queue, b.Queue),
 	)
 }

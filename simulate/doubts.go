@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -41,7 +42,7 @@ func (p *pass) doubtAlgorithm(exchange *topology.ExchangeSettings, matches []rou
 	case topology.ConsistentHash:
 		var destinations []string
 		for _, m := range matches {
-			destinations = append(destinations, m.Binding.Destination)
+			destinations = append(destinations, cmp.Or(m.Binding.Destination, "a link"))
 		}
 		slices.Sort(destinations)
 		destinations = slices.Compact(destinations)
@@ -62,6 +63,7 @@ func (t *tracer) doubtQueue(queue *topology.QueueSettings, msg messageCopy) {
 	if queue.External {
 		t.doubt(msg, UncertainExternal, queue.Name, "queue %s is external: its owner may have given it a TTL, a limit or a dead-letter exchange that the file does not show", queue.Name)
 	}
+	t.doubtQueueFederation(queue, msg)
 	t.doubtPolicies(msg, queue.Name, queue.Policy, lifeKeys...)
 	t.doubtPolicies(msg, queue.Name, queue.OperatorPolicy, lifeKeys...)
 }

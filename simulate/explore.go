@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -37,8 +39,8 @@ func (s *Simulator) Explore(message topology.Message) (*Trace, error) {
 // timeless is the part of a queueModel that has no clock.
 type timeless struct{}
 
-func (timeless) exists(*topology.QueueSettings, int64) bool { return true }
-func (timeless) later(_ int64, action func())               { action() }
+func (timeless) exists(*topology.QueueSettings, messageCopy) bool { return true }
+func (timeless) later(_ int64, action func())                     { action() }
 
 // explorer is the queueModel in which everything that can happen does.
 type explorer struct {
@@ -58,6 +60,8 @@ type exploredState struct {
 	closed               string
 	published, uncertain bool
 	retainingQueue       *topology.QueueSettings
+	// carrier is the link that has just brought it, where a full queue would send it back.
+	carrier *link.Link
 }
 
 func (e *explorer) arrive(queue *topology.QueueSettings, msg messageCopy) {
@@ -65,23 +69,52 @@ func (e *explorer) arrive(queue *topology.QueueSettings, msg messageCopy) {
 		return
 	}
 	key := exploredState{state: e.stateOf(msg, queue.Name), closed: e.closedAhead(queue, msg), uncertain: msg.possible}
-	key.published = msg.last == nil && (msg.expiration != nil || queue.Overflow.Value != topology.DropHead)
+	key.published = msg.expiration != nil || msg.isPublished() && queue.Overflow.Value != topology.DropHead
 	if queue.Overflow.Value != topology.DropHead {
 		key.retainingQueue = e.retainingQueue(msg)
 	}
-	if !queue.DeadLetterExchange.Set || queue.DeadLetterRoutingKey.Set {
+	if queue.Overflow.Value != topology.DropHead && msg.justCrossed() {
+		key.carrier = msg.crossed.link
+	}
+	if (!queue.DeadLetterExchange.Set || queue.DeadLetterRoutingKey.Set) && len(msg.site.Shovels(queue.Name)) == 0 {
 		key.keys = "" // they are not used again
 	}
-	if first, seen := e.seen[key]; seen {
-		e.add(msg, Step{Kind: StepSeen, Where: queue.Name, SameAs: first, Text: "has the same fates as there"})
+	if e.isSeen(key, queue.Name, msg) {
 		return
 	}
-	e.seen[key] = msg.step
 	if queue.Type == topology.Stream {
 		e.recordResting(queue, msg)
+		e.shovelOn(queue, msg)
 		return
 	}
 	e.branch(queue, msg)
+}
+
+// isSeen refers to the step at which the state was followed, or notes that it is followed here.
+func (e *explorer) isSeen(key exploredState, where string, msg messageCopy) bool {
+	first, seen := e.seen[key]
+	if !seen {
+		e.seen[key] = msg.step
+		return false
+	}
+	e.add(msg, Step{Kind: StepSeen, Where: where, SameAs: first, Text: "has the same fates as there"})
+	return true
+}
+
+func (e *explorer) take(l *link.Link, msg messageCopy) {
+	key := exploredState{state: e.stateOf(msg, ""), published: msg.expiration != nil, uncertain: msg.possible, carrier: l}
+	if !e.stopped(msg) && !e.isSeen(key, l.Name, msg) {
+		e.cross(l, nil, msg)
+	}
+}
+
+func (e *explorer) shovelOn(queue *topology.QueueSettings, msg messageCopy) {
+	e.shovel(queue, msg, func(l *link.Link, taken messageCopy) { e.cross(l, queue, taken) })
+}
+
+// putBack adds no expiry or overflow, which are among the queue's own fates.
+func (e *explorer) putBack(queue *topology.QueueSettings, msg messageCopy) {
+	e.recordResting(queue, msg)
 }
 
 func (e *explorer) branch(queue *topology.QueueSettings, msg messageCopy) {
@@ -92,7 +125,10 @@ func (e *explorer) branch(queue *topology.QueueSettings, msg messageCopy) {
 		return
 	}
 	ttl, expires := timeToLive(queue, msg)
-	if effective.MayBeConsumed(queue) {
+	// A shovel is taken to be its queue's only consumer, unless the input says that there are others.
+	shovelled := len(msg.site.Shovels(queue.Name)) > 0
+	e.shovelOn(queue, msg)
+	if effective.MayBeConsumed(queue) && (!shovelled || queue.Consumed != nil) {
 		e.acknowledge(queue, msg)
 		e.reject(queue, msg)
 		if queue.DeliveryLimit.Set {
@@ -107,7 +143,7 @@ func (e *explorer) branch(queue *topology.QueueSettings, msg messageCopy) {
 		overdue := msg
 		overdue.at += ttl
 		e.expire(queue, overdue)
-	case !effective.MayBeConsumed(queue):
+	case !effective.MayBeConsumed(queue) && !shovelled:
 		e.recordResting(queue, msg)
 	}
 	switch {
@@ -117,7 +153,7 @@ func (e *explorer) branch(queue *topology.QueueSettings, msg messageCopy) {
 	case e.canTurnAway(queue, msg):
 		e.turnAway(queue, msg)
 	}
-	if queue.Expires.Set {
+	if queue.Expires.Set && !shovelled {
 		msg.at += queue.Expires.Value
 		e.deleteQueue(queue, msg)
 	}
@@ -194,6 +230,10 @@ type collector struct {
 	list []arrival
 }
 
+// A link publishes anew, so the cycle rule does not reach across one.
+func (*collector) take(*link.Link, messageCopy)                 {}
+func (*collector) putBack(*topology.QueueSettings, messageCopy) {}
+
 func (c *collector) arrive(queue *topology.QueueSettings, msg messageCopy) {
 	c.list = append(c.list, arrival{queue, msg})
 }
@@ -205,7 +245,7 @@ func summariseExploration(trace *Trace) string {
 	var ways []string
 	listed := map[string]bool{}
 	for _, lost := range trace.Lost {
-		if way := describeLoss(lost); !listed[way] {
+		if way := trace.describeLoss(lost); !listed[way] {
 			listed[way] = true
 			ways = append(ways, "when "+way)
 		}
@@ -216,6 +256,9 @@ func summariseExploration(trace *Trace) string {
 		sentence = fmt.Sprintf("The message can be lost in %s, the first of them %s", display.Count(len(ways), "way"), ways[0])
 	} else if len(ways) > 0 {
 		sentence = fmt.Sprintf("The message can be lost in %s: %s", display.Count(len(ways), "way"), strings.Join(ways, "; "))
+	}
+	if len(trace.Left) > 0 {
+		sentence += "; it leaves for " + joinPlaces(group.Names(trace.Left, func(left Departure) string { return left.For }))
 	}
 	return conclude(sentence, trace)
 }

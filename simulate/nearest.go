@@ -21,6 +21,10 @@ func (s *Simulator) Nearest(message topology.Message) []*topology.Binding {
 	if exchange == nil {
 		return nil
 	}
+	return nearestBindings(exchange, message)
+}
+
+func nearestBindings(exchange *topology.ExchangeSettings, message topology.Message) []*topology.Binding {
 	type candidate struct {
 		binding  *topology.Binding
 		distance int

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/facts/routing"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/text/units"
@@ -22,6 +23,8 @@ type pass struct {
 	exchanges map[string]bool
 	targets   map[string]int // queue to its step
 	arrivals  []arrival
+	// taken are the copies for links, each of which gets one.
+	taken []takenCopy
 	// closed are the queues that the cycle rule keeps this dead letter out of.
 	closed []*Death
 	cycles []arrival
@@ -45,6 +48,11 @@ type arrival struct {
 	messageCopy messageCopy
 }
 
+type takenCopy struct {
+	link        *link.Link
+	messageCopy messageCopy
+}
+
 func (t *tracer) newPass(msg messageCopy) *pass {
 	return &pass{
 		tracer: t, headers: msg.headers(t.published), closed: msg.sinceRejection(), last: msg,
@@ -56,8 +64,11 @@ func (t *tracer) newPass(msg messageCopy) *pass {
 func (t *tracer) route(msg messageCopy, via Via) *pass {
 	p := t.newPass(msg)
 	var why string
-	if via == ViaDeadLetter {
-		why = describeDeadLettering(t.resolved.Queue(msg.last.Queue), msg.keys)
+	switch via {
+	case ViaDeadLetter:
+		why = describeDeadLettering(msg.vhost().Queue(msg.last.Queue), msg.keys)
+	case ViaLink:
+		why = "key " + quoteAll(msg.keys)
 	}
 	p.enter(msg.exchange, msg, Step{Via: via, Text: why})
 	if msg.exchange == "" {
@@ -75,7 +86,7 @@ func (p *pass) drain() {
 	}
 	for _, dropped := range p.cycles {
 		msg, why := dropped.messageCopy, describeCycle(dropped.queue.Name, p.closed)
-		if len(p.arrivals) == 0 && p.retainingQueue(msg) != nil {
+		if len(p.arrivals)+len(p.taken) == 0 && p.retainingQueue(msg) != nil {
 			p.hold(msg, Cycle, why)
 			break
 		}
@@ -83,6 +94,9 @@ func (p *pass) drain() {
 	}
 	for _, a := range p.arrivals {
 		p.queues.arrive(a.queue, a.messageCopy)
+	}
+	for _, taken := range p.taken {
+		p.queues.take(taken.link, taken.messageCopy)
 	}
 }
 
@@ -94,10 +108,10 @@ func (p *pass) enter(name string, msg messageCopy, step Step) {
 	}
 	p.exchanges[name] = true
 	step.Kind, step.Where = StepExchange, name
-	exchange := p.resolved.Exchange(name)
+	exchange := msg.vhost().Exchange(name)
 	if exchange == nil {
 		p.last = p.add(msg, step)
-		p.appendToStep(p.last, p.missingExchange(name))
+		p.appendToStep(p.last, p.missingExchange(msg, name))
 		return
 	}
 	if name != "" && exchange.Type != "" {
@@ -115,7 +129,7 @@ func (p *pass) appendToStep(msg messageCopy, more string) {
 
 func (p *pass) routeByName(msg messageCopy) {
 	for _, key := range msg.keys {
-		if queue := p.resolved.Queue(key); queue != nil && p.queues.exists(queue, msg.at) {
+		if queue := msg.vhost().Queue(key); queue != nil && p.queues.exists(queue, msg) {
 			p.reach(queue, msg, Step{Via: ViaName, Text: "named by the key"})
 		}
 	}
@@ -132,12 +146,14 @@ func (p *pass) visit(exchange *topology.ExchangeSettings, msg messageCopy) {
 		p.useAlternate(exchange, msg)
 		return
 	}
-	matches := slices.DeleteFunc(p.index(exchange).Match(msg.keys, p.headers), func(m routing.Match) bool {
-		return m.Binding.DestinationKind != topology.KindExchange && !p.queues.exists(p.resolved.Queue(m.Binding.Destination), msg.at)
+	router := p.router(msg.site, exchange)
+	matches := slices.DeleteFunc(router.Match(msg.keys, p.headers), func(m routing.Match) bool {
+		return m.Binding.DestinationKind == topology.KindQueue && !p.queues.exists(msg.vhost().Queue(m.Binding.Destination), msg)
 	})
 	if len(matches) == 0 {
 		p.appendToStep(msg, describeMiss(exchange, msg.keys))
 		p.hintBindings(exchange, msg)
+		p.hintLinks(exchange, msg)
 		msg.possible = msg.possible || exchange.External
 		p.useAlternate(exchange, msg)
 		return
@@ -151,10 +167,13 @@ func (p *pass) visit(exchange *topology.ExchangeSettings, msg messageCopy) {
 	for _, m := range matches {
 		p.doubtRefusal(msg, &m.Binding.Declaration)
 		step := describeMatch(algorithm, m, msg.keys)
-		if m.Binding.DestinationKind == topology.KindExchange {
+		switch m.Binding.DestinationKind {
+		case topology.KindExchange:
 			p.enter(m.Binding.Destination, msg, step)
-		} else {
-			p.reach(p.resolved.Queue(m.Binding.Destination), msg, step)
+		case topology.KindQueue:
+			p.reach(msg.vhost().Queue(m.Binding.Destination), msg, step)
+		default:
+			p.tap(router.linkOf[m.Binding], msg, step)
 		}
 	}
 	if !known && algorithm != topology.ConsistentHash {
@@ -189,7 +208,7 @@ func (p *pass) reach(queue *topology.QueueSettings, msg messageCopy, step Step) 
 	p.targets[queue.Name] = msg.step
 	p.arrivals = append(p.arrivals, arrival{queue, msg})
 	p.doubtQueue(queue, msg)
-	if msg.last == nil && !msg.possible {
+	if msg.isPublished() && !msg.possible {
 		p.routed[queue.Name] = true
 	}
 }
@@ -199,7 +218,7 @@ func (p *pass) confirm(step int) {
 	for i := range p.arrivals {
 		if a := &p.arrivals[i]; a.messageCopy.step == step {
 			a.messageCopy.possible, p.step(step).Possible = false, false
-			if a.messageCopy.last == nil {
+			if a.messageCopy.isPublished() {
 				p.routed[a.queue.Name] = true
 			}
 		}
@@ -222,6 +241,8 @@ func (p *pass) loseIfUnrouted() {
 	case p.retainingQueue(msg) != nil:
 		p.hold(msg, Unroutable, "the dead letter reached no queue")
 	case p.delayed:
+	case msg.justCrossed():
+		p.lose(msg, Unroutable, msg.exchange, "it reached no queue, so the broker confirms it to "+msg.crossed.link.String()+" and drops it")
 	case msg.last != nil:
 		p.lose(msg, Unroutable, msg.exchange, "the dead letter reached no queue")
 	case msg.delaySpent:

@@ -2,7 +2,6 @@ package simulate
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
@@ -15,6 +14,8 @@ type liveQueue struct {
 	*topology.QueueSettings
 	consumer consumer
 	full     bool
+	// shovelled is true if a shovel consumes from it, which keeps it from expiring.
+	shovelled bool
 	// ready are the copies that wait in the queue, oldest first. Those that have left
 	// since are marked, and waiting counts the rest.
 	ready   []*waitingCopy
@@ -30,30 +31,32 @@ type waitingCopy struct {
 	left bool
 }
 
-func (r *run) queue(settings *topology.QueueSettings) *liveQueue {
-	name := settings.Name
-	if r.live[name] == nil {
-		r.live[name] = &liveQueue{
+// queue takes one of the vhost that the copy is in.
+func (r *run) queue(settings *topology.QueueSettings, msg messageCopy) *liveQueue {
+	id := msg.queueID(settings.Name)
+	if r.live[id] == nil {
+		r.live[id] = &liveQueue{
 			QueueSettings: settings,
-			full:          slices.Contains(r.scenario.Full, name),
-			consumer:      consumer{requeues: r.scenario.Requeue[name], rejects: r.scenario.Reject[name], acks: slices.Contains(r.scenario.Ack, name)},
+			full:          id.IsAmong(r.scenario.Full),
+			consumer:      consumer{requeues: id.CountIn(r.scenario.Requeue), rejects: id.CountIn(r.scenario.Reject), acks: id.IsAmong(r.scenario.Ack)},
+			shovelled:     len(msg.site.Shovels(settings.Name)) > 0,
 		}
 	}
-	return r.live[name]
+	return r.live[id]
 }
 
 // deletedAt is when x-expires deletes the queue, counted from the publish or from when
 // its consumer left.
 func (q *liveQueue) deletedAt() (at int64, doomed bool) {
-	return q.consumer.lastAnswer + q.Expires.Value, q.Expires.Set && !q.consumer.present()
+	return q.consumer.lastAnswer + q.Expires.Value, q.Expires.Set && !q.consumer.present() && !q.shovelled
 }
 
-func (r *run) exists(settings *topology.QueueSettings, at int64) bool {
+func (r *run) exists(settings *topology.QueueSettings, msg messageCopy) bool {
 	if !settings.Expires.Set {
 		return true
 	}
-	deletedAt, doomed := r.queue(settings).deletedAt()
-	if doomed && at >= deletedAt {
+	deletedAt, doomed := r.queue(settings, msg).deletedAt()
+	if doomed && msg.at >= deletedAt {
 		r.doubt(messageCopy{step: len(r.trace.Steps)}, UncertainTiming, settings.Name,
 			"%s and its bindings are assumed gone by now: it expires after %s without a consumer or a declaration", settings.Name, units.FormatDuration(settings.Expires.Value))
 		return false
@@ -64,7 +67,7 @@ func (r *run) exists(settings *topology.QueueSettings, at int64) bool {
 func (r *run) arrive(settings *topology.QueueSettings, msg messageCopy) {
 	r.later(msg.at, func() {
 		if !r.stopped(msg) {
-			r.enqueue(r.queue(settings), msg)
+			r.enqueue(r.queue(settings, msg), msg)
 		}
 	})
 }
@@ -77,6 +80,7 @@ func (r *run) enqueue(q *liveQueue, msg messageCopy) {
 			r.note(msg, "%s is a stream, from which neither a consumer nor a length limit removes a single message", q.Name)
 		}
 		q.keep(msg)
+		r.shovelOn(q, msg)
 		return
 	}
 	limit, limited := lengthLimit(q.QueueSettings)
@@ -102,9 +106,9 @@ func (r *run) enqueue(q *liveQueue, msg messageCopy) {
 // that it holds back, and the newcomer if that is one of its own.
 func (t *tracer) unconfirmed(queue *topology.QueueSettings, newcomer messageCopy) int64 {
 	if t.retainingQueue(newcomer) == queue {
-		return t.held[queue.Name] + 1
+		return t.held[queue] + 1
 	}
-	return t.held[queue.Name]
+	return t.held[queue]
 }
 
 // lengthLimit is the most copies that the queue holds. A body is assumed to fit any byte limit but 0.
@@ -255,5 +259,5 @@ func (t *tracer) recordResting(queue *topology.QueueSettings, msg messageCopy) {
 	for i, death := range msg.deaths {
 		deaths[i] = *death
 	}
-	t.trace.Resting = append(t.trace.Resting, Resting{queue.Name, msg.keys[0], msg.at, deaths, msg.first, msg.last, msg.possible, msg.step})
+	t.trace.Resting = append(t.trace.Resting, Resting{queue.Name, msg.keys[0], msg.at, deaths, msg.first, msg.last, msg.possible, msg.step, msg.site.Name})
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -73,7 +74,7 @@ func (r *run) roundSince(first int) (last roundSummary, repeatable bool) {
 		if step.Parent != step.ID-1 {
 			return last, false
 		}
-		switch queue := r.live[step.Where]; step.Kind {
+		switch queue := r.live[link.QueueID{Vhost: step.Vhost, Name: step.Where}]; step.Kind {
 		case StepExchange:
 		case StepQueue:
 			last.queues = append(last.queues, queue)

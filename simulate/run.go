@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/access"
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -17,7 +19,8 @@ import (
 //
 // A queue's consumer is waiting before the publish, and answers at once: first with its
 // requeues, then its rejects, then with an ack. Without an ack it leaves when it has no
-// answers left. Counts run over all copies.
+// answers left. Counts run over all copies. A queue's name stands for that queue in every vhost
+// that links lead to, and QUEUE@VHOST for one of them.
 func (s *Simulator) Run(scenario topology.Scenario) (*Trace, error) {
 	return s.play(scenario, hintLimit)
 }
@@ -26,7 +29,7 @@ func (s *Simulator) play(scenario topology.Scenario, hints int) (*Trace, error) 
 	if err := s.check(scenario); err != nil {
 		return nil, err
 	}
-	r := &run{scenario: scenario, live: map[string]*liveQueue{}, looping: map[state]Step{}}
+	r := &run{scenario: scenario, live: map[link.QueueID]*liveQueue{}, looping: map[state]Step{}}
 	r.tracer = s.newTracer(scenario.Message, r)
 	r.hints = hints
 	r.publish()
@@ -34,8 +37,9 @@ func (s *Simulator) play(scenario topology.Scenario, hints int) (*Trace, error) 
 		next, _ := heap.Pop(&r.agenda).(event)
 		next.action()
 	}
-	for _, name := range slices.Sorted(maps.Keys(r.live)) {
-		r.rest(r.live[name])
+	compareIDs := func(a, b link.QueueID) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Vhost, b.Vhost)) }
+	for _, id := range slices.SortedFunc(maps.Keys(r.live), compareIDs) {
+		r.rest(r.live[id])
 	}
 	trace := r.finish()
 	slices.SortStableFunc(trace.Resting, func(a, b Resting) int {
@@ -48,8 +52,8 @@ func (s *Simulator) play(scenario topology.Scenario, hints int) (*Trace, error) 
 func (s *Simulator) check(scenario topology.Scenario) error {
 	var problems []error
 	for _, name := range scenarioQueues(scenario) {
-		if s.resolved.Queue(name) == nil {
-			problems = append(problems, fmt.Errorf("queue %q is not declared%s", name, s.suggestQueue(name)))
+		if !link.HasQueue(s.sites, name) {
+			problems = append(problems, fmt.Errorf("queue %q is not declared%s", name, suggestQueue(name, s.sites...)))
 		}
 	}
 	for _, counts := range []map[string]int{scenario.Reject, scenario.Requeue} {
@@ -57,6 +61,11 @@ func (s *Simulator) check(scenario topology.Scenario) error {
 			if counts[name] < topology.EveryTime {
 				problems = append(problems, fmt.Errorf("the count for queue %q is negative", name))
 			}
+		}
+	}
+	if user := scenario.Message.User; user != "" && access.PermissionOf(s.resolved.Vhost, user) == nil {
+		if users := access.Users(s.resolved); users[user] == nil {
+			problems = append(problems, fmt.Errorf("user %q is not declared%s", user, didYouMean(user, slices.Sorted(maps.Keys(users)))))
 		}
 	}
 	if size := len(scenario.Message.Key); size > facts.MaxNameBytes {
@@ -80,7 +89,7 @@ type run struct {
 	scenario topology.Scenario
 	agenda   agenda
 	events   int
-	live     map[string]*liveQueue
+	live     map[link.QueueID]*liveQueue
 	// looping holds the loop step of each state that is known to repeat for ever.
 	looping map[state]Step
 }

@@ -20,10 +20,15 @@ type fates struct {
 type fate struct{ before, after string }
 
 func (f *fates) add(possible bool, verb, place, after string) {
-	key := fate{"is " + verb, after}
 	if possible {
-		key.before = "may be " + verb
+		f.addClause("may be "+verb, place, after)
+	} else {
+		f.addClause("is "+verb, place, after)
 	}
+}
+
+func (f *fates) addClause(before, place, after string) {
+	key := fate{before, after}
 	if f.seen[key] == nil {
 		f.order = append(f.order, key)
 		f.seen[key] = map[string]int{}
@@ -70,16 +75,27 @@ func summarise(trace *Trace) string {
 		f.add(loop.Possible, "in an endless loop, ", describeRound(loop.Queues), ", "+describePeriod(loop.PeriodMillis))
 	}
 	for _, lost := range trace.Lost {
-		f.add(lost.Possible, "lost"+describeElapsed(lost.AfterMillis), "", " because "+describeLoss(lost))
+		f.add(lost.Possible, "lost"+describeElapsed(lost.AfterMillis), "", " because "+trace.describeLoss(lost))
 	}
 	for _, resting := range trace.Resting {
-		f.add(resting.Possible, "in ", resting.Queue, describeElapsed(resting.AfterMillis)+describeLastDeath(resting.LastDeath))
+		f.add(resting.Possible, "in ", trace.placeName(resting.Vhost, resting.Queue), describeElapsed(resting.AfterMillis)+describeLastDeath(resting.LastDeath))
 	}
 	for _, acked := range trace.Acked {
-		f.add(acked.Possible, "acknowledged in ", acked.Where, describeElapsed(acked.AfterMillis))
+		f.add(acked.Possible, "acknowledged in ", trace.placeName(acked.Vhost, acked.Where), describeElapsed(acked.AfterMillis))
 	}
 	for _, held := range trace.Held {
-		f.add(held.Possible, "held back in ", held.Where, describeElapsed(held.AfterMillis)+" as a dead letter that no queue takes")
+		if trace.Steps[trace.Steps[held.Step-1].Parent-1].Kind == StepPutBack {
+			f.add(held.Possible, "held back by ", held.Where, describeElapsed(held.AfterMillis)+" for lack of room")
+			continue
+		}
+		f.add(held.Possible, "held back in ", trace.placeName(held.Vhost, held.Where), describeElapsed(held.AfterMillis)+" as a dead letter that no queue takes")
+	}
+	for _, left := range trace.Left {
+		verb := "leaves for "
+		if left.Possible {
+			verb = "may leave for "
+		}
+		f.addClause(verb, left.For, describeElapsed(left.AfterMillis))
 	}
 	if trace.cutShort() {
 		f.add(false, "still on its way", "", "")
@@ -111,13 +127,28 @@ func describeLastDeath(mark *DeathMark) string {
 	return fmt.Sprintf(", dead-lettered from %s (%s)", mark.Queue, mark.Reason)
 }
 
-func describeLoss(lost Ending) string {
+// placeName adds the vhost to a name, unless the message was published in that one.
+func (t *Trace) placeName(vhost, name string) string {
+	if len(t.Steps) == 0 || vhost == t.Steps[0].Vhost {
+		return name
+	}
+	return name + " (vhost " + vhost + ")"
+}
+
+func (t *Trace) describeLoss(lost Ending) string {
+	if lost.Reason == Unroutable {
+		lost.Where = exchangeName(lost.Where)
+	}
+	lost.Where = t.placeName(lost.Vhost, lost.Where)
 	switch lost.Reason {
 	case Unroutable:
-		if lost.LastDeath != nil {
-			return fmt.Sprintf("%s dead-letters it (%s) to %s, from where it reaches no queue", lost.LastDeath.Queue, lost.LastDeath.Reason, exchangeName(lost.Where))
+		if lost.Link != "" {
+			return fmt.Sprintf("%s sends it to %s, from where it reaches no queue", lost.Link, lost.Where)
 		}
-		return exchangeName(lost.Where) + " routes it to no queue"
+		if lost.LastDeath != nil {
+			return fmt.Sprintf("%s dead-letters it (%s) to %s, from where it reaches no queue", lost.LastDeath.Queue, lost.LastDeath.Reason, lost.Where)
+		}
+		return lost.Where + " routes it to no queue"
 	case Cycle:
 		return "the broker drops a dead letter that cycles back to " + lost.Where
 	case QueueExpired:

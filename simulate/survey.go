@@ -45,7 +45,7 @@ type surveyor struct {
 }
 
 func (s *Simulator) newSurveyor() *surveyor {
-	network := flow.NewNetwork(s.resolved, keyset.NewSolver())
+	network := flow.NewSiteNetwork(s.web.Home, keyset.NewSolver())
 	network.TrustOthers = true
 	return &surveyor{
 		Traffic: flow.Likely(network), simulator: s,
@@ -71,6 +71,7 @@ func (s *Simulator) Survey() *Survey {
 	v.checkIdleBindings()
 	v.checkAlternates()
 	v.checkDurability()
+	v.checkShovels()
 	survey := &Survey{Faults: v.faults, Catchers: v.catchers(surelyCatches)}
 	for _, place := range v.Undecided {
 		survey.Undecided = append(survey.Undecided, undecidedAt(s.resolved, place, UncertainLimit))

@@ -17,6 +17,8 @@ type Trace struct {
 	// Held are at-least-once dead letters that their source queue keeps and retries.
 	Held  []Ending `json:"held"`
 	Loops []Loop   `json:"loops"`
+	// Left has an entry for each copy that a link takes to another broker, or to a vhost that the input lacks.
+	Left []Departure `json:"left"`
 	// Uncertain lists what could not be known offline, and what was assumed instead.
 	Uncertain []Uncertainty `json:"uncertain"`
 	// Steps form a tree whose root is the first. A parent comes before its children.
@@ -62,8 +64,9 @@ type Resting struct {
 	FirstDeath *DeathMark `json:"x_first_death,omitempty"`
 	LastDeath  *DeathMark `json:"x_last_death,omitempty"`
 	// Possible marks a result that depends on something listed in [Trace.Uncertain].
-	Possible bool `json:"possible,omitempty"`
-	Step     int  `json:"step"`
+	Possible bool   `json:"possible,omitempty"`
+	Step     int    `json:"step"`
+	Vhost    string `json:"vhost"`
 }
 
 // Death is one entry of x-death.
@@ -93,11 +96,27 @@ type Ending struct {
 	LastDeath   *DeathMark `json:"x_last_death,omitempty"`
 	Possible    bool       `json:"possible,omitempty"`
 	Step        int        `json:"step"`
+	Vhost       string     `json:"vhost"`
+	// Link names the shovel or the upstream that had just brought the copy, as in "shovel to-hub".
+	Link string `json:"link,omitempty"`
 }
 
-// Loop is a round that a copy repeats for as long as consumers reject or requeue it.
+// Departure is a copy that leaves the vhosts of the input.
+type Departure struct {
+	// Vhost is the one that it leaves, and Link is as in an [Ending].
+	Vhost string `json:"vhost"`
+	Link  string `json:"link"`
+	// For says where it goes, without credentials.
+	For         string `json:"for"`
+	RoutingKey  string `json:"routing_key"`
+	AfterMillis int64  `json:"after_ms"`
+	Possible    bool   `json:"possible,omitempty"`
+	Step        int    `json:"step"`
+}
+
+// Loop is a round that a copy repeats for as long as consumers reject or requeue it, or shovels carry it.
 type Loop struct {
-	// Queues are those of one round, in order.
+	// Queues are those of one round, in order. A shovel from an exchange stands for its own queue.
 	Queues       []string `json:"queues"`
 	PeriodMillis int64    `json:"period_ms"`
 	Possible     bool     `json:"possible,omitempty"`
@@ -125,6 +144,8 @@ const (
 	UncertainTiming       UncertaintyKind = "timing"        // a race, or a clock that started earlier
 	UncertainMessage      UncertaintyKind = "message"       // a header that versions treat differently
 	UncertainRefusal      UncertaintyKind = "refusal"       // a declaration that the broker would not accept
+	UncertainLink         UncertaintyKind = "link"          // queue federation, or a link whose part cannot be told
+	UncertainPermission   UncertaintyKind = "permission"    // a user or a pattern that the input does not settle
 	UncertainLimit        UncertaintyKind = "limit"         // the trace was cut short
 )
 
@@ -135,8 +156,9 @@ type Step struct {
 	Parent      int      `json:"parent"`
 	Kind        StepKind `json:"kind"`
 	AfterMillis int64    `json:"after_ms"`
-	// Where is the exchange for StepPublish, StepExchange and StepDelay, and for an end
-	// that is unroutable, returned or refused. Otherwise it is the queue.
+	Vhost       string   `json:"vhost"`
+	// Where is the exchange for StepPublish, StepExchange and StepDelay, and for an end that is unroutable,
+	// returned or refused. For StepShovel, StepFederation and StepLeft it is the link. Otherwise it is the queue.
 	Where string `json:"where"`
 	// Via is set on StepExchange and StepQueue, and Binding with ViaBinding: the binding's
 	// key, or its arguments on a headers exchange.
@@ -156,23 +178,27 @@ type StepKind string
 
 // The kinds of step.
 const (
-	StepPublish  StepKind = "publish"
-	StepExchange StepKind = "exchange" // an exchange routes the message
-	StepDelay    StepKind = "delay"    // a delayed exchange releases it
-	StepQueue    StepKind = "queue"    // a copy reaches a queue
-	StepRequeue  StepKind = "requeue"
-	StepDeath    StepKind = "death" // the copy leaves the queue for Reason
-	StepAck      StepKind = "ack"
-	StepRest     StepKind = "rest"
-	StepHeld     StepKind = "held"
-	StepLost     StepKind = "lost"
-	StepLoop     StepKind = "loop"
-	StepRepeat   StepKind = "repeat" // a retry loop goes round many more times
-	StepReturned StepKind = "returned"
-	StepNacked   StepKind = "nacked"
-	StepRefused  StepKind = "refused"
-	StepSeen     StepKind = "seen"    // an exploration reaches a state that it shows elsewhere
-	StepStopped  StepKind = "stopped" // the step limit was reached
+	StepPublish    StepKind = "publish"
+	StepExchange   StepKind = "exchange" // an exchange routes the message
+	StepDelay      StepKind = "delay"    // a delayed exchange releases it
+	StepQueue      StepKind = "queue"    // a copy reaches a queue
+	StepRequeue    StepKind = "requeue"
+	StepDeath      StepKind = "death" // the copy leaves the queue for Reason
+	StepAck        StepKind = "ack"
+	StepRest       StepKind = "rest"
+	StepHeld       StepKind = "held"
+	StepLost       StepKind = "lost"
+	StepLoop       StepKind = "loop"
+	StepRepeat     StepKind = "repeat" // a retry loop goes round many more times
+	StepReturned   StepKind = "returned"
+	StepNacked     StepKind = "nacked"
+	StepRefused    StepKind = "refused"
+	StepShovel     StepKind = "shovel"     // a shovel takes the copy
+	StepFederation StepKind = "federation" // a federation link takes it
+	StepPutBack    StepKind = "put_back"   // the link cannot hand it over, and tries again and again
+	StepLeft       StepKind = "left"       // it leaves the vhosts of the input
+	StepSeen       StepKind = "seen"       // an exploration reaches a state that it shows elsewhere
+	StepStopped    StepKind = "stopped"    // the step limit was reached
 )
 
 // Via is how a message came to an exchange or a queue.
@@ -184,5 +210,6 @@ const (
 	ViaBinding    Via = "binding"
 	ViaAlternate  Via = "alternate"
 	ViaDeadLetter Via = "dead_letter"
+	ViaLink       Via = "link" // from a shovel or a federation link
 	ViaName       Via = "name" // from the default exchange
 )

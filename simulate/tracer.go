@@ -1,12 +1,15 @@
 package simulate
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/access"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -21,9 +24,13 @@ const (
 // queueModel is what happens inside queues: one scenario for Run, and all for Explore.
 type queueModel interface {
 	// exists is false once the queue has been deleted.
-	exists(queue *topology.QueueSettings, at int64) bool
+	exists(queue *topology.QueueSettings, msg messageCopy) bool
 	// arrive takes a copy that routing has brought to the queue.
 	arrive(queue *topology.QueueSettings, msg messageCopy)
+	// take takes a copy that routing has brought to a link's own queue.
+	take(l *link.Link, msg messageCopy)
+	// putBack leaves a copy in the queue from which a shovel cannot hand it over.
+	putBack(queue *topology.QueueSettings, msg messageCopy)
 	// later runs the action when the clock reaches that time.
 	later(at int64, action func())
 }
@@ -39,7 +46,7 @@ type tracer struct {
 	bcc       []string
 
 	routed  map[string]bool
-	held    map[string]int64
+	held    map[*topology.QueueSettings]int64
 	doubted map[Uncertainty]bool
 	noted   map[string]bool
 	// hints is how many searches for near misses are left. Each reads all of an exchange's bindings.
@@ -49,10 +56,10 @@ type tracer struct {
 func (s *Simulator) newTracer(message topology.Message, queues queueModel) *tracer {
 	t := &tracer{
 		Simulator: s, queues: queues, message: message, published: maps.Clone(message.Headers),
-		routed: map[string]bool{}, held: map[string]int64{}, doubted: map[Uncertainty]bool{}, noted: map[string]bool{},
+		routed: map[string]bool{}, held: map[*topology.QueueSettings]int64{}, doubted: map[Uncertainty]bool{}, noted: map[string]bool{},
 		trace: &Trace{
 			Publish: Accepted, Resting: []Resting{}, Lost: []Ending{}, Acked: []Ending{}, Held: []Ending{},
-			Loops: []Loop{}, Uncertain: []Uncertainty{},
+			Loops: []Loop{}, Left: []Departure{}, Uncertain: []Uncertainty{},
 		},
 	}
 	delete(t.published, facts.BCC)
@@ -62,6 +69,7 @@ func (s *Simulator) newTracer(message topology.Message, queues queueModel) *trac
 // add records the next step of a copy, and returns the copy as it is after that step.
 func (t *tracer) add(msg messageCopy, step Step) messageCopy {
 	step.ID, step.Parent, step.AfterMillis, step.Possible = len(t.trace.Steps)+1, msg.step, msg.at, msg.possible
+	step.Vhost = msg.site.Name
 	t.trace.Steps = append(t.trace.Steps, step)
 	msg.step = step.ID
 	return msg
@@ -89,7 +97,11 @@ func (t *tracer) doubt(msg messageCopy, kind UncertaintyKind, where, format stri
 // end records a copy's last step, in the steps and in one of the lists of endings.
 func (t *tracer) end(msg messageCopy, list *[]Ending, step Step) messageCopy {
 	msg = t.add(msg, step)
-	*list = append(*list, Ending{step.Reason, step.Where, msg.at, msg.last, msg.possible, msg.step})
+	ending := Ending{Reason: step.Reason, Vhost: msg.site.Name, Where: step.Where, AfterMillis: msg.at, LastDeath: msg.last, Possible: msg.possible, Step: msg.step}
+	if msg.justCrossed() {
+		ending.Link = msg.crossed.link.String()
+	}
+	*list = append(*list, ending)
 	return msg
 }
 
@@ -99,7 +111,7 @@ func (t *tracer) lose(msg messageCopy, reason Reason, where, why string) message
 
 // stopped reports whether the trace is too long to follow this copy further, and records that.
 func (t *tracer) stopped(msg messageCopy) bool {
-	limit := baseStepLimit + stepsPerObject*(len(t.resolved.Queues)+len(t.resolved.Exchanges))
+	limit := baseStepLimit + stepsPerObject*t.size()
 	if len(t.trace.Steps) < limit && len(msg.deaths) <= deathLimit {
 		return false
 	}
@@ -114,11 +126,11 @@ func (t *tracer) stopped(msg messageCopy) bool {
 
 func (t *tracer) publish() {
 	m := t.message
-	msg := messageCopy{exchange: m.Exchange, expiration: m.ExpirationMillis}
+	msg := messageCopy{site: t.web.Home, exchange: m.Exchange, expiration: m.ExpirationMillis}
 	msg = t.add(msg, Step{Kind: StepPublish, Where: m.Exchange, Text: describeMessage(m)})
-	if why := t.refusal(); why != "" {
+	if why := cmp.Or(t.denial(msg), t.refusal(msg)); why != "" {
 		t.trace.Publish = Refused
-		t.add(msg, Step{Kind: StepRefused, Where: m.Exchange, Text: why + ", so the broker closes the channel"})
+		t.add(msg, Step{Kind: StepRefused, Where: m.Exchange, Text: why})
 		return
 	}
 	if _, present := m.Headers[facts.DeathsHeader]; present {
@@ -139,21 +151,53 @@ func (t *tracer) publish() {
 	p.loseIfUnrouted()
 }
 
-// refusal says why the broker would not take the publish, or is empty.
-func (t *tracer) refusal() string {
+// denial says why the message's user may not publish it, or is empty.
+func (t *tracer) denial(msg messageCopy) string {
+	name := t.message.User
+	if name == "" {
+		return ""
+	}
+	user := access.Users(t.resolved)[name]
+	switch denial, err := access.CheckPublish(t.resolved, t.message); {
+	case err != nil:
+		t.doubt(msg, UncertainPermission, name, "a pattern in the permissions of %s cannot be matched offline; this trace assumes that it allows the publish", name)
+	case denial == nil:
+	case denial.Permission != nil:
+		return denial.Reason + closesChannel
+	case user.External:
+		t.doubt(msg, UncertainPermission, name, "user %s is external, and the input has no permissions for it; this trace assumes that it may publish", name)
+	default:
+		return denial.Reason + ", so the broker refuses the connection"
+	}
+	return ""
+}
+
+const closesChannel = ", so the broker closes the channel"
+
+// refusal says why the broker would not take the publish from anyone, or is empty.
+func (t *tracer) refusal(msg messageCopy) string {
 	m := t.message
-	switch exchange := t.resolved.Exchange(m.Exchange); {
-	case exchange == nil:
-		return t.missingExchange(m.Exchange)
-	case exchange.Internal:
-		return fmt.Sprintf("exchange %s is internal", m.Exchange)
-	case m.ExpirationMillis != nil && (*m.ExpirationMillis < 0 || *m.ExpirationMillis > facts.MaxTTLMillis):
-		return "the expiration is not between 0 and ten years"
+	if why := t.whyClosed(msg); why != "" {
+		return why + closesChannel
+	}
+	if m.ExpirationMillis != nil && (*m.ExpirationMillis < 0 || *m.ExpirationMillis > facts.MaxTTLMillis) {
+		return "the expiration is not between 0 and ten years" + closesChannel
 	}
 	for _, name := range facts.KeyHeaders() {
 		if _, valid := facts.KeysIn(m.Headers, name); !valid {
-			return fmt.Sprintf("the %s header is not an array", name)
+			return fmt.Sprintf("the %s header is not an array", name) + closesChannel
 		}
+	}
+	return ""
+}
+
+// whyClosed says why the copy's exchange takes no publishes, or is empty.
+func (t *tracer) whyClosed(msg messageCopy) string {
+	switch exchange := msg.vhost().Exchange(msg.exchange); {
+	case exchange == nil:
+		return t.missingExchange(msg, msg.exchange)
+	case exchange.Internal:
+		return fmt.Sprintf("exchange %s is internal", msg.exchange)
 	}
 	return ""
 }
@@ -174,15 +218,15 @@ func (t *tracer) die(queue *topology.QueueSettings, msg messageCopy, reason Reas
 
 // retainingQueue returns the queue that answers for a dead letter until another confirms it, or nil.
 func (t *tracer) retainingQueue(msg messageCopy) *topology.QueueSettings {
-	if msg.last == nil || !t.resolved.Queue(msg.last.Queue).AtLeastOnce.Value {
+	if !msg.isDeadLetter() || !msg.vhost().Queue(msg.last.Queue).AtLeastOnce.Value {
 		return nil
 	}
-	return t.resolved.Queue(msg.last.Queue)
+	return msg.vhost().Queue(msg.last.Queue)
 }
 
 func (t *tracer) hold(msg messageCopy, reason Reason, why string) {
 	name := t.retainingQueue(msg).Name
-	t.held[name]++
+	t.held[t.retainingQueue(msg)]++
 	msg = t.end(msg, &t.trace.Held, Step{Kind: StepHeld, Where: name, Reason: reason, Text: why + ", and " + name + " dead-letters at least once"})
 	t.note(msg, "%s keeps it out of consumers' reach, counts it against its length limit, and tries again every 3 minutes", name)
 }
@@ -197,6 +241,10 @@ func (t *tracer) turnAway(queue *topology.QueueSettings, msg messageCopy) {
 			t.trace.Publish = Nacked
 		}
 		t.add(msg, Step{Kind: StepNacked, Where: queue.Name, Reason: MaxLength, Text: why})
+	case msg.justCrossed() && msg.crossed.link.Confirms():
+		t.sendBack(msg, MaxLength, queue.Name, why)
+	case msg.justCrossed() && !deadLetters:
+		t.lose(msg, MaxLength, queue.Name, why+", and "+describeUnconfirmed(msg.crossed.link))
 	case t.retainingQueue(msg) != nil:
 		t.hold(msg, MaxLength, why)
 	case !deadLetters:
@@ -208,12 +256,12 @@ func (t *tracer) turnAway(queue *topology.QueueSettings, msg messageCopy) {
 }
 
 // isConfirmed reports whether the publisher is still waiting to hear about this copy.
-func (t *tracer) isConfirmed(msg messageCopy) bool { return msg.last == nil && !msg.delaySpent }
+func (t *tracer) isConfirmed(msg messageCopy) bool { return msg.isPublished() && !msg.delaySpent }
 
 // canTurnAway reports whether the queue refuses this copy when full. A quorum queue
-// refuses only a sender that waits for a confirm.
+// refuses only a sender that it can tell so.
 func (t *tracer) canTurnAway(queue *topology.QueueSettings, msg messageCopy) bool {
-	return queue.Overflow.Value != topology.DropHead && (queue.Type != topology.Quorum || t.isConfirmed(msg) || t.retainingQueue(msg) != nil)
+	return queue.Overflow.Value != topology.DropHead && (queue.Type != topology.Quorum || t.isConfirmed(msg) || msg.justCrossed() || t.retainingQueue(msg) != nil)
 }
 
 func (t *tracer) finish() *Trace {

@@ -10,7 +10,7 @@ type Undecided struct {
 	Vhost string        `json:"vhost"`
 	Kind  topology.Kind `json:"kind"`
 	Name  string        `json:"name"`
-	// Reason is [UncertainLimit] for the work limit, or [UncertainExchangeType].
+	// Reason is [UncertainLimit] for the work limit, [UncertainExchangeType] or [UncertainLink].
 	Reason UncertaintyKind `json:"reason"`
 }
 

@@ -3,6 +3,11 @@
 package flow
 
 import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/facts/routing"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -28,6 +33,9 @@ type Network struct {
 	publishers []*topology.Publisher
 	verdicts   map[question]verdict
 	vocabulary keyset.Vocabulary
+	// site is nil if shovels and federation are left out.
+	site     *link.Site
+	carriers map[*link.Link]*Queue
 }
 
 // Exchange is an exchange in a network.
@@ -44,6 +52,8 @@ type Exchange struct {
 	Incoming    []*Link
 	AlternateOf []*Exchange
 	Publishers  []*topology.Publisher
+	// FedByLink means that a shovel or federation brings it keys that are not known.
+	FedByLink bool
 
 	// The owner of a term is a position in Links.
 	all, onward *keyset.Index
@@ -58,6 +68,10 @@ type Queue struct {
 	// DeadLetter is nil if there is no dead-letter exchange, or none that is declared.
 	DeadLetter *Exchange
 	Incoming   []*Link
+	// Carrier is set on the queue that a shovel or a federation link has for itself, which counts as external.
+	Carrier *link.Link
+	// Shovelled means that a shovel takes its messages on.
+	Shovelled bool
 
 	from map[*Exchange]*keyset.Index
 }
@@ -77,7 +91,17 @@ type Link struct {
 
 // NewNetwork links a vhost. Networks that are compared must share a solver.
 func NewNetwork(resolved *topology.Resolved, solver *keyset.Solver) *Network {
+	return newNetwork(resolved, nil, solver)
+}
+
+// NewSiteNetwork is [NewNetwork] with what shovels and federation bind, take and bring in the vhost.
+func NewSiteNetwork(site *link.Site, solver *keyset.Solver) *Network {
+	return newNetwork(site.Declared, site, solver)
+}
+
+func newNetwork(resolved *topology.Resolved, site *link.Site, solver *keyset.Solver) *Network {
 	n := &Network{
+		site:        site,
 		readsDeaths: routing.ReadsDeathMarks(resolved.Vhost),
 		Solver:      solver, Resolved: resolved, publishers: resolved.Vhost.Publishers, verdicts: map[question]verdict{},
 		exchanges: make(map[string]*Exchange, len(resolved.Exchanges)),
@@ -95,6 +119,7 @@ func NewNetwork(resolved *topology.Resolved, solver *keyset.Solver) *Network {
 		}
 		n.Queues, n.queues[q.Name] = append(n.Queues, q), q
 	}
+	n.addLinkEnds()
 	for _, x := range n.Exchanges {
 		if x.Name != "" {
 			n.link(x, termReader(x.ExchangeSettings))
@@ -121,8 +146,9 @@ func (n *Network) Queue(name string) *Queue { return n.queues[name] }
 
 func (n *Network) link(x *Exchange, termsOf func(*topology.Binding) []keyset.Term) {
 	x.Opaque = termsOf == nil
-	x.Links = make([]Link, len(x.Bindings))
-	for i, binding := range x.Bindings {
+	bindings, carrierOf := n.withTaps(x)
+	x.Links = make([]Link, len(bindings))
+	for i, binding := range bindings {
 		link := &x.Links[i]
 		link.Binding, link.From, link.number = binding, x, n.links
 		n.links++
@@ -130,7 +156,7 @@ func (n *Network) link(x *Exchange, termsOf func(*topology.Binding) []keyset.Ter
 			link.Exchange = n.exchanges[binding.Destination]
 			link.Exchange.Incoming = append(link.Exchange.Incoming, link)
 		} else {
-			link.Queue = n.queues[binding.Destination]
+			link.Queue = cmp.Or(carrierOf[binding], n.queues[binding.Destination])
 			link.Queue.Incoming = append(link.Queue.Incoming, link)
 		}
 		if !x.Opaque {
@@ -143,11 +169,15 @@ func (n *Network) link(x *Exchange, termsOf func(*topology.Binding) []keyset.Ter
 	}
 }
 
-// linkNames links the default exchange to every queue.
+// MadeUp starts the name of an object that stands for one in another vhost. No real name has that byte.
+const MadeUp = "\x00"
+
+// linkNames links the default exchange to every queue of the vhost's own.
 func (n *Network) linkNames() {
 	x := n.exchanges[""]
-	x.Links = make([]Link, len(n.Queues))
-	for i, q := range n.Queues {
+	named := slices.DeleteFunc(slices.Clone(n.Queues), func(q *Queue) bool { return q.Carrier != nil || strings.HasPrefix(q.Name, MadeUp) })
+	x.Links = make([]Link, len(named))
+	for i, q := range named {
 		x.Links[i] = Link{From: x, Queue: q, Terms: []keyset.Term{{Key: keyset.Literal(q.Name), Owner: i}}, number: n.links}
 		n.links++
 		q.Incoming = append(q.Incoming, &x.Links[i])

@@ -17,6 +17,7 @@ import (
 func Likely(n *Network) *Traffic {
 	t := newTraffic(n)
 	t.sendDeclared()
+	t.sendShovelled()
 	deadLettered := map[*Exchange]bool{}
 	for _, q := range n.Queues {
 		deadLettered[q.DeadLetter] = deadLettered[q.DeadLetter] || !q.Role.Waits()
@@ -74,7 +75,7 @@ func Possible(n *Network) *Traffic {
 
 // open reports whether the exchange may have publishers that are not declared.
 func (x *Exchange) open() bool {
-	return x.Name != "" && !x.Internal && (len(x.Publishers) == 0 || x.Foreign())
+	return x.Name != "" && !x.Internal && (len(x.Publishers) == 0 || x.Foreign() || x.FedByLink)
 }
 
 // indirectness is higher the less likely it is that applications publish to the exchange.
@@ -142,7 +143,7 @@ func (t *Traffic) sendByName(chosen func(*Queue) bool) {
 		func(*Queue) bool { return true },
 	} {
 		for _, q := range t.Queues {
-			if len(t.Intake(q).Flows) == 0 && turn(q) && chosen(q) {
+			if len(t.Intake(q).Flows) == 0 && q.Carrier == nil && turn(q) && chosen(q) {
 				guessed := slices.ContainsFunc(q.Incoming, func(link *Link) bool { return link.From.Opaque })
 				t.arrive(&Flow{Entry: t.Exchange(""), Set: keyset.Of(keyset.Literal(q.Name)), Queue: q, Guessed: guessed && !t.rejectAnywhere})
 				t.followDeadLetters()

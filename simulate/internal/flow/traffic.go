@@ -13,8 +13,13 @@ type Place struct {
 	Name string
 }
 
-// Place names the queue.
-func (q *Queue) Place() Place { return Place{topology.KindQueue, q.Name} }
+// Place names the queue or, for a link's own, the exchange that it is bound to.
+func (q *Queue) Place() Place {
+	if q.Carrier != nil {
+		return Place{topology.KindExchange, q.Carrier.From.Name}
+	}
+	return Place{topology.KindQueue, q.Name}
+}
 
 // Place names the exchange.
 func (x *Exchange) Place() Place { return Place{topology.KindExchange, x.Name} }
@@ -149,7 +154,7 @@ func (t *Traffic) feed(from, to *Queue) {
 func (t *Traffic) arrive(f *Flow) {
 	q, intake := f.Queue, t.Intake(f.Queue)
 	plenty := len(intake.Flows) >= flowsPerItem
-	if plenty && q.DeadLetter == nil && !t.rejectAnywhere {
+	if plenty && q.DeadLetter == nil && !q.Shovelled && !t.rejectAnywhere {
 		return // they go no further, and a few serve as examples
 	}
 	key := arrival{queue: q, set: f.Set.ID(), publisher: f.Publisher}
@@ -205,7 +210,7 @@ func (t *Traffic) saturated(q *Queue) bool {
 	}
 	for i := range x.Links {
 		to := x.Links[i].Queue
-		if to == nil || to.DeadLetter != nil || !t.used[x.Links[i].number] || !t.fed[[2]*Queue{q, to}] {
+		if to == nil || to.DeadLetter != nil || to.Shovelled || !t.used[x.Links[i].number] || !t.fed[[2]*Queue{q, to}] {
 			return false
 		}
 	}

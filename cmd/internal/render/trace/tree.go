@@ -163,6 +163,12 @@ func (t *tree) describe(step *simulate.Step) string {
 		return "as at " + t.labels[step.SameAs]
 	}
 	text := t.heading(step)
+	if step.Kind == simulate.StepLeft {
+		return text + " " + display.Text(step.Text)
+	}
+	if step.Parent > 0 && step.Vhost != t.trace.Steps[step.Parent-1].Vhost {
+		text += " in vhost " + t.palette.Bold(display.Name(step.Vhost))
+	}
 	if label := t.labels[step.ID]; label != "" {
 		text += " " + label
 	}
@@ -201,6 +207,14 @@ func (t *tree) heading(step *simulate.Step) string {
 		return p.Red("LOST")
 	case simulate.StepLoop:
 		return p.Red("endless loop")
+	case simulate.StepShovel:
+		return "shovel " + p.Cyan(where)
+	case simulate.StepFederation:
+		return "federation upstream " + p.Cyan(where)
+	case simulate.StepPutBack:
+		return p.Yellow("put back")
+	case simulate.StepLeft:
+		return p.Green("leaves for")
 	case simulate.StepPublish:
 		return "publish"
 	}
