@@ -8,7 +8,6 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
-	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -26,6 +25,9 @@ func (p *pass) faults(kinds ...fault.Kind) []*fault.Fault {
 
 // parties are the objects that take part in a fault. The first is the one that it is reported on.
 func (p *pass) parties(f *fault.Fault) []subject {
+	if f.Link != nil {
+		return []subject{ofLink(f.Link)}
+	}
 	var parties []subject
 	if f.Publisher != nil {
 		parties = append(parties, ofPublisher(f.Publisher))
@@ -82,7 +84,7 @@ func reportByCause[K comparable](p *pass, faults []*fault.Fault, causeOf func(*f
 		var witness []string
 		for i, f := range members[:min(len(members), witnessAttempts)] {
 			if scenario, shown := f.Witness(); shown {
-				witness, members[0], members[i] = simulate.Arguments(scenario), f, members[0]
+				witness, members[0], members[i] = p.witnessIn(f.WitnessVhost, scenario), f, members[0]
 				break
 			}
 		}

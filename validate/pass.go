@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -19,11 +20,12 @@ type analysis struct {
 	simulator *simulate.Simulator
 	survey    func() *simulate.Survey
 	results   map[string]*pass
+	web       *link.Web
 }
 
 func newAnalysis(vhost *topology.Resolved, options Options) *analysis {
 	simulator := simulate.New(vhost)
-	return &analysis{vhost, options, simulator, sync.OnceValue(simulator.Survey), map[string]*pass{}}
+	return &analysis{vhost, options, simulator, sync.OnceValue(simulator.Survey), map[string]*pass{}, link.Around(vhost)}
 }
 
 func (a *analysis) isOff(rule Rule) bool {
@@ -83,6 +85,34 @@ func ofTest(test *topology.Test) subject {
 	return subject{kind: topology.KindTest, name: test.Name, Declaration: &test.Declaration}
 }
 
+func ofUser(user *topology.User) subject {
+	return subject{kind: topology.KindUser, name: user.Name, Declaration: &user.Declaration}
+}
+
+func ofPermission(permission *topology.Permission) subject {
+	return subject{kind: topology.KindPermission, name: permission.User, Declaration: &permission.Declaration}
+}
+
+func ofTopicPermission(topic *topology.TopicPermission) subject {
+	return subject{kind: topology.KindTopicPermission, name: topic.ID(), Declaration: &topic.Declaration}
+}
+
+func ofShovel(shovel *topology.Shovel) subject {
+	return subject{kind: topology.KindShovel, name: shovel.Name, Declaration: &shovel.Declaration}
+}
+
+func ofUpstream(upstream *topology.Upstream) subject {
+	return subject{kind: topology.KindUpstream, name: upstream.Name, Declaration: &upstream.Declaration}
+}
+
+func ofUpstreamSet(set *topology.UpstreamSet) subject {
+	return subject{kind: topology.KindUpstreamSet, name: set.Name, Declaration: &set.Declaration}
+}
+
+func ofLink(l *link.Link) subject {
+	return subject{kind: l.Kind, name: l.Name, Declaration: l.Declaration}
+}
+
 func (p *pass) ofVhost() subject {
 	return subject{kind: topology.KindVhost, name: p.Vhost.Name, Declaration: &p.Vhost.Declaration}
 }
@@ -124,7 +154,16 @@ func (p *pass) report(s subject, finding Finding) {
 func (p *pass) add(s subject, finding Finding) {
 	finding.Vhost, finding.Kind, finding.Name = p.Vhost.Name, s.kind, s.name
 	finding.Pos = cmp.Or(finding.Pos, s.Pos, p.Vhost.Pos)
+	finding.Unasked = s.Unasked
 	p.findings = append(p.findings, finding)
+}
+
+// witnessIn gives the arguments of a scenario that is published in that vhost, which may be another.
+func (p *pass) witnessIn(vhost string, scenario topology.Scenario) []string {
+	if vhost == "" || vhost == p.Vhost.Name {
+		return simulate.Arguments(scenario)
+	}
+	return append([]string{"--vhost=" + vhost}, simulate.Arguments(scenario)...)
 }
 
 // policies yields the policies, then the operator policies.
@@ -177,5 +216,20 @@ func (p *pass) checkRuleNames() {
 	}
 	for _, test := range p.Vhost.Tests {
 		ignores(ofTest(test))
+	}
+	for _, user := range p.Vhost.Users {
+		ignores(ofUser(user))
+	}
+	for _, permission := range p.Vhost.Permissions {
+		ignores(ofPermission(permission))
+	}
+	for _, topic := range p.Vhost.TopicPermissions {
+		ignores(ofTopicPermission(topic))
+	}
+	for _, shovel := range p.Vhost.Shovels {
+		ignores(ofShovel(shovel))
+	}
+	for _, upstream := range p.Vhost.Upstreams {
+		ignores(ofUpstream(upstream))
 	}
 }

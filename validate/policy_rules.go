@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/internal/text/group"
@@ -202,7 +203,10 @@ func checkShadowedPolicies(p *pass) {
 		}
 		// Only the runner-up would apply without the winner, so only its keys are taken away.
 		loser := m.Shadowed[0]
-		if keys := m.missingKeys(loser); len(keys) > 0 || !applied[loser] && !p.foreign(&loser.Declaration) && effective.DifferFor(m.object.kind, m.Winner, loser) {
+		// The loss of federation has a rule of its own.
+		keys := slices.DeleteFunc(m.missingKeys(loser), func(key string) bool { return key == link.FederationKey(loser) })
+		isIdle := !applied[loser] && !p.foreign(&loser.Declaration) && !link.Federates(loser) && effective.DifferFor(m.object.kind, m.Winner, loser)
+		if len(keys) > 0 || isIdle {
 			p.addClash(&shadowed, clash{policy: loser, other: m.Winner, keys: strings.Join(keys, ", ")}, m)
 		}
 	}

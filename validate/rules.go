@@ -33,7 +33,9 @@ func routingRules() []Rule {
 	return []Rule{
 		deadLetterUnroutable, deadLetterCycle, deadLetterHotLoop, deadLetterDuplicates, retryUnbounded, deadLetterMissing,
 		keyUnroutable, bindingUnreachable, alternateIneffective, alternateMissing,
-		expiresDropsMessages, notDurable, analysisUndecided,
+		expiresDropsMessages, notDurable,
+		shovelUnroutable, shovelLoop, shovelOverflow, linkAckUnsafe,
+		analysisUndecided,
 	}
 }
 
@@ -43,6 +45,8 @@ func localRules() []Rule {
 		bindingTypeMismatch, bindingDuplicate,
 		policyTie, policyShadowed, policySkipped, policyUnused,
 		settingInvalid, settingIgnored, priorityOverflow,
+		linkEndMissing, upstreamUndeclared, federationDisplaced,
+		userUndeclared, publishDenied, permissionBroad, passwordInFile,
 	}
 }
 

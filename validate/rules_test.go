@@ -65,8 +65,8 @@ func TestFixtures(t *testing.T) {
 				t.Fatal(err)
 			}
 			var findings []Finding
-			for _, vhost := range loaded.Vhosts {
-				findings = append(findings, Check(topology.Resolve(vhost), Options{})...)
+			for _, vhost := range loaded.Resolve() {
+				findings = append(findings, Check(vhost, Options{})...)
 			}
 			for _, surplus := range takeWanted(t, string(content), findings) {
 				if surplus.Severity != Info || strings.Contains(path+string(content), surplus.Rule) {

@@ -2,6 +2,7 @@ package validate
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -40,9 +41,12 @@ func checkUndecided(p *pass) {
 	var places []subject
 	for _, place := range p.survey().Undecided {
 		var s subject
-		if place.Kind == topology.KindQueue {
+		switch place.Kind {
+		case topology.KindQueue:
 			s = ofQueue(p.Queue(place.Name).Queue)
-		} else {
+		case topology.KindShovel:
+			s = ofShovel(p.Vhost.Shovels[slices.IndexFunc(p.Vhost.Shovels, func(shovel *topology.Shovel) bool { return shovel.Name == place.Name })])
+		default:
 			s = ofExchange(p.Exchange(place.Name).Exchange)
 		}
 		if !p.silenced(s) {

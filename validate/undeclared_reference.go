@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/fault"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/internal/text/group"
@@ -145,7 +146,9 @@ func (c *referenceCheck) checkTest(test *topology.Test) {
 	}
 	queues := func(field string, names []string) {
 		for _, name := range names {
-			c.refer(testedQueue, name, use{subject: ofTest(test), user: test.Name, pos: test.At(field, name)})
+			if !link.HasQueue(c.web.Downstream(), name) {
+				c.refer(testedQueue, name, use{subject: ofTest(test), user: test.Name, pos: test.At(field, name)})
+			}
 		}
 	}
 	queues("reject", slices.Sorted(maps.Keys(test.Scenario.Reject)))

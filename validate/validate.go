@@ -46,7 +46,10 @@ type Finding struct {
 	// Also names the other objects of that kind that have the fault from the same cause.
 	Also []string
 	// Witness holds the arguments that, after `rmqtopo simulate FILE`, show the fault.
+	// They start with --vhost=NAME if the message is published in another vhost than the finding's.
 	Witness []string
+	// Unasked says that the object is one that [topology.Declaration].Unasked marks.
+	Unasked bool
 }
 
 // Options adjust a check. The zero value runs every rule.
@@ -57,6 +60,7 @@ type Options struct {
 
 // Check returns the findings on one vhost, by position. It honours the vhost's
 // lint.rules and each object's lint_ignore, and reports an unknown rule name in either.
+// Links and users are looked for in the vhost's [topology.Resolved.Peers] too.
 func Check(vhost *topology.Resolved, options Options) []Finding {
 	a := newAnalysis(vhost, options)
 	if slices.ContainsFunc(routingRules(), func(rule Rule) bool { return !a.isOff(rule) }) {
