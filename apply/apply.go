@@ -53,18 +53,16 @@ func ApplySaved(ctx context.Context, connection Connection, plan *Plan, options 
 		return nil, err
 	}
 	var names []string
-	for _, inputs := range plan.inputs {
-		names = append(names, inputs.Vhost)
-	}
-	return run(ctx, connection, options, names, plan.Cluster, func(ctx context.Context, p planner) (vhosts []*vhostPlan, err error) {
-		for _, inputs := range plan.inputs {
-			v, err := p.replan(ctx, filter(plan.Changes, func(c *Change) bool { return c.Vhost == inputs.Vhost }), inputs)
-			if err != nil {
-				return nil, err
-			}
-			vhosts = append(vhosts, v)
+	var inputs []vhostInputs
+	for _, saved := range plan.inputs {
+		complete, err := saved.readSecrets(plan.Changes)
+		if err != nil {
+			return nil, err
 		}
-		return vhosts, nil
+		names, inputs = append(names, saved.Vhost), append(inputs, complete)
+	}
+	return run(ctx, connection, options, names, plan.Cluster, func(ctx context.Context, p planner) ([]*vhostPlan, error) {
+		return p.replan(ctx, plan.Changes, inputs)
 	})
 }
 
@@ -79,6 +77,9 @@ type session struct {
 	releases map[string]func()
 	// marked is true while the vhost has our [policyMarker].
 	marked bool
+	// toldOfUnseen has the plugins whose links cannot be watched. linkFailures has the last reason that each link gave.
+	toldOfUnseen map[*broker.Plugin]bool
+	linkFailures map[broker.LinkID]string
 
 	mutex       sync.Mutex
 	outcomes    map[changeKey]error
@@ -100,6 +101,7 @@ func run(ctx context.Context, connection Connection, options Options, vhostNames
 		Options: options, writer: writer, stop: stop,
 		planner:  planner{reader: writer.Reader, counter: &counter{reader: writer.Reader, writer: writer, amqpOptional: options.NoLock}, started: time.Now(), allowed: options.Allow},
 		releases: map[string]func(){}, outcomes: map[changeKey]error{},
+		toldOfUnseen: map[*broker.Plugin]bool{}, linkFailures: map[broker.LinkID]string{},
 	}
 	defer s.close()
 	if !options.NoLock {
@@ -118,20 +120,26 @@ func run(ctx context.Context, connection Connection, options Options, vhostNames
 		return nil, err
 	}
 	plan := newPlan(cluster, vhosts)
+	if err := s.refuseUnchecked(plan); err != nil {
+		return newResult(plan, nil), err
+	}
 	if noLock != nil && len(plan.Changes) > 0 {
 		return newResult(plan, nil), noLock
 	}
 	// Carrying a plan out replaces each vhost's by what is left of it, which no longer has the whole file.
-	planned := make([]vhostPlan, len(vhosts))
+	planned := make([]*vhostPlan, len(vhosts))
 	for i, v := range vhosts {
-		planned[i] = *v
+		planned[i] = new(*v)
 	}
 	s.total = len(plan.Changes)
 	if s.total > 0 {
 		err = s.carryOut(ctx, plan, filter(vhosts, func(v *vhostPlan) bool { return len(v.changes) > 0 }))
 	}
 	for i := 0; i < len(planned) && err == nil; i++ {
-		err = s.checkQueuesWork(ctx, &planned[i])
+		err = s.checkQueuesWork(ctx, planned[i])
+	}
+	if err == nil {
+		err = s.awaitLinks(ctx, planned, (*vhostPlan).watchedLinks)
 	}
 	return newResult(plan, s.outcomes), err
 }
@@ -155,22 +163,24 @@ func (s *session) carryOut(ctx context.Context, plan *Plan, vhosts []*vhostPlan)
 	}
 	for _, v := range vhosts {
 		// The probes look like writes in the broker's log, so they wait for the approval.
-		if err := s.checkPermissions(ctx, v); err != nil {
+		if err := s.checkPlugins(ctx, v); err != nil {
 			return err
 		}
+		if !v.widensOwnPermission() {
+			if err := s.checkPermissions(ctx, v, "nothing was changed"); err != nil {
+				return err
+			}
+		}
 		// Applications and other people do not take the lock, and approval can take minutes.
-		if s.Approve != nil && slices.ContainsFunc(v.changes, func(c *Change) bool { return c.Action != Create || isPolicy(c.Kind) }) {
+		if s.Approve != nil && slices.ContainsFunc(v.changes, func(c *Change) bool {
+			return c.Action != Create || isPolicy(c.Kind) || isLink(c.Kind) || c.owner() != ""
+		}) {
 			if err := s.refresh(ctx, v); err != nil {
 				return err
 			}
 		}
 	}
-	for _, v := range vhosts {
-		if err := s.applyVhost(ctx, v); err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.execute(ctx, vhosts)
 }
 
 // preflight finds what would be refused part of the way through.
@@ -203,10 +213,12 @@ func withUnfinishedAdvice(refusal error, plan *Plan, allowed Allowances) error {
 
 // refresh replaces a vhost's plan by what is left of it on the broker as it is now.
 func (s *session) refresh(ctx context.Context, v *vhostPlan) error {
-	fresh, err := s.replan(ctx, v.changes, v.inputs())
+	inOthers := filter(v.everyChange, func(c *Change) bool { return c.Vhost != v.name })
+	replanned, err := s.replan(ctx, append(inOthers, v.changes...), []vhostInputs{v.inputs()})
 	if err != nil {
 		return err
 	}
+	fresh := replanned[0]
 	if blockers := (&Plan{Changes: fresh.changes}).Blockers(s.Allow); len(blockers) > 0 {
 		return fmt.Errorf("since the plan was made: %s: %w", blockers[0].Message, &RefusedError{blockers})
 	}
@@ -236,7 +248,7 @@ func (s *session) record(change *Change, err error) {
 	}
 	s.done++
 	if s.Progress != nil {
-		s.Progress(Progress{Done: s.done, Total: s.total, Change: kindOf(change.Kind).withoutSecrets(change)})
+		s.Progress(Progress{Done: s.done, Total: s.total, Change: change})
 	}
 }
 

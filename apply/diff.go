@@ -52,11 +52,27 @@ type vhostPlan struct {
 	fence *migrate.Fence
 	// comparison is made on first use.
 	comparison *comparison
+	// linked is the vhost on either side, resolved with those that links join it to. It is nil in a plan without links.
+	linked *sides
+	// outside are the vhosts that links lead to and that the plan does not cover.
+	outside []*topology.Vhost
+
+	scope  scope
+	unread unread
+	// unchecked are the managed objects that the account may not read. One without a name stands for those to prune.
+	unchecked []ref
+	// account is the broker's own user that is in use. It is empty offline, and with a token.
+	account string
+	// prunedUsers are the same in every vhost of the plan.
+	prunedUsers prunedUsers
+	// everyChange has those of all the plan's vhosts. While objects are chosen for pruning, it has only those of shovels.
+	everyChange []*Change
 }
 
 // Diff compares two topologies with no broker. What updated lacks counts as deleted. The
 // plan has the hazards that need no message counts, and cannot be saved or applied.
 func Diff(old, updated *topology.Topology) *Plan {
+	old = withUsersPlacedAs(old, updated)
 	var vhosts []*vhostPlan
 	for _, vhost := range updated.Vhosts {
 		before := missingVhost(vhost.Name, vhost.Version)
@@ -71,9 +87,47 @@ func Diff(old, updated *topology.Topology) *Plan {
 		}
 	}
 	slices.SortFunc(vhosts, func(a, b *vhostPlan) int { return cmp.Compare(a.name, b.name) })
+	joinByLinks(vhosts, old.Others, updated.Others)
 	plan := newPlan(nil, vhosts)
 	plan.inputs = nil
 	return plan
+}
+
+// withUsersPlacedAs moves each user to the vhost that has it on the other side. They belong to the
+// cluster, so a declaration that goes to another document changes nothing.
+func withUsersPlacedAs(old, updated *topology.Topology) *topology.Topology {
+	placed := &topology.Topology{}
+	byName := map[string]*topology.Vhost{}
+	for i, vhost := range slices.Concat(old.Vhosts, old.Others) {
+		copied := *vhost
+		copied.Users, copied.Limits = nil, filter(vhost.Limits, func(l *topology.Limit) bool { return l.User == "" })
+		byName[vhost.Name] = &copied
+		if i < len(old.Vhosts) {
+			placed.Vhosts = append(placed.Vhosts, &copied)
+		} else {
+			placed.Others = append(placed.Others, &copied)
+		}
+	}
+	homes := homesOfUsers(updated)
+	for _, vhost := range slices.Concat(old.Vhosts, old.Others) {
+		for _, user := range vhost.Users {
+			home := cmp.Or(byName[homes[user.Name]], byName[vhost.Name])
+			home.Users = append(home.Users, user)
+			home.Limits = append(home.Limits, filter(vhost.Limits, func(l *topology.Limit) bool { return l.User == user.Name })...)
+		}
+	}
+	return placed
+}
+
+// homesOfUsers names the vhost whose documents declare each user.
+func homesOfUsers(t *topology.Topology) map[string]string {
+	homes := map[string]string{}
+	for _, vhost := range slices.Concat(t.Vhosts, t.Others) {
+		for _, user := range vhost.Users {
+			homes[user.Name] = vhost.Name
+		}
+	}
+	return homes
 }
 
 func diffFiles(desired, before *index) *vhostPlan {
@@ -107,9 +161,9 @@ func (v *vhostPlan) diffDeclared() {
 			continue
 		}
 		switch {
-		case !v.before.manages(r):
+		case !v.before.defines(r):
 			v.add(Create, r, nil, v.desired.object(r, v.version))
-		case !v.before.models[r].sameAs(v.desired.models[r], v.version):
+		case !v.before.models[r].satisfies(v.desired.models[r], v.site()):
 			v.changes = append(v.changes, v.differenceIn(r))
 		}
 	}
@@ -123,7 +177,7 @@ func (v *vhostPlan) diffDeclared() {
 
 // differenceIn is the change that takes an object from its present form to its declared one.
 func (v *vhostPlan) differenceIn(r ref) *Change {
-	change := v.newChange(kindOf(r.kind).onDifference, r, v.before.object(r, v.version), v.desired.object(r, v.version))
+	change := v.newChange(kindOf(r.kind).onDifference, r, v.presentForm(r), v.desired.object(r, v.version))
 	if r.kind == topology.KindQueue {
 		keepDeliveryLimit(change, v.desired.queue(r.name), v.version)
 	}

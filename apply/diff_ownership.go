@@ -22,7 +22,7 @@ func (v *vhostPlan) diffLive(prune bool) {
 	untouchable := func(r ref) bool { return owned.manages(r) && !v.desired.has(r) }
 	var undeclared []ref
 	for _, r := range v.before.named {
-		if !v.desired.has(r) && !untouchable(r) && !v.isRenamed(r) && resumed[r] == nil {
+		if !v.desired.has(r) && !untouchable(r) && !v.isRenamed(r) && resumed[r] == nil && !v.isNoConcern(r) {
 			undeclared = append(undeclared, r)
 		}
 	}
@@ -61,6 +61,11 @@ func (v *vhostPlan) diffLive(prune bool) {
 	slices.SortStableFunc(v.unmanaged, func(a, b Unmanaged) int {
 		return cmp.Or(compareKinds(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
 	})
+}
+
+// isNoConcern is true of a link that was read only to follow messages, and of the limits of someone else's user.
+func (v *vhostPlan) isNoConcern(r ref) bool {
+	return isLink(r.kind) && !v.scope.ownsLinks || r.kind == topology.KindLimit && v.desired.external(ref{topology.KindUser, v.before.models[r].owner()})
 }
 
 // diffExtraBindings sorts the bindings that the file lacks into those that are its to delete and those that are not.

@@ -20,7 +20,11 @@ func (v *vhostPlan) problems(overview *broker.Overview) topology.Problems {
 	}
 	for _, r := range v.desired.named {
 		if v.desired.external(r) && !v.before.has(r) {
-			report(v.desired.models[r].declaration().Pos, "its owner must create it first", "external %s does not exist in vhost %s", r, display.Name(v.name))
+			where := " in vhost " + display.Name(v.name)
+			if r.kind == topology.KindUser {
+				where = ""
+			}
+			report(v.desired.models[r].declaration().Pos, "its owner must create it first", "external %s does not exist%s", r, where)
 		}
 	}
 
@@ -42,6 +46,9 @@ func (v *vhostPlan) problems(overview *broker.Overview) topology.Problems {
 			if exchange := v.desired.exchange(change.Name); !offers(overview, exchange.Type) {
 				report(exchange.At("type"), "enable its plugin", "the broker has no exchange type %s", display.Name(string(exchange.Type)))
 			}
+		case change.Kind == topology.KindShovel && change.shovelLink(change.After).DeletesItself():
+			report(v.desired.models[change.ref()].declaration().Pos, "make a one-time move by hand, or mark the shovel external",
+				"%s deletes itself, so every apply would start it again", change.ref())
 		case change.Kind == topology.KindBinding:
 			binding := v.desired.bindings[change.binding().ID()]
 			// Lint can be skipped, but one bad binding can leave the broker unable to list any.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -15,12 +16,23 @@ func (v *vhostPlan) choosePruned(undeclared []ref) (pruned map[ref]bool, spared 
 	pruned, spared = map[ref]bool{}, map[ref]string{}
 	bounds := v.desired.vhost.Prune
 	for _, r := range undeclared {
-		switch {
-		case !matchesAny(bounds.Only, r.name) || matchesAny(bounds.Except, r.name):
+		switch owner := v.before.models[r].owner(); {
+		case v.prunedUsers.goes(owner):
+			pruned[r] = true
+		case r.kind == topology.KindUser:
+			spared[r] = v.prunedUsers.spared[owner]
+		case !isWithin(bounds, r.name, owner):
+			continue
 		case !kindOf(r.kind).deletable:
 			spared[r] = kindOf(r.kind).neverPruned
-		case v.links != nil && len(v.links.EndsAt(r.kind, r.name)) > 0:
-			spared[r] = "it " + v.links.EndsAt(r.kind, r.name)[0].Role
+		case !bounds.Covers(r.kind):
+			continue
+		case r.kind == topology.KindPermission && owner == v.account:
+			spared[r] = "it is that of the account in use"
+		case r.kind == topology.KindTopicPermission && !v.desired.has(ref{topology.KindPermission, owner}) && !bounds.Covers(topology.KindPermission):
+			spared[r] = "its user's permission is someone else's, and would allow more without it"
+		case v.links != nil && len(v.links.EndsAfterwards(r.kind, r.name)) > 0:
+			spared[r] = "it " + v.links.EndsAfterwards(r.kind, r.name)[0].Role
 		default:
 			pruned[r] = true
 		}
@@ -35,6 +47,8 @@ func (v *vhostPlan) choosePruned(undeclared []ref) (pruned map[ref]bool, spared 
 			spared[source] = "the file binds " + destinationOf(binding).String() + " to it"
 		}
 	}
+
+	v.spareNamedUpstreams(pruned, spared)
 
 	// An undeclared object that stays may need some of these. They are spared, and so is what they need in turn.
 	resolved := topology.Resolve(v.before.vhost)
@@ -52,6 +66,45 @@ func (v *vhostPlan) choosePruned(undeclared []ref) (pruned map[ref]bool, spared 
 		}
 	}
 	return pruned, spared
+}
+
+// isWithin takes the user that the object belongs to, or "". Either name can bring it in, or keep it out.
+func isWithin(bounds topology.PruneBounds, name, owner string) bool {
+	return matchesEither(bounds.Only, name, owner) && !matchesEither(bounds.Except, name, owner)
+}
+
+func matchesEither(globs []string, name, owner string) bool {
+	return matchesAny(globs, name) || owner != "" && matchesAny(globs, owner)
+}
+
+// spareNamedUpstreams keeps the sets and upstreams that a policy or a set which stays has by name.
+func (v *vhostPlan) spareNamedUpstreams(pruned map[ref]bool, spared map[ref]string) {
+	for _, kind := range []topology.Kind{topology.KindPolicy, topology.KindUpstreamSet} {
+		for _, side := range []*index{v.desired, v.before} {
+			for _, user := range filter(side.named, func(r ref) bool { return r.kind == kind && !pruned[r] && (side == v.desired || !v.desired.has(r)) }) {
+				for _, named := range filter(upstreamsNamedBy(user.kind, side.object(user, v.version)), func(r ref) bool { return pruned[r] }) {
+					delete(pruned, named)
+					spared[named] = fmt.Sprintf("%s, which stays, names it", user)
+				}
+			}
+		}
+	}
+}
+
+// upstreamsNamedBy gives the upstream or the set that a policy names, or the members of a set.
+func upstreamsNamedBy(kind topology.Kind, form *Object) (named []ref) {
+	if kind == topology.KindUpstreamSet {
+		for _, member := range form.upstreamSet("").Members {
+			name, _ := member[setting.SetMember].(string)
+			named = append(named, ref{topology.KindUpstream, name})
+		}
+	}
+	for key, kind := range map[string]topology.Kind{setting.FederationUpstream: topology.KindUpstream, setting.FederationUpstreamSet: topology.KindUpstreamSet} {
+		if name, given := form.Definition[key].(string); given {
+			named = append(named, ref{kind, name})
+		}
+	}
+	return named
 }
 
 type use struct {

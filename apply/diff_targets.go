@@ -4,29 +4,46 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/apply/internal/links"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 // narrow leaves out the changes that are neither to an object of one of those names, nor needed by such a change.
-func (v *vhostPlan) narrow(globs []string) {
-	s := newSelection(v)
-	for _, change := range v.changes {
-		name := change.Name
-		if change.Kind == topology.KindBinding { // it belongs to its destination, as in the file
-			name = change.binding().Destination
-		}
-		// What an earlier apply has left half done must not wait.
-		halfDone := change.Resumes || change.ref() == policyMarker || isRingStandIn(change.ref())
-		if halfDone || change.Kind != topology.KindVhost && matchesAny(globs, name) {
-			s.take(change)
-		}
+func narrow(globs []string, vhosts ...*vhostPlan) {
+	selections := map[string]*selection{}
+	for _, v := range vhosts {
+		selections[v.name] = newSelection(v, selections)
 	}
-	s.spareWhatIsStillUsed()
-	if len(s.taken) > 0 && !v.before.exists {
-		s.take(s.named[ref{topology.KindVhost, v.name}])
+	for _, s := range selections {
+		s.take(filter(s.changes, func(c *Change) bool { return c.isHalfDone() || c.isTargeted(globs) })...)
+	}
+	for _, s := range selections {
+		s.spareWhatIsStillUsed()
+		s.leaveOutTheRest()
+		s.unchecked = filter(s.unchecked, func(r ref) bool { return r.name != "" && matchesEither(globs, r.name, s.desired.models[r].owner()) })
+	}
+}
+
+// isHalfDone is true of what an earlier apply has left, which must not wait.
+func (c *Change) isHalfDone() bool {
+	return c.Resumes || c.ref() == policyMarker || isRingStandIn(c.ref())
+}
+
+func (c *Change) isTargeted(globs []string) bool {
+	if c.Kind == topology.KindBinding { // it belongs to its destination, as in the file
+		return matchesAny(globs, c.binding().Destination)
+	}
+	return c.Kind != topology.KindVhost && matchesEither(globs, c.Name, c.owner())
+}
+
+func (s *selection) leaveOutTheRest() {
+	v := s.vhostPlan
+	if len(s.taken) > 0 {
+		s.takeVhost()
 	}
 	v.leftOut = filter(v.changes, func(c *Change) bool { return !s.taken[c] })
 	v.changes = filter(v.changes, func(c *Change) bool { return s.taken[c] })
@@ -39,10 +56,18 @@ func (v *vhostPlan) narrow(globs []string) {
 	v.project()
 }
 
+func (s *selection) takeVhost() {
+	if !s.before.exists {
+		s.take(s.named[ref{topology.KindVhost, s.name}])
+	}
+}
+
 // selection gathers changes with all that they need.
 type selection struct {
 	*vhostPlan
-	named map[ref]*Change
+	// others are those of all the plan's vhosts, by name.
+	others map[string]*selection
+	named  map[ref]*Change
 	// bindingsFrom and bindingsInto have the changes of bindings by either end.
 	bindingsFrom, bindingsInto map[ref][]*Change
 	// policies has the changes of policies, each with what it matches before or after.
@@ -53,9 +78,9 @@ type selection struct {
 	routed map[ref]bool
 }
 
-func newSelection(v *vhostPlan) *selection {
+func newSelection(v *vhostPlan, others map[string]*selection) *selection {
 	s := &selection{
-		vhostPlan: v, named: map[ref]*Change{}, bindingsFrom: map[ref][]*Change{}, bindingsInto: map[ref][]*Change{},
+		vhostPlan: v, others: others, named: map[ref]*Change{}, bindingsFrom: map[ref][]*Change{}, bindingsInto: map[ref][]*Change{},
 		policies: map[*Change]*topology.PolicySet{}, taken: map[*Change]bool{}, routed: map[ref]bool{},
 	}
 	for _, change := range v.changes {
@@ -87,6 +112,8 @@ func (s *selection) take(changes ...*Change) {
 			s.take(s.named[queueRef(c.RenamedTo)])
 			s.take(s.bindingsInto[queueRef(c.RenamedTo)]...)
 			s.takeFeedersOf(c.RenamedTo)
+		case c.owner() != "":
+			s.takeAccountOf(c)
 		case c.Action == Delete:
 			s.take(slices.Concat(s.bindingsFrom[c.ref()], s.bindingsInto[c.ref()])...)
 		default:
@@ -115,6 +142,60 @@ func (s *selection) takeNeedsOf(c *Change) {
 		s.takeRouteThrough(target)
 	}
 	s.take(s.policiesOf(c.ref(), c.After)...)
+	s.takeLinkNeedsOf(c)
+}
+
+// takeAccountOf takes the user, and all that narrows what a permission gives it.
+func (s *selection) takeAccountOf(c *Change) {
+	for _, other := range s.others {
+		if user := other.named[ref{topology.KindUser, c.owner()}]; user != nil && user.Action == Create {
+			other.take(user)
+		}
+	}
+	if c.Kind == topology.KindPermission {
+		s.take(filter(s.changes, func(other *Change) bool { return other.Kind == topology.KindTopicPermission && other.owner() == c.Name })...)
+	}
+}
+
+// takeLinkNeedsOf takes a link's ends, in whichever vhost, and the upstreams that a policy or a set names.
+func (s *selection) takeLinkNeedsOf(c *Change) {
+	var ends []link.End
+	switch c.Kind {
+	case topology.KindShovel:
+		ends = []link.End{c.shovelLink(c.After).From, c.shovelLink(c.After).To}
+	case topology.KindUpstream, topology.KindPolicy:
+		ends = s.takeFederationOf(c)
+	case topology.KindUpstreamSet:
+	default:
+		return
+	}
+	for _, named := range upstreamsNamedBy(c.Kind, c.After) {
+		s.take(s.named[named])
+	}
+	for _, end := range ends {
+		if other := s.others[end.Vhost]; other != nil {
+			other.takeVhost()
+			other.takeRouteThrough(ref{end.Kind, end.Name})
+		}
+	}
+}
+
+// takeFederationOf takes the upstreams of the links that an upstream or a policy has a part in, and returns
+// their sources. A link would declare a missing one in a form of its own.
+func (s *selection) takeFederationOf(c *Change) (sources []link.End) {
+	if len(s.after.Upstreams) == 0 {
+		return nil
+	}
+	if c.Kind == topology.KindUpstream {
+		sources = append(sources, link.End{Place: link.PlaceOfUpstream(s.name, link.FindUpstream(s.after, c.Name))})
+	}
+	for _, l := range links.PossibleFederation(topology.Resolve(s.after)) {
+		if upstream := (ref{l.Kind, l.Name}); c.ref() == upstream || c.ref() == (ref{topology.KindPolicy, l.Policy.Name}) {
+			s.take(s.named[upstream])
+			sources = append(sources, l.From)
+		}
+	}
+	return sources
 }
 
 // policiesOf gives the changes of the policies that match an object in that form, before or after.
@@ -204,7 +285,7 @@ func checkTargets(globs []string, vhosts []*vhostPlan) error {
 		if !slices.ContainsFunc(vhosts, func(v *vhostPlan) bool {
 			return slices.ContainsFunc(v.desired.named, matches) || slices.ContainsFunc(v.before.named, matches)
 		}) {
-			return fmt.Errorf("--target %s matches no exchange, queue or policy, in the file or on the broker; only * is special in it", display.ShellWord(glob))
+			return fmt.Errorf("--target %s matches no object, in the file or on the broker; only * is special in it", display.ShellWord(glob))
 		}
 	}
 	return nil

@@ -22,7 +22,7 @@ func effectsOf(vhosts []*vhostPlan) Effects {
 	}}
 	for _, v := range vhosts {
 		// Two files can differ in nothing but the release whose rules apply.
-		if len(v.changes) == 0 && v.before.vhost.Version == v.after.Version {
+		if len(v.changes) == 0 && v.before.vhost.Version == v.after.Version && v.linked == nil {
 			continue
 		}
 		routes := v.compared()
@@ -37,18 +37,39 @@ func effectsOf(vhosts []*vhostPlan) Effects {
 	return effects
 }
 
+type sides struct{ before, after *topology.Resolved }
+
+// joinByLinks lets the routing of each vhost be followed into the others, and into those outside the plan.
+func joinByLinks(vhosts []*vhostPlan, othersBefore, othersAfter []*topology.Vhost) {
+	old, updated := &topology.Topology{Others: othersBefore}, &topology.Topology{Others: othersAfter}
+	for _, v := range vhosts {
+		old.Vhosts, updated.Vhosts = append(old.Vhosts, v.beforeWithNewNames()), append(updated.Vhosts, v.after)
+	}
+	changes := slices.ContainsFunc(vhosts, func(v *vhostPlan) bool { return len(v.changes) > 0 })
+	if !changes || !slices.ContainsFunc(slices.Concat(old.Vhosts, old.Others, updated.Vhosts, updated.Others), hasLinks) {
+		return
+	}
+	before, after := old.Resolve(), updated.Resolve()
+	for i, v := range vhosts {
+		v.linked = &sides{before[i], after[i]}
+	}
+}
+
 // comparison is a vhost on either side of a plan, and how its routing differs.
 type comparison struct {
-	before, after *topology.Resolved
+	sides
 	*simulate.RoutingDiff
 }
 
 func (v *vhostPlan) compared() *comparison {
 	if v.comparison == nil {
-		before, after := topology.Resolve(v.beforeWithNewNames()), topology.Resolve(v.after)
-		routes := simulate.Diff(before, after)
+		both := v.linked
+		if both == nil {
+			both = &sides{topology.Resolve(v.beforeWithNewNames()), topology.Resolve(v.after)}
+		}
+		routes := simulate.Diff(both.before, both.after)
 		routes.DeadLettering = v.withoutRenamedRoutes(routes.DeadLettering)
-		v.comparison = &comparison{before, after, routes}
+		v.comparison = &comparison{*both, routes}
 	}
 	return v.comparison
 }

@@ -13,43 +13,84 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 )
 
-func (s *session) applyVhost(ctx context.Context, v *vhostPlan) error {
-	existed := v.before.exists
-	phases := v.phases()
-	if err := s.runPhase(ctx, v, phaseCluster, phases); err != nil {
-		return err
+// execution is a vhost on its way through the phases.
+type execution struct {
+	*vhostPlan
+	phases map[phase][]*Change
+	// existed is false for a vhost that this apply creates.
+	existed bool
+}
+
+// execute ends each phase in every vhost before it starts the next, since links and users reach from one into another.
+func (s *session) execute(ctx context.Context, vhosts []*vhostPlan) error {
+	var executions []*execution
+	for _, v := range vhosts {
+		executions = append(executions, &execution{v, v.phases(), v.before.exists})
 	}
-	// A vhost cannot be locked before it exists, and another apply may have got there first.
-	if !s.NoLock && s.releases[v.name] == nil {
-		if err := s.lock(ctx, knownCreationTime, v.name); err != nil {
+	for p := phaseCluster; p < phaseWithItsEnd; p++ {
+		for _, e := range executions {
+			if err := cmp.Or(s.runPhase(ctx, e.vhostPlan, p, e.phases), s.removePolicyMarker(ctx, e.vhostPlan)); err != nil {
+				return err
+			}
+			if err := s.finishPhase(ctx, e, p); err != nil {
+				return err
+			}
+		}
+		// Nothing old is taken away until the links that are to replace it run.
+		if p == phaseLinks && slices.ContainsFunc(changesOf(vhosts), func(c *Change) bool { return c.Action == Delete }) {
+			if err := s.awaitLinks(ctx, vhosts, (*vhostPlan).writtenShovels); err != nil {
+				return err
+			}
+		}
+	}
+	reader := s.afresh(ctx)
+	for _, v := range vhosts {
+		if err := s.readBack(ctx, reader, v); err != nil {
 			return err
 		}
-		if err := s.refresh(ctx, v); err != nil {
+	}
+	return nil
+}
+
+// finishPhase does what must come between a phase and the next.
+func (s *session) finishPhase(ctx context.Context, e *execution, p phase) error {
+	switch p {
+	case phaseCluster:
+		return s.lockNewVhost(ctx, e)
+	case phaseGrant:
+		e.before.bindingsOn(ref{}) // builds the index before workers share it
+		if e.widensOwnPermission() {
+			return s.checkPermissions(ctx, e.vhostPlan, "only users, permissions and limits were changed")
+		}
+	case phaseDeclare:
+		if err := s.repeatIgnoredDeclarations(ctx, e.vhostPlan); err != nil {
 			return err
 		}
-		phases = v.phases()
-	}
-	v.before.bindingsOn(ref{}) // builds the index before workers share it
-	if err := s.runPhase(ctx, v, phaseDeclare, phases); err != nil {
-		return err
-	}
-	if err := s.repeatIgnoredDeclarations(ctx, v); err != nil {
-		return err
-	}
-	if err := s.awaitQuorumQueues(ctx, v, existed); err != nil {
-		return err
-	}
-	for p := phaseDeclare + 1; p < phaseWithItsEnd; p++ {
-		if err := cmp.Or(s.runPhase(ctx, v, p, phases), s.removePolicyMarker(ctx, v)); err != nil {
-			return err
+		return s.awaitQuorumQueues(ctx, e.vhostPlan, e.existed)
+	case phaseDeleteExchanges:
+		for _, restore := range e.restores {
+			if err := s.write(ctx, e.vhostPlan, restore); err != nil {
+				return fmt.Errorf("putting back %s after an auto-delete cascade: %w", restore.Subject(), err)
+			}
 		}
+	default:
 	}
-	for _, restore := range v.restores {
-		if err := s.write(ctx, v, restore); err != nil {
-			return fmt.Errorf("putting back %s after an auto-delete cascade: %w", restore.Subject(), err)
-		}
+	return nil
+}
+
+// lockNewVhost reads it again too: it could not be locked before it existed, and another apply may have got there first.
+func (s *session) lockNewVhost(ctx context.Context, e *execution) error {
+	if s.NoLock || s.releases[e.name] != nil {
+		return nil
 	}
-	return s.readBack(ctx, v)
+	if err := s.lock(ctx, knownCreationTime, e.name); err != nil {
+		return err
+	}
+	if err := s.refresh(ctx, e.vhostPlan); err != nil {
+		return err
+	}
+	e.phases = e.vhostPlan.phases()
+	return nil
 }
 
 // runPhase starts nothing after a failure, but lets what is under way finish.
@@ -110,20 +151,21 @@ func (s *session) write(ctx context.Context, v *vhostPlan, c *Change) error {
 }
 
 // readBack is needed because the broker answers a declaration that it ignores with success.
-func (s *session) readBack(ctx context.Context, v *vhostPlan) error {
-	now, err := s.read(ctx, v.name)
+func (s *session) readBack(ctx context.Context, reader planner, v *vhostPlan) error {
+	now, err := reader.read(ctx, v.name, scopeOfChanges(v.changes))
 	if err != nil {
 		return fmt.Errorf("the changes were sent, but reading them back failed: %w", err)
 	}
+	now.desired = v.desired
 	unfinished := now.unfinished()
 	var wrong []string
 	for _, change := range slices.Concat(v.changes, v.restores) {
-		current := now.before.current(change)
+		current := now.current(change)
 		var fault string
 		switch {
 		case change.Action == Replace && unfinished[change.ref()]:
 			fault = "is still being migrated"
-		case current.equal(change.After):
+		case change.isMadeIn(current):
 			continue
 		case current == nil:
 			fault = "is missing"

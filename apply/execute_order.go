@@ -12,6 +12,11 @@ type phase int
 const (
 	// phaseCluster has what is outside any vhost, such as the vhost itself. It comes before a new vhost is locked.
 	phaseCluster phase = iota
+	// phaseNarrowGrants has the topic permissions that must be there before a permission is.
+	phaseNarrowGrants
+	// phaseGrant has the permissions and limits that allow more.
+	phaseGrant
+	phaseDeleteShovelsEarly
 	phaseDeclare
 	phaseRemovePolicyMarker
 	phaseEarlyPolicies
@@ -22,6 +27,11 @@ const (
 	phaseBindFromReplaced
 	phaseReplaceQueues
 	phaseBindResumed
+	// phaseUpstreamSets restarts every link, so it comes before new ones start.
+	phaseUpstreamSets
+	// phaseLinks comes when their ends are there and routed. A link declares a missing end in a form of its own.
+	phaseLinks
+	phaseDeleteLinks
 	// phaseDeletePolicies comes before the unbinds, as a policy may still send dead letters down a route that is about to go.
 	phaseDeletePolicies
 	phaseRemoveStandIns
@@ -29,6 +39,11 @@ const (
 	phaseUnbind
 	phaseDeleteQueues
 	phaseDeleteExchanges
+	// phaseRevoke has the permissions and limits that allow less.
+	phaseRevoke
+	// phaseLift deletes topic permissions, which allows more to a user that still has its permission.
+	phaseLift
+	phaseDeleteUsers
 	// phaseWithItsEnd is never run. It has the bindings that the broker deletes with one of their ends.
 	phaseWithItsEnd
 )

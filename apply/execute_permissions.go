@@ -22,7 +22,7 @@ func (s *session) checkTags(ctx context.Context, plan *Plan) error {
 	}
 	for _, change := range plan.Changes {
 		if needed := kindOf(change.Kind).tag; needed != "" && !facts.HasTag(s.tags, needed) {
-			return fmt.Errorf("user %q needs the %s tag to %s %s; nothing was changed", s.reader.Username(), needed, change.Action, change.Subject())
+			return s.lacksTag(change)
 		}
 		if change.Kind == topology.KindOperatorPolicy && overview.OperatorPoliciesLocked {
 			return fmt.Errorf("the broker's configuration forbids anyone to %s %s over HTTP; nothing was changed", change.Action, change.Subject())
@@ -31,8 +31,17 @@ func (s *session) checkTags(ctx context.Context, plan *Plan) error {
 	return nil
 }
 
-// checkPermissions has the broker authorise the changes without making any.
-func (s *session) checkPermissions(ctx context.Context, v *vhostPlan) error {
+func (p planner) lacksTag(change *Change) error {
+	return fmt.Errorf("user %q needs the %s tag to %s %s; nothing was changed", p.reader.Username(), kindOf(change.Kind).tag, change.Action, change.Subject())
+}
+
+// widensOwnPermission reports whether the account gives itself what the other changes may need.
+func (v *vhostPlan) widensOwnPermission() bool {
+	return slices.ContainsFunc(v.selected(Update, topology.KindPermission), func(c *Change) bool { return c.Name == v.account && c.After.allowsAllOf(c.Before) })
+}
+
+// checkPermissions has the broker authorise the changes without making any. A refusal says what has been changed so far.
+func (s *session) checkPermissions(ctx context.Context, v *vhostPlan, soFar string) error {
 	if !v.before.exists { // whoever creates a vhost may do anything in it
 		return nil
 	}
@@ -65,7 +74,7 @@ func (s *session) checkPermissions(ctx context.Context, v *vhostPlan) error {
 		}
 	}
 	if lines != nil {
-		return fmt.Errorf("the account lacks permissions, so nothing was changed:\n%s", bulleted(lines))
+		return fmt.Errorf("the account lacks permissions, so %s:\n%s", soFar, bulleted(lines))
 	}
 	return nil
 }

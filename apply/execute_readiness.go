@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/internal/migrate"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
@@ -119,6 +120,10 @@ func (s *session) checkQueueLimit(ctx context.Context, v *vhostPlan) error {
 	limit, limited, err := s.reader.MaxQueues(ctx, v.name)
 	if err != nil || !limited {
 		return err
+	}
+	// A limit that is raised is raised first.
+	if change := byRef(v.changes)[ref{topology.KindLimit, facts.MaxQueues}]; change != nil {
+		limit = max(limit, change.After.room())
 	}
 	counts, err := s.reader.QueueCounts(ctx, v.name)
 	if err != nil {

@@ -22,6 +22,9 @@ var declarationChecks = []hazard.Check[checkedChange]{
 	{Type: hazard.RenameTarget, Find: checkedChange.findRenameTarget},
 	{Type: hazard.Redeclare406, Find: checkedChange.findRefusedRedeclaration},
 	{Type: hazard.Bindings, Find: checkedChange.findBindings},
+	{Type: hazard.PermissionInUse, Find: checkedChange.findRefusedPublishers},
+	{Type: hazard.ShovelStops, Find: checkedChange.findStoppedShovel},
+	{Type: hazard.NoPassword, Find: checkedChange.findMissingPassword},
 }
 
 // checks are all but those of moving messages, which package migrate has, as it repeats them when it starts.
@@ -47,12 +50,22 @@ var checks = slices.Concat(declarationChecks, []hazard.Check[checkedChange]{
 	{Type: hazard.FederationRestarts, Find: checkedChange.findFederationRestarts},
 	{Type: hazard.FederationStops, Find: checkedChange.findFederationStops},
 	{Type: hazard.LinksUnread, Find: checkedChange.findUnreadLinks},
+	{Type: hazard.FederationRestarts, Find: checkedChange.findUpstreamRestarts},
+	{Type: hazard.FederationStops, Find: checkedChange.findDeletedUpstream},
+	{Type: hazard.ShovelDrains, Find: checkedChange.findDrainedQueue},
+	{Type: hazard.PluginMissing, Find: checkedChange.findMissingPlugin},
+
+	{Type: hazard.Lockout, Find: checkedChange.findLockout},
+	{Type: hazard.LastAdministrator, Find: checkedChange.findLastAdministrator},
+	{Type: hazard.PermissionInUse, Find: checkedChange.findAffectedClients},
+	{Type: hazard.PasswordInUse, Find: checkedChange.findPasswordInUse},
+	{Type: hazard.LimitReached, Find: checkedChange.findReachedLimit},
 })
 
-// assessOffline gives the replacements the hazards that need no broker.
+// assessOffline gives the changes the hazards that need no broker.
 func (v *vhostPlan) assessOffline() {
 	e := &evidence{vhostPlan: v}
-	for _, change := range filter(v.changes, (*Change).migrates) {
+	for _, change := range filter(v.changes, func(c *Change) bool { return c.migrates() || c.owner() != "" || isLink(c.Kind) }) {
 		change.PolicyInstead = v.policyInstead(change)
 		change.Hazards = hazard.Run(declarationChecks, checkedChange{e, change})
 	}

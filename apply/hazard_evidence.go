@@ -40,6 +40,9 @@ type observations struct {
 	tags    []string
 	allowed Allowances
 	clients *migrate.Clients
+
+	accountObservations
+	linkObservations
 }
 
 func newEvidence(v *vhostPlan) *evidence {
@@ -67,6 +70,9 @@ func (e *evidence) countsWanted() countsWanted {
 			limitsBytes := change.migrates() && effective.LimitsOf(e.duringReplacements.Queue(cmp.Or(change.RenamedTo, change.Name)), e.version).MaxBytes.Set
 			wanted.add(change.Name, precision{withBytes: limitsBytes})
 		}
+		if queue := e.drainedQueue(change); queue != "" {
+			wanted.add(queue, precision{})
+		}
 		wanted.addTightenings(e.tightenings[change])
 		for _, queue := range e.cutRoutes[change] {
 			wanted.add(queue, precision{exact: true})
@@ -88,8 +94,14 @@ func (p planner) observe(ctx context.Context, e *evidence) (observed observation
 			return observed, err
 		}
 	}
+	if observed.accountObservations, err = p.observeAccounts(e.vhostPlan); err != nil {
+		return observed, err
+	}
+	if observed.linkObservations, err = p.observeLinks(ctx, e.vhostPlan); err != nil {
+		return observed, err
+	}
 	if e.mayDisturbLinks() {
-		return observed, e.readLinks(ctx, p.reader)
+		return observed, e.readLinks(ctx, p.snapshot)
 	}
 	return observed, nil
 }
@@ -98,6 +110,11 @@ func (e *evidence) addObservations(observed observations) {
 	e.observations = observed
 	if e.mayDisturbLinks() {
 		e.federation = e.findFederationEvidence()
+		// Those shovels are gone by the time that their queue is moved or deleted, and it is counted again then.
+		for name, l := range observed.loads {
+			l.consumers = max(0, l.consumers-e.links.DeletedConsumers(name))
+			observed.loads[name] = l
+		}
 	}
 	if e.duringReplacements == nil {
 		return

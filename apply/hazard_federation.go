@@ -3,8 +3,8 @@ package apply
 import (
 	"slices"
 
-	"github.com/rmqtopo/rmqtopo/apply/internal/links"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -35,7 +35,7 @@ func (v *vhostPlan) findFederationEvidence() federationEvidence {
 		policies:  effective.NewPolicies(v.version, v.policiesDuringReplacements(), nil),
 		exchanges: map[*Change][]relinkedExchange{}, stoppedQueues: map[*Change][]string{},
 	}
-	if !slices.ContainsFunc(v.before.vhost.Policies, links.Federates) {
+	if !slices.ContainsFunc(v.before.vhost.Policies, link.Federates) {
 		return found
 	}
 	state := v.livePolicies()
@@ -75,7 +75,7 @@ func (v *vhostPlan) unfederatedQueues(before, after effective.Policies) (names [
 }
 
 func surelyFederated(choice topology.PolicyChoice) bool {
-	return !slices.ContainsFunc(effective.Candidates(choice), func(p *topology.Policy) bool { return !links.Federates(p) })
+	return !slices.ContainsFunc(effective.Candidates(choice), func(p *topology.Policy) bool { return !link.Federates(p) })
 }
 
 func (c checkedChange) findFederatedRemoval(r *hazard.Report) {
@@ -111,7 +111,7 @@ func (c checkedChange) findFederationRestarts(r *hazard.Report) {
 
 func (c checkedChange) findFederationStops(r *hazard.Report) {
 	for _, x := range c.federation.exchanges[c.Change] {
-		switch deliberate := c.Before != nil && links.Federates(c.Before.policy(c.Name)); {
+		switch deliberate := c.Before != nil && link.Federates(c.Before.policy(c.Name)); {
 		case x.restarts:
 			continue
 		case !deliberate:

@@ -6,15 +6,29 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/apply/internal/links"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
+	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 // readLinks asks the broker once for each plan of a vhost.
-func (v *vhostPlan) readLinks(ctx context.Context, reader *broker.Reader) (err error) {
+func (v *vhostPlan) readLinks(ctx context.Context, snapshot *broker.Snapshot) (err error) {
 	if v.links == nil && v.before.exists {
-		v.links, err = links.Read(ctx, reader, v.before.vhost)
+		v.links, err = links.Read(ctx, snapshot, v.before.vhost, plannedShovels(v.everyChange))
 	}
 	return err
+}
+
+func plannedShovels(changes []*Change) links.Planned {
+	planned := links.Planned{Deleted: map[broker.LinkID]bool{}}
+	for _, c := range filter(changes, func(c *Change) bool { return c.Kind == topology.KindShovel }) {
+		if c.Action == Delete {
+			planned.Deleted[links.ID(c.shovelLink(c.Before))] = true
+		} else {
+			planned.Written = append(planned.Written, c.shovelLink(c.After))
+		}
+	}
+	return planned
 }
 
 // takesObjectAway reports whether a queue or an exchange is deleted, for good or to be declared again.
@@ -24,20 +38,24 @@ func (c *Change) takesObjectAway() bool {
 }
 
 func (v *vhostPlan) mayDisturbLinks() bool {
-	federated := slices.ContainsFunc(v.before.vhost.Policies, links.Federates)
+	federated := slices.ContainsFunc(v.before.vhost.Policies, link.Federates)
 	return len(v.cascades) > 0 || slices.ContainsFunc(v.changes, func(c *Change) bool { return c.takesObjectAway() || federated && isPolicy(c.Kind) })
 }
 
 func (c checkedChange) findLinkEnds(r *hazard.Report) {
 	for _, taken := range c.cascades[c.Change] {
-		for _, end := range c.links.EndsAt(taken.exchange.kind, taken.exchange.name) {
+		for _, end := range c.links.EndsAfterwards(taken.exchange.kind, taken.exchange.name) {
 			r.BlockLoss(taken.exchange.name, "auto-delete %s goes with it, and %s; delete the link first", taken.exchange, end.Role)
 		}
 	}
 	if !c.takesObjectAway() {
 		return
 	}
-	for _, end := range c.links.EndsAt(c.Kind, c.Name) {
+	ends := c.links.EndsAfterwards(c.Kind, c.Name)
+	if c.migrates() {
+		ends = c.links.EndsDuringMigrations(c.Kind, c.Name)
+	}
+	for _, end := range ends {
 		switch {
 		case c.renames():
 			r.BlockLoss(c.Name, "it %s, which would go on using the old name; point that to the new one first", end.Role)

@@ -9,7 +9,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-// ref names an exchange, a queue or a policy within a vhost.
+// ref names an object within a vhost.
 type ref struct {
 	kind topology.Kind
 	name string
@@ -36,6 +36,14 @@ func (c *Change) Subject() string {
 		return ref{c.Kind, binding.String()}.String()
 	}
 	return c.ref().String()
+}
+
+// owner is the user that the change's object is, or belongs to, or "".
+func (c *Change) owner() string {
+	if c.Kind == topology.KindUser || c.Kind == topology.KindPermission {
+		return c.Name
+	}
+	return cmp.Or(c.After, c.Before).User
 }
 
 // index is a vhost with its objects indexed.
@@ -92,8 +100,11 @@ func (c *index) has(r ref) bool { return c.models[r] != nil || r.builtin() }
 
 func (c *index) external(r ref) bool { return c.models[r] != nil && c.models[r].external() }
 
-// manages reports whether the object is declared here in full.
-func (c *index) manages(r ref) bool { return c.has(r) && !c.external(r) && !r.builtin() }
+// defines reports whether the object is declared here in full.
+func (c *index) defines(r ref) bool { return c.has(r) && !c.external(r) && !r.builtin() }
+
+// manages leaves out what is read from a definitions export without having been asked for.
+func (c *index) manages(r ref) bool { return c.defines(r) && !c.models[r].declaration().Unasked }
 
 func (c *index) keepsExtraBindings(r ref) bool {
 	if r.kind == topology.KindQueue {
@@ -107,21 +118,29 @@ func (c *index) object(r ref, version topology.Version) *Object {
 	if c.models[r] == nil {
 		return nil
 	}
-	return c.models[r].object(version)
+	return c.models[r].object(site{c.vhost.Name, version})
 }
 
 // current returns the present form of a change's object, comparable with its Before and After.
-func (c *index) current(change *Change) *Object {
+func (v *vhostPlan) current(change *Change) *Object {
 	switch {
-	case !c.exists:
-		return nil
-	case change.Kind == topology.KindVhost:
-		return vhostObject(c.vhost, cmp.Or(change.After, change.Before))
+	case change.Kind == topology.KindVhost && v.before.exists:
+		return vhostObject(v.before.vhost, cmp.Or(change.After, change.Before))
 	case change.Kind == topology.KindBinding:
-		return bindingObject(c.bindings[change.binding().ID()])
+		return bindingObject(v.before.bindings[change.binding().ID()])
 	}
-	return c.object(change.ref(), c.vhost.Version)
+	return v.presentForm(change.ref())
 }
+
+// presentForm is nil if there is no such object. It shows whether the secrets are the declared ones.
+func (v *vhostPlan) presentForm(r ref) *Object {
+	if v.before.models[r] == nil {
+		return nil
+	}
+	return v.before.models[r].objectBeside(v.desired.models[r], v.site())
+}
+
+func (v *vhostPlan) site() site { return site{v.name, v.version} }
 
 func (c *index) bindingsOn(r ref) []*topology.Binding {
 	if c.touching == nil {

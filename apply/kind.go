@@ -13,7 +13,7 @@ import (
 // kind says how one kind of object is listed, compared, ordered, written and pruned.
 type kind struct {
 	name topology.Kind
-	// listing reads the kind's objects from the broker.
+	// listing reads the kind's objects from the broker. It is nil for those that a [scope] covers.
 	listing broker.Listing
 	// models finds them in a vhost. It is nil for a kind whose objects are not known by their names alone.
 	models models
@@ -24,8 +24,6 @@ type kind struct {
 	neverPruned string
 	// tag is the user tag that it takes to write one, if any.
 	tag string
-	// secrets are the entries of [Object.Value] that no plan may show.
-	secrets []string
 	// complete reports whether an object from a saved plan has what a write needs.
 	complete func(*Object) bool
 
@@ -42,7 +40,11 @@ type kindWriter interface {
 }
 
 // kinds are in the order in which a plan shows them.
-var kinds = []*kind{vhostKind, exchangeKind, queueKind, bindingKind, policyKind, operatorPolicyKind}
+var kinds = []*kind{
+	vhostKind, userKind, permissionKind, topicPermissionKind, limitKind,
+	exchangeKind, queueKind, bindingKind, policyKind, operatorPolicyKind,
+	upstreamKind, upstreamSetKind, shovelKind,
+}
 
 // kindOf gives, for a name that is no kind, one whose every change fails.
 func kindOf(name topology.Kind) *kind {

@@ -30,7 +30,7 @@ func policyModels(list func(*topology.Vhost) *[]*topology.Policy) models {
 		list:        list,
 		name:        func(p *topology.Policy) string { return p.Name },
 		declaration: func(p *topology.Policy) *topology.Declaration { return &p.Declaration },
-		toObject:    func(p *topology.Policy, _ topology.Version) *Object { return policyObject(p) },
+		toObject:    func(p *topology.Policy, _ site) *Object { return policyObject(p) },
 		toModel:     (*Object).policy,
 	}
 }

@@ -49,11 +49,16 @@ func statedFields(v *topology.Vhost) *Object {
 		object.Description = new(v.Description)
 	}
 	if v.Tags != nil {
-		object.Tags = facts.SplitTags(strings.Join(v.Tags, ","))
-		slices.Sort(object.Tags)
-		object.Tags = slices.Compact(object.Tags)
+		object.Tags = storedTags(v.Tags)
 	}
 	return object
+}
+
+// storedTags is never nil.
+func storedTags(tags []string) []string {
+	stored := facts.SplitTags(strings.Join(tags, ","))
+	slices.Sort(stored)
+	return slices.Compact(stored)
 }
 
 // vhostObject gives the vhost's values for the fields that are set in like.

@@ -30,12 +30,17 @@ type Object struct {
 	Priority   *float64       `json:"priority,omitempty"`
 	Definition topology.Table `json:"definition,omitzero"`
 
-	// Vhosts, of which only the fields that the topology states are compared.
+	// Vhosts, of which only the fields that the topology states are compared. Users have Tags too.
 	Description      *string  `json:"description,omitempty"`
 	Tags             []string `json:"tags,omitzero"`
 	DefaultQueueType string   `json:"default_queue_type,omitempty"`
 
-	// Value is the whole body of an object of any other kind.
+	// Topic permissions and limits. User is empty for a limit of the vhost.
+	User     string `json:"user,omitempty"`
+	Exchange string `json:"exchange,omitempty"`
+	Limit    string `json:"limit,omitempty"`
+
+	// Value is the body of an object of any other kind, with a mask in the place of each secret.
 	Value topology.Table `json:"value,omitzero"`
 }
 
@@ -48,6 +53,11 @@ type Field struct {
 
 // Fields returns what differs between Before and After: attributes first, then arguments.
 func (c *Change) Fields() []Field { return differences(c.Before, c.After) }
+
+// isMadeIn takes the object's present form. The broker does not list a limit that has been lifted.
+func (c *Change) isMadeIn(current *Object) bool {
+	return current.equal(c.After) || c.Kind == topology.KindLimit && current.room() == c.After.room()
+}
 
 func differences(before, after *Object) []Field {
 	var fields []Field
@@ -82,7 +92,7 @@ func (o *Object) entries() topology.Table {
 	return o.Arguments
 }
 
-// attributes leaves out a binding's ends and key, which are its identity.
+// attributes leaves out what is part of the object's identity, such as a binding's ends and key.
 func (o *Object) attributes() topology.Table {
 	if o == nil {
 		return nil

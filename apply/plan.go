@@ -24,7 +24,11 @@ type Plan struct {
 	LeftOut []Outcome `json:"left_out,omitempty"`
 	// Fences keep every client out of their vhosts just now.
 	Fences []Fence `json:"fences,omitempty"`
+	// Unchecked are the kinds that the topology manages and the account may not read. The plan has no changes of them.
+	Unchecked []topology.Kind `json:"unchecked,omitempty"`
 	Effects
+	// Linked are the vhosts of the broker that links lead to and that the plan does not cover. They may not be changed.
+	Linked []*topology.Vhost `json:"-"`
 	// Vhosts has an entry for every vhost that was compared. A plan from [ReadPlan] has none.
 	Vhosts []Transition `json:"-"`
 
@@ -33,7 +37,7 @@ type Plan struct {
 
 // Transition is a vhost as it is, and as the plan would leave it, other people's objects
 // included. After has the topology's own declarations, publishers and tests. A vhost that
-// does not exist is empty. Neither may be changed.
+// does not exist is empty. Neither may be changed. They hold the secrets of their users and links.
 type Transition struct {
 	Before, After *topology.Vhost
 	// Whole is After with the changes that are left out too.
@@ -99,7 +103,8 @@ type Unmanaged struct {
 // `rmqtopo explain CODE` describes it. If it Blocks, an apply is refused unless its Flag is allowed.
 type Hazard = hazard.Hazard
 
-// Allowances lift the hazards that block: Migrate, CancelConsumers, DisconnectClients, and DataLoss for the queues that it names.
+// Allowances lift the hazards that block: Migrate, CancelConsumers, DisconnectClients, DataLoss for the queues
+// that it names, and Revoke for the users.
 type Allowances = hazard.Allowances
 
 // Blockers returns the hazards for which an apply with these allowances would be refused.
@@ -112,11 +117,9 @@ func (p *Plan) Blockers(allowed Allowances) []Hazard {
 }
 
 func newPlan(cluster *Cluster, vhosts []*vhostPlan) *Plan {
-	plan := &Plan{FormatVersion: formatVersion, Cluster: cluster, Changes: []*Change{}, Unmanaged: []Unmanaged{}, Effects: effectsOf(vhosts)}
+	plan := &Plan{FormatVersion: formatVersion, Cluster: cluster, Changes: []*Change{}, Unmanaged: []Unmanaged{}, Unchecked: uncheckedKinds(vhosts), Effects: effectsOf(vhosts)}
 	for _, v := range vhosts {
-		for _, change := range v.changes {
-			plan.Changes = append(plan.Changes, kindOf(change.Kind).withoutSecrets(change))
-		}
+		plan.Changes, plan.Linked = append(plan.Changes, v.changes...), v.outside
 		plan.Unmanaged = append(plan.Unmanaged, v.unmanaged...)
 		for _, change := range v.leftOut {
 			plan.LeftOut = append(plan.LeftOut, change.outcome())

@@ -30,6 +30,9 @@ type Connection struct {
 	CACert, ClientCert, ClientKey string
 	// Timeout bounds each request. The default is a minute.
 	Timeout time.Duration
+	// Token is an OAuth 2 token, which logs in on both protocols in place of a user and a password.
+	// TokenFile holds one and overrides Token. It is read for each login, so it may be renewed meanwhile.
+	Token, TokenFile string
 }
 
 // PlanOptions choose what a plan covers.
@@ -40,14 +43,15 @@ type PlanOptions struct {
 	Targets *Targets
 }
 
-// Targets choose exchanges, queues and policies by name.
+// Targets choose objects by name. A user's name also stands for its permissions and limits.
 type Targets struct {
 	// Globs each match at least one name. Only * is special in them.
 	Globs []string
 }
 
 // NewPlan compares a topology with a broker. It only reads, and needs no permission beyond
-// access to the vhosts. If the two cannot be compared, as when an external object is missing,
+// access to the vhosts; see [Plan.Unchecked]. It reads the secrets that it needs from the environment
+// and their files. If the two cannot be compared, as when an external object or a secret is missing,
 // the error is a [topology.Problems].
 func NewPlan(ctx context.Context, connection Connection, desired *topology.Topology, options PlanOptions) (*Plan, error) {
 	if err := options.check(desired); err != nil {
@@ -81,8 +85,10 @@ func (o PlanOptions) check(desired *topology.Topology) error {
 
 // planner makes plans. It holds nothing that can write.
 type planner struct {
-	reader  *broker.Reader
-	counter *counter
+	reader *broker.Reader
+	// snapshot lasts for one reading of the plan's vhosts.
+	snapshot *broker.Snapshot
+	counter  *counter
 	// started is the moment that no count may be older than.
 	started time.Time
 	// tags are those of the account that applies, and nil in a plan, which another account may carry out.
@@ -93,36 +99,144 @@ type planner struct {
 // vhostsAtOnce is small because reading one vhost takes seven requests.
 const vhostsAtOnce = 4
 
-func (p planner) planAll(ctx context.Context, desired *topology.Topology, options PlanOptions) ([]*vhostPlan, error) {
-	vhosts := make([]*vhostPlan, len(desired.Vhosts))
-	problems := make([]topology.Problems, len(desired.Vhosts))
+func (p planner) afresh(ctx context.Context) planner {
+	p.snapshot = broker.NewSnapshot(ctx, p.reader)
+	return p
+}
+
+// forEachVhost stops at the first error, but gathers the problems of all.
+func forEachVhost(ctx context.Context, count int, step func(ctx context.Context, i int) error) error {
+	problems := make([]topology.Problems, count)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(vhostsAtOnce)
-	for i, vhost := range desired.Vhosts {
-		group.Go(func() (err error) {
-			vhosts[i], err = p.plan(ctx, vhost, options)
-			if errors.As(err, &problems[i]) {
-				return nil
+	for i := range count {
+		group.Go(func() error {
+			if err := step(ctx, i); !errors.As(err, &problems[i]) {
+				return err
 			}
-			return err
+			return nil
 		})
 	}
-	if err := group.Wait(); err != nil {
+	return cmp.Or(group.Wait(), asError(slices.Concat(problems...)))
+}
+
+func asError(problems topology.Problems) error {
+	if len(problems) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(problems, func(a, b topology.Problem) int { return a.Pos.Compare(b.Pos) })
+	return problems
+}
+
+func (p planner) planAll(ctx context.Context, desired *topology.Topology, options PlanOptions) ([]*vhostPlan, error) {
+	p = p.afresh(ctx)
+	vhosts, err := p.readAll(ctx, desired, options.Prune)
+	if err != nil {
 		return nil, err
 	}
-	if all := slices.Concat(problems...); len(all) > 0 {
-		slices.SortStableFunc(all, func(a, b topology.Problem) int { return a.Pos.Compare(b.Pos) })
-		return nil, all
+	if options.Prune {
+		shareChanges(vhosts, shovelChanges(vhosts, options))
+	}
+	if err := forEachVhost(ctx, len(vhosts), func(ctx context.Context, i int) error { return p.diff(ctx, vhosts[i], options.Prune) }); err != nil {
+		return nil, err
+	}
+	if options.Targets != nil {
+		if err := checkTargets(options.Targets.Globs, vhosts); err != nil {
+			return nil, err
+		}
+		narrow(options.Targets.Globs, vhosts...)
+	}
+	shareChanges(vhosts, changesOf(vhosts))
+	linked, missing, err := p.readLinkedVhosts(vhosts, desired.Others)
+	if err != nil {
+		return nil, err
+	}
+	if err := asError(p.checkReferences(vhosts, linked, missing)); err != nil {
+		return nil, err
+	}
+	return vhosts, p.assessAll(ctx, vhosts, linked)
+}
+
+// readAll starts each vhost's plan with its two sides. They are sorted by name.
+func (p planner) readAll(ctx context.Context, desired *topology.Topology, prune bool) ([]*vhostPlan, error) {
+	users, err := p.usersToPrune(desired, prune)
+	if err != nil {
+		return nil, err
+	}
+	followsLinks := slices.ContainsFunc(slices.Concat(desired.Vhosts, desired.Others), hasLinks)
+	vhosts := make([]*vhostPlan, len(desired.Vhosts))
+	err = forEachVhost(ctx, len(vhosts), func(ctx context.Context, i int) (err error) {
+		declared := newIndex(desired.Vhosts[i])
+		wanted := scopeOfFile(declared, prune)
+		wanted.users = append(wanted.users, users.listedIn(declared.vhost.Name)...)
+		wanted.links = wanted.links || followsLinks
+		if vhosts[i], err = p.read(ctx, declared.vhost.Name, wanted); err != nil {
+			return err
+		}
+		vhosts[i].prunedUsers = users
+		return vhosts[i].declare(declared, prune)
+	})
+	if err != nil {
+		return nil, err
 	}
 	slices.SortFunc(vhosts, func(a, b *vhostPlan) int { return cmp.Compare(a.name, b.name) })
-	if options.Targets != nil {
-		return vhosts, checkTargets(options.Targets.Globs, vhosts)
-	}
 	return vhosts, nil
 }
 
+func (p planner) usersToPrune(desired *topology.Topology, prune bool) (none prunedUsers, err error) {
+	if !slices.ContainsFunc(desired.Vhosts, func(v *topology.Vhost) bool { return slices.Contains(prunedKinds(v, prune), topology.KindUser) }) {
+		return none, nil
+	}
+	accounts, err := p.snapshot.Accounts()
+	if err != nil {
+		return none, unlessDenied(err)
+	}
+	return chooseUsersToPrune(desired, accounts, p.account()), nil
+}
+
+// account is "" with a token, whose name need not be that of the broker's own user.
+func (p planner) account() string {
+	if p.reader.UsesToken() {
+		return ""
+	}
+	return p.reader.Username()
+}
+
+// shovelChanges are found ahead of the rest, since they decide which queues and exchanges pruning must spare.
+func shovelChanges(vhosts []*vhostPlan, options PlanOptions) (changes []*Change) {
+	for _, v := range filter(vhosts, func(v *vhostPlan) bool { return v.scope.ownsLinks }) {
+		trial := *v
+		trial.diffLive(options.Prune)
+		changes = append(changes, filter(trial.changes, func(c *Change) bool {
+			return c.Kind == topology.KindShovel && (options.Targets == nil || c.isTargeted(options.Targets.Globs))
+		})...)
+	}
+	return changes
+}
+
+func changesOf(vhosts []*vhostPlan) (changes []*Change) {
+	for _, v := range vhosts {
+		changes = append(changes, v.changes...)
+	}
+	return changes
+}
+
+func shareChanges(vhosts []*vhostPlan, changes []*Change) {
+	for _, v := range vhosts {
+		v.everyChange = changes
+	}
+}
+
+func (p planner) assessAll(ctx context.Context, vhosts []*vhostPlan, linked []*topology.Vhost) error {
+	joinByLinks(vhosts, linked, linked)
+	for _, v := range vhosts {
+		v.outside = linked
+	}
+	return forEachVhost(ctx, len(vhosts), func(ctx context.Context, i int) error { return p.assess(ctx, vhosts[i]) })
+}
+
 // read starts a vhost's plan with the broker's side.
-func (p planner) read(ctx context.Context, name string) (*vhostPlan, error) {
+func (p planner) read(ctx context.Context, name string, wanted scope) (*vhostPlan, error) {
 	state, readErr := p.reader.ReadListings(ctx, name, listingsOfAllKinds()...)
 	if readErr != nil && !errors.Is(readErr, broker.ErrNotFound) {
 		return nil, readErr
@@ -131,38 +245,30 @@ func (p planner) read(ctx context.Context, name string) (*vhostPlan, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &vhostPlan{name: name, version: overview.Version, before: missingVhost(name, overview.Version)}
+	v := &vhostPlan{name: name, version: overview.Version, before: missingVhost(name, overview.Version), scope: wanted, account: p.account()}
 	if state == nil {
-		return v, nil
+		return v, p.readScope(ctx, v, state)
 	}
 	if v.fence, err = migrate.FenceOf(ctx, p.reader, state); err != nil {
 		return nil, err
 	}
-	return v, v.setState(state)
+	if err := v.setState(state); err != nil {
+		return nil, err
+	}
+	return v, p.readScope(ctx, v, state)
 }
 
-func (p planner) plan(ctx context.Context, desired *topology.Vhost, options PlanOptions) (*vhostPlan, error) {
-	v, err := p.read(ctx, desired.Name)
-	if err != nil {
-		return nil, err
-	}
+func (p planner) diff(ctx context.Context, v *vhostPlan, prune bool) error {
 	overview, err := p.reader.Overview(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	v.desired = newIndex(desired)
-	if options.Prune && len(desired.Prune.Only) > 0 {
-		if err := v.readLinks(ctx, p.reader); err != nil {
-			return nil, err
+	if prune && len(v.desired.vhost.Prune.Only) > 0 {
+		if err := v.readLinks(ctx, p.snapshot); err != nil {
+			return err
 		}
 	}
-	if problems := v.diffUntilStable(options.Prune, overview); len(problems) > 0 {
-		return nil, problems
-	}
-	if options.Targets != nil {
-		v.narrow(options.Targets.Globs)
-	}
-	return v, p.assess(ctx, v)
+	return asError(v.diffUntilStable(prune, overview))
 }
 
 // diffUntilStable finds the changes, and the vhost that they leave. An exchange that a cascade takes
@@ -183,22 +289,4 @@ func (v *vhostPlan) diffUntilStable(prune bool, overview *broker.Overview) topol
 		start.cascaded = v.cascaded
 		*v = start
 	}
-}
-
-// replan reads a vhost again and finds what is left of the changes that were reviewed for it.
-func (p planner) replan(ctx context.Context, reviewed []*Change, inputs vhostInputs) (*vhostPlan, error) {
-	v, err := p.read(ctx, inputs.Vhost)
-	if err != nil {
-		return nil, err
-	}
-	if !v.before.exists && !slices.ContainsFunc(reviewed, func(c *Change) bool { return c.Kind == topology.KindVhost }) {
-		return nil, &StaleError{v.name, []string{"the vhost has been deleted"}}
-	}
-	if err := v.rebase(reviewed, inputs, v.unfinished()); err != nil {
-		return nil, err
-	}
-	if err := p.assess(ctx, v); err != nil {
-		return nil, err
-	}
-	return v, v.unreviewedSideEffects(reviewed, inputs)
 }

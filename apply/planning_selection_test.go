@@ -57,13 +57,13 @@ policies: {ttl: {pattern: ^bill, definition: {message-ttl: 9}}}`
 				t.Fatal(problems)
 			}
 			all := len(v.changes)
-			v.narrow([]string{c.target})
+			narrow([]string{c.target}, v)
 			assessOffline(v, nil)
 			expectLines(t, "changes", describeChanges(v.changes), c.want)
 			if len(v.leftOut) != all-len(c.want) {
 				t.Errorf("%d of %d changes are left out", len(v.leftOut), all)
 			}
-			after := newIndex(v.after)
+			after := &vhostPlan{name: v.name, version: v.version, before: newIndex(v.after), desired: v.desired}
 			for _, change := range v.leftOut {
 				if !after.current(change).equal(change.Before) {
 					t.Errorf("%s is left out, and is not as it was", change.Subject())

@@ -27,6 +27,13 @@ type vhostInputs struct {
 	Publishers []savedPublisher `json:"publishers"`
 	// SideEffects is nil in a plan that the first release saved.
 	SideEffects []sideEffect `json:"side_effects"`
+	// Shovels and Upstreams are the declared ones, whose links must run afterwards.
+	Shovels   []string       `json:"shovels,omitempty"`
+	Upstreams []string       `json:"upstreams,omitempty"`
+	Secrets   []secretSource `json:"secrets,omitempty"`
+
+	// withSecrets has the declared users and links that the plan writes. It is nil until their secrets have been read.
+	withSecrets map[ref]model
 }
 
 type pin struct {
@@ -40,6 +47,7 @@ type savedPublisher struct {
 	Exchange string         `json:"exchange"`
 	Keys     []string       `json:"keys"`
 	Headers  topology.Table `json:"headers,omitempty"`
+	User     string         `json:"user,omitempty"`
 }
 
 func (v *vhostPlan) inputs() vhostInputs {
@@ -60,8 +68,10 @@ func (v *vhostPlan) inputs() vhostInputs {
 		}
 	}
 	for _, publisher := range v.desired.vhost.Publishers {
-		inputs.Publishers = append(inputs.Publishers, savedPublisher{publisher.Name, publisher.Exchange, publisher.Keys, publisher.Headers})
+		inputs.Publishers = append(inputs.Publishers, savedPublisher{publisher.Name, publisher.Exchange, publisher.Keys, publisher.Headers, publisher.User})
 	}
+	inputs.Shovels, inputs.Upstreams = v.watched(topology.KindShovel), v.watched(topology.KindUpstream)
+	v.addSecrets(&inputs)
 	return inputs
 }
 
@@ -82,7 +92,8 @@ func (c *Change) refersTo() []ref {
 	return refs
 }
 
-// Save writes the plan for [ReadPlan]. It holds neither credentials nor the broker's address.
+// Save writes the plan for [ReadPlan]. It holds neither credentials nor the broker's address, but says where
+// the secrets of its users and links are to be read.
 func (p *Plan) Save(w io.Writer) error {
 	if p.Cluster == nil {
 		return errNotFromBroker
@@ -132,9 +143,6 @@ func (p *Plan) validate() error {
 		}
 		if change == nil || !change.wellFormed() || !vhosts[change.Vhost] {
 			return fmt.Errorf("the plan is damaged: change %d is not one that rmqtopo writes", i+1)
-		}
-		if kindOf(change.Kind).lacksSecrets(change.After) {
-			return fmt.Errorf("%s has a secret, which a saved plan does not hold: apply the files instead", change.Subject())
 		}
 	}
 	return nil

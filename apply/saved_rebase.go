@@ -1,6 +1,8 @@
 package apply
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,6 +30,72 @@ func bulleted(lines []string) string {
 	return text
 }
 
+// replan reads those vhosts again, and finds what is left of the changes that were reviewed for them.
+// The changes are those of the whole plan.
+func (p planner) replan(ctx context.Context, changes []*Change, inputs []vhostInputs) ([]*vhostPlan, error) {
+	p = p.afresh(ctx)
+	vhosts := make([]*vhostPlan, len(inputs))
+	reviewed := make([][]*Change, len(inputs))
+	for i := range inputs {
+		reviewed[i] = filter(changes, func(c *Change) bool { return c.Vhost == inputs[i].Vhost })
+		var err error
+		if vhosts[i], err = p.reread(ctx, reviewed[i], inputs[i]); err != nil {
+			return nil, err
+		}
+	}
+	shareChanges(vhosts, changes)
+	linked, _, err := p.readLinkedVhosts(vhosts, nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.assessAll(ctx, vhosts, linked); err != nil {
+		return nil, err
+	}
+	for i, v := range vhosts {
+		if err := cmp.Or(v.unreviewedSideEffects(reviewed[i], inputs[i]), p.unreviewedPermissions(v)); err != nil {
+			return nil, err
+		}
+	}
+	return vhosts, nil
+}
+
+func (p planner) reread(ctx context.Context, reviewed []*Change, inputs vhostInputs) (*vhostPlan, error) {
+	wanted := scopeOfChanges(reviewed)
+	wanted.links = wanted.links || len(inputs.Shovels)+len(inputs.Upstreams) > 0
+	v, err := p.read(ctx, inputs.Vhost, wanted)
+	if err != nil {
+		return nil, err
+	}
+	if hidden := slices.IndexFunc(reviewed, func(c *Change) bool { return v.unread.hides(c.Kind, c.owner()) }); hidden >= 0 {
+		return nil, p.lacksTag(reviewed[hidden])
+	}
+	if !v.before.exists && !createsVhost(reviewed) {
+		return nil, &StaleError{v.name, []string{"the vhost has been deleted"}}
+	}
+	return v, v.rebase(reviewed, inputs, v.unfinished())
+}
+
+func createsVhost(changes []*Change) bool {
+	return slices.ContainsFunc(changes, func(c *Change) bool { return c.Kind == topology.KindVhost && c.Action == Create })
+}
+
+// unreviewedPermissions finds those that would go with a deleted user and are not in the plan.
+func (p planner) unreviewedPermissions(v *vhostPlan) error {
+	for _, user := range v.selected(Delete, topology.KindUser) {
+		accounts, err := p.snapshot.Accounts()
+		if err != nil {
+			return err
+		}
+		for _, vhost := range accounts.VhostsOf(user.Name) {
+			isReviewed := func(c *Change) bool { return c.Vhost == vhost && c.ref() == ref{topology.KindPermission, user.Name} }
+			if !slices.ContainsFunc(v.everyChange, isReviewed) {
+				return &StaleError{v.name, []string{fmt.Sprintf("%s has gained a permission in %s", user.ref(), ref{topology.KindVhost, vhost})}}
+			}
+		}
+	}
+	return nil
+}
+
 // rebase takes over reviewed changes, if the broker is as they expect. It drops those that are
 // already made, so that an interrupted apply can be run again, and adds only the removal of what that left.
 func (v *vhostPlan) rebase(reviewed []*Change, inputs vhostInputs, unfinished map[ref]bool) error {
@@ -35,24 +103,26 @@ func (v *vhostPlan) rebase(reviewed []*Change, inputs vhostInputs, unfinished ma
 	for _, pinned := range inputs.ReliesOn {
 		pins[ref{pinned.Kind, pinned.Name}] = pinned.Object
 	}
+	v.desired = v.declarations(reviewed, inputs)
 	v.setRenames(renamesAmong(filter(reviewed, func(c *Change) bool { return v.before.has(c.ref()) })))
 	var stale []string
 	for _, change := range reviewed {
-		current := v.before.current(change)
-		if k := kindOf(change.Kind); k.lacksSecrets(change.Before) {
-			current = k.masked(current)
-		}
+		current, action := v.current(change), change.Action
 		resumes := change.migrates() && unfinished[change.ref()]
 		switch {
 		case resumes && (current.equal(change.Before) || current.equal(change.After)):
-		case current.equal(change.After):
+		case change.isMadeIn(current):
 			continue
+		case change.Kind == topology.KindPermission && action == Create && createsVhost(reviewed) && current.isCreatorsPermission():
+			action = Update
+		case !v.givesSecretsOf(change):
+			stale = append(stale, change.Subject()+" is no longer declared as it was planned, or has lost the credentials that it was to keep")
 		case change.Action == Delete && unfinished[change.ref()]:
 			stale = append(stale, change.Subject()+" has an unfinished migration")
 		case !current.equal(change.Before) || change.Resumes:
 			stale = append(stale, describeDrift(change.Subject(), change.Before, current))
 		}
-		fresh := v.newChange(change.Action, change.ref(), current, change.After)
+		fresh := v.newChange(action, change.ref(), current, change.After)
 		fresh.Resumes, fresh.RenamedTo = resumes, change.RenamedTo
 		v.changes = append(v.changes, fresh)
 		for _, r := range change.refersTo() {
@@ -71,7 +141,7 @@ func (v *vhostPlan) rebase(reviewed []*Change, inputs vhostInputs, unfinished ma
 	if len(stale) > 0 {
 		return &StaleError{v.name, stale}
 	}
-	v.desired = v.declarations(inputs)
+	v.desired = v.declarations(v.changes, inputs)
 	v.project()
 	return nil
 }
@@ -176,7 +246,7 @@ func namedByAHazard(effect sideEffect, reviewed []*Change) bool {
 }
 
 // declarations rebuilds as much of the file as the projection and the hazards need.
-func (v *vhostPlan) declarations(inputs vhostInputs) *index {
+func (v *vhostPlan) declarations(changes []*Change, inputs vhostInputs) *index {
 	declared := &topology.Vhost{Name: v.name}
 	for _, name := range inputs.AutoDelete {
 		if exchange := v.before.exchange(name); exchange != nil {
@@ -184,12 +254,26 @@ func (v *vhostPlan) declarations(inputs vhostInputs) *index {
 		}
 	}
 	for _, publisher := range inputs.Publishers {
-		declared.Publishers = append(declared.Publishers, &topology.Publisher{Name: publisher.Name, Exchange: publisher.Exchange, Keys: slices.Clone(publisher.Keys), Headers: publisher.Headers})
+		declared.Publishers = append(declared.Publishers, &topology.Publisher{Name: publisher.Name, Exchange: publisher.Exchange, Keys: slices.Clone(publisher.Keys), Headers: publisher.Headers, User: publisher.User})
 	}
-	for _, change := range v.changes {
-		if models := kindOf(change.Kind).models; models != nil && change.After != nil {
+	changed := byRef(changes)
+	for kind, names := range map[topology.Kind][]string{topology.KindShovel: inputs.Shovels, topology.KindUpstream: inputs.Upstreams} {
+		for _, name := range names {
+			if r := (ref{kind, name}); changed[r] == nil && v.before.has(r) {
+				v.before.models[r].addTo(declared)
+			}
+		}
+	}
+	for _, change := range changes {
+		switch models := kindOf(change.Kind).models; {
+		case models == nil || change.After == nil:
+			continue
+		case inputs.withSecrets[change.ref()] != nil:
+			inputs.withSecrets[change.ref()].addTo(declared)
+		default:
 			models.fromObject(change.Name, change.After).addTo(declared)
 		}
 	}
+	keepCredentials(declared, v.before)
 	return newIndex(declared)
 }

@@ -53,6 +53,7 @@ If a hazard is not allowed by its flag, nothing is changed. After a failure, run
 	flags.BoolVar(&o.allow.CancelConsumers, "cancel-consumers", false, "replace a queue that has consumers")
 	flags.BoolVar(&o.allow.DisconnectClients, "disconnect-clients", false, "keep every other client out of the vhost for the instant of a swap; implies --cancel-consumers")
 	flags.StringArrayVar(&o.allow.DataLoss, "allow-data-loss", nil, "allow the messages of this `queue` to be discarded (repeatable)")
+	flags.StringArrayVar(&o.allow.Revoke, "allow-revoke", nil, "allow this `user` to lose permissions that it is using (repeatable)")
 	flags.DurationVar(&o.lockTimeout, "lock-timeout", 0, "how long to wait for another apply to finish")
 	flags.BoolVar(&o.noLock, "no-lock", false, "go without the lock, where only the management port is reachable")
 	completeFlag(command, "allow-data-loss", o.input.completeNames(topology.KindQueue))
@@ -112,13 +113,13 @@ func (r *applyRun) run(ctx context.Context) error {
 func (r *applyRun) start(ctx context.Context, options apply.Options) (_ *apply.Result, err error) {
 	connection := apply.Connection(r.broker.config())
 	if r.savedPlan == "" {
-		if r.desired, err = r.input.load(r.streams, r.paths); err != nil {
+		if r.desired, err = r.input.loadAsked(r.streams, r.paths); err != nil {
 			return nil, err
 		}
 		return apply.Apply(ctx, connection, r.desired, options)
 	}
-	if len(r.paths) > 0 || r.input.vhost != "" || len(r.input.variables) > 0 || len(r.targets) > 0 {
-		return nil, errors.New("--plan carries out a saved plan as it is, so it takes no files, --vhost, --var or --target")
+	if len(r.paths) > 0 || r.input.vhost != "" || len(r.input.variables) > 0 || len(r.targets) > 0 || len(r.input.with) > 0 {
+		return nil, errors.New("--plan carries out a saved plan as it is, so it takes no files, --vhost, --var, --with or --target")
 	}
 	if r.prune {
 		r.notice("--prune adds nothing to a saved plan")
@@ -131,6 +132,9 @@ func (r *applyRun) start(ctx context.Context, options apply.Options) (_ *apply.R
 	plan, err := apply.ReadPlan(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.savedPlan, err)
+	}
+	if len(plan.Unchecked) > 0 {
+		r.notice("the account that made the plan could not read " + display.Kinds(plan.Unchecked) + ", so those stay as they are")
 	}
 	return apply.ApplySaved(ctx, connection, plan, options)
 }

@@ -35,6 +35,7 @@ export, or - for stdin. What NEW lacks counts as deleted.`,
 		RunE: func(_ *cobra.Command, paths []string) error { return o.run(s, paths) },
 	}
 	o.input.add(command)
+	o.input.addWith(command, "a definitions export")
 	o.review.add(command)
 	return command
 }
@@ -68,6 +69,7 @@ func (o *diffOptions) run(s *streams, paths []string) error {
 	if err := o.pickVhost(s, old, updated); err != nil {
 		return err
 	}
+	noticeUnasked(s, old, updated)
 	plan := apply.Diff(old, updated)
 	if err := o.review.write(s, plan, nil); err != nil {
 		return err
@@ -109,7 +111,11 @@ func (o *diffOptions) pickVhost(s *streams, old, updated *topology.Topology) err
 		return fmt.Errorf("neither input has a vhost %q: %s", name, suggest.OrList(name, all))
 	default:
 		for _, side := range []*topology.Topology{old, updated} {
-			side.Vhosts = slices.DeleteFunc(side.Vhosts, func(vhost *topology.Vhost) bool { return vhost.Name != name })
+			if side.Vhost(name) == nil {
+				side.Vhosts, side.Others = nil, side.Vhosts
+			} else {
+				*side = *side.Only(name)
+			}
 		}
 	}
 	return nil

@@ -26,7 +26,7 @@ Prometheus must scrape the broker's /metrics/per-object, or /metrics/detailed?fa
 			if err != nil {
 				return err
 			}
-			rules, err := renderdlq.Alerts(dlq.Watch(resolveAll(loaded)...), match)
+			rules, err := renderdlq.Alerts(dlq.Watch(loaded.Resolve()...), match)
 			if err != nil {
 				return err
 			}

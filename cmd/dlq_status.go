@@ -104,7 +104,7 @@ func (o *dlqStatusOptions) find(ctx context.Context, s *streams, reader *broker.
 	if err != nil {
 		return nil, err
 	}
-	return dlq.Watch(resolveAll(loaded)...), nil
+	return dlq.Watch(loaded.Resolve()...), nil
 }
 
 func (o *dlqStatusOptions) show(s *streams, status *dlq.Status) error {

@@ -54,7 +54,7 @@ func (o *graphOptions) run(s *streams, paths []string) error {
 		return err
 	}
 	var graphs []*graph.Graph
-	for _, vhost := range resolveAll(loaded) {
+	for _, vhost := range loaded.Resolve() {
 		// An export lists "/" even where nothing is in it.
 		if g := graph.New(vhost, validate.Check(vhost, validate.Options{})); len(g.Nodes) > 0 {
 			graphs = append(graphs, g)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -26,12 +27,14 @@ func newImportCommand(s *streams) *cobra.Command {
 		Short: "Write YAML from a broker or a definitions export",
 		Long: `Write the topology of a live broker, or of a definitions export, as YAML on stdout.
 It only reads, and needs no more than the management tag. It leaves out what the broker
-or a connection owns.`,
+or a connection owns. With --with it takes users and links too, but never a password, a hash
+or the credentials of a URI.`,
 		Example: `  rmqtopo import --url https://rabbit.example.com:15671 --vhost shop > rmqtopo.yaml
-  rmqtopo import definitions.json > rmqtopo.yaml`,
+  rmqtopo import definitions.json --with access,links > rmqtopo.yaml`,
 		RunE: func(command *cobra.Command, paths []string) error { return o.run(command.Context(), s, paths) },
 	}
 	o.input.add(command)
+	o.input.addWith(command, "the broker or the export")
 	o.broker.add(command)
 	return command
 }
@@ -53,21 +56,39 @@ func (o *importOptions) run(ctx context.Context, s *streams, paths []string) err
 	if _, err := s.out.Write(text); err != nil {
 		return err
 	}
-	var exchanges, queues, bindings, policies int
-	for _, vhost := range written.Vhosts {
-		exchanges, queues = exchanges+len(vhost.Exchanges), queues+len(vhost.Queues)
-		bindings, policies = bindings+len(vhost.Bindings), policies+len(vhost.Policies)+len(vhost.OperatorPolicies)
-	}
-	fmt.Fprintf(s.err, "Imported %s: %s, %s, %s, %s.\n", display.Count(len(written.Vhosts), "vhost"), display.Count(exchanges, "exchange"),
-		display.Count(queues, "queue"), display.Count(bindings, "binding"), display.Count(policies, "policy"))
-	findings := o.input.lint(nil, validate.Options{}, resolveAll(written)...)
+	fmt.Fprintf(s.err, "Imported %s: %s.\n", display.Count(len(written.Vhosts), "vhost"), countObjects(written))
+	findings := o.input.lint(nil, validate.Options{}, written.Resolve()...)
 	fmt.Fprintf(s.err, "Lint (`rmqtopo validate`): %s.\n", findings.Counts())
 	return nil
 }
 
+// countObjects names users and links only if there are any.
+func countObjects(written *topology.Topology) string {
+	var counts []string
+	count := func(noun string, always bool, in func(*topology.Vhost) int) {
+		total := 0
+		for _, vhost := range written.Vhosts {
+			total += in(vhost)
+		}
+		if always || total > 0 {
+			counts = append(counts, display.Count(total, noun))
+		}
+	}
+	count("exchange", true, func(v *topology.Vhost) int { return len(v.Exchanges) })
+	count("queue", true, func(v *topology.Vhost) int { return len(v.Queues) })
+	count("binding", true, func(v *topology.Vhost) int { return len(v.Bindings) })
+	count("policy", true, func(v *topology.Vhost) int { return len(v.Policies) + len(v.OperatorPolicies) })
+	count("user", false, func(v *topology.Vhost) int { return len(v.Users) })
+	count("permission", false, func(v *topology.Vhost) int { return len(v.Permissions) + len(v.TopicPermissions) })
+	count("limit", false, func(v *topology.Vhost) int { return len(v.Limits) })
+	count("shovel", false, func(v *topology.Vhost) int { return len(v.Shovels) })
+	count("upstream", false, func(v *topology.Vhost) int { return len(v.Upstreams) })
+	return strings.Join(counts, ", ")
+}
+
 func (o *importOptions) read(ctx context.Context, s *streams, paths []string) (*topology.Topology, error) {
 	if len(paths) > 0 {
-		loaded, err := o.input.load(s, paths)
+		loaded, err := o.input.loadAsked(s, paths)
 		if err != nil {
 			return nil, err
 		}
@@ -76,10 +97,14 @@ func (o *importOptions) read(ctx context.Context, s *streams, paths []string) (*
 	if o.input.rabbitmq != "" {
 		return nil, errors.New("--rabbitmq is for a file: a live broker tells its own version")
 	}
+	asked, err := o.input.options(nil)
+	if err != nil {
+		return nil, err
+	}
 	reader, err := broker.NewReader(o.broker.config())
 	if err != nil {
 		return nil, err
 	}
 	defer reader.Close()
-	return adopt.FromBroker(ctx, reader, o.input.vhost, s.notice)
+	return adopt.FromBroker(ctx, reader, asked, s.notice)
 }

@@ -7,12 +7,14 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	renderfindings "github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
 	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/secrets"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -26,6 +28,9 @@ type inputFlags struct {
 	rabbitmq  string
 	vhost     string
 	variables []string
+	with      []string
+	// secrets are the passwords in the input, which may have come from a variable.
+	secrets []string
 	// severalVhosts is set by read, before --vhost picks one.
 	severalVhosts bool
 }
@@ -39,6 +44,18 @@ func (in *inputFlags) add(command *cobra.Command) {
 	completeFlag(command, "vhost", in.completeNames(topology.KindVhost))
 }
 
+// The groups of kinds that --with takes.
+const (
+	withAccess = "access"
+	withLinks  = "links"
+)
+
+// addWith is for the commands that write objects somewhere.
+func (in *inputFlags) addWith(command *cobra.Command, source string) {
+	command.Flags().StringSliceVar(&in.with, "with", nil, "also take these `kinds` from "+source+": access (users, permissions, limits), links (shovels, upstreams)")
+	completeFlag(command, "with", cobra.FixedCompletions([]string{withAccess, withLinks}, cobra.ShellCompDirectiveNoFileComp))
+}
+
 func (in *inputFlags) options(stdin io.Reader) (topology.Options, error) {
 	options := topology.Options{Stdin: stdin, Vhost: in.vhost}
 	if in.rabbitmq != "" {
@@ -46,6 +63,16 @@ func (in *inputFlags) options(stdin io.Reader) (topology.Options, error) {
 		if options.Version, err = topology.ParseVersion(in.rabbitmq); err != nil || !options.Version.Supported() {
 			series := facts.SupportedSeries()
 			return options, fmt.Errorf("--rabbitmq cannot be %q: use %s, or %s to %s", in.rabbitmq, series[0], series[1], series[len(series)-1])
+		}
+	}
+	for _, group := range in.with {
+		switch strings.ToLower(strings.TrimSpace(group)) {
+		case withAccess:
+			options.WithAccess = true
+		case withLinks:
+			options.WithLinks = true
+		default:
+			return options, fmt.Errorf("--with cannot be %q: %s", group, suggest.OrList(group, []string{withAccess, withLinks}))
 		}
 	}
 	given := map[string]string{}
@@ -86,15 +113,14 @@ func (in *inputFlags) read(stdin io.Reader, paths []string) (*topology.Topology,
 		return nil, err
 	}
 	in.severalVhosts = len(loaded.Vhosts) > 1
+	in.secrets = secrets.In(loaded.Vhosts...)
 	if in.vhost == "" {
 		return loaded, nil
 	}
-	picked := loaded.Vhost(in.vhost)
-	if picked == nil {
+	if loaded.Vhost(in.vhost) == nil {
 		return nil, fmt.Errorf("the input has no vhost %q: %s", in.vhost, suggest.OrList(in.vhost, vhostNames(loaded)))
 	}
-	loaded.Vhosts = []*topology.Vhost{picked}
-	return loaded, nil
+	return loaded.Only(in.vhost), nil
 }
 
 func vhostNames(loaded *topology.Topology) []string {
@@ -125,6 +151,37 @@ func showNotices(s *streams, loaded *topology.Topology) {
 	}
 }
 
+// loadAsked is load for a command that has --with.
+func (in *inputFlags) loadAsked(s *streams, paths []string) (*topology.Topology, error) {
+	loaded, err := in.load(s, paths)
+	if err == nil {
+		noticeUnasked(s, loaded)
+	}
+	return loaded, err
+}
+
+// noticeUnasked names what is left out of a definitions export.
+func noticeUnasked(s *streams, inputs ...*topology.Topology) {
+	var hasAccess, hasLinks bool
+	var vhosts []*topology.Vhost
+	for _, loaded := range inputs {
+		vhosts = append(vhosts, loaded.Vhosts...)
+	}
+	for _, v := range vhosts {
+		hasAccess = hasAccess || slices.ContainsFunc(v.Users, func(u *topology.User) bool { return u.Unasked }) ||
+			slices.ContainsFunc(v.Permissions, func(p *topology.Permission) bool { return p.Unasked }) ||
+			slices.ContainsFunc(v.Limits, func(l *topology.Limit) bool { return l.Unasked })
+		hasLinks = hasLinks || slices.ContainsFunc(v.Shovels, func(shovel *topology.Shovel) bool { return shovel.Unasked }) ||
+			slices.ContainsFunc(v.Upstreams, func(u *topology.Upstream) bool { return u.Unasked })
+	}
+	if hasAccess {
+		s.notice("the export's users, permissions and limits are left out; --with access takes them")
+	}
+	if hasLinks {
+		s.notice("the export's shovels and federation upstreams are left out; --with links takes them")
+	}
+}
+
 // loadOne is load for a command that works within a single vhost.
 func (in *inputFlags) loadOne(s *streams, paths []string) (*topology.Resolved, error) {
 	loaded, err := in.load(s, paths)
@@ -132,16 +189,17 @@ func (in *inputFlags) loadOne(s *streams, paths []string) (*topology.Resolved, e
 		return nil, err
 	}
 	// An export lists "/" even where nothing is in it.
-	var inUse []*topology.Vhost
-	for _, vhost := range loaded.Vhosts {
-		if len(vhost.Queues)+len(vhost.Exchanges) > 0 {
+	var inUse []*topology.Resolved
+	all := loaded.Resolve()
+	for _, vhost := range all {
+		if len(vhost.Vhost.Queues)+len(vhost.Vhost.Exchanges) > 0 {
 			inUse = append(inUse, vhost)
 		}
 	}
 	if len(inUse) > 1 {
 		return nil, fmt.Errorf("the input has several vhosts (%s): pick one with --vhost", display.Names(vhostNames(loaded)))
 	}
-	return topology.Resolve(cmp.Or(append(inUse, loaded.Vhosts...)...)), nil
+	return cmp.Or(append(inUse, all...)...), nil
 }
 
 // lint checks vhosts that were loaded from paths, and completes each witness so that it runs as printed.
@@ -149,16 +207,17 @@ func (in *inputFlags) lint(paths []string, options validate.Options, vhosts ...*
 	result := renderfindings.Report{Inputs: paths}
 	for _, vhost := range vhosts {
 		var context []string
-		if in.severalVhosts {
-			context = append(context, "--vhost="+vhost.Vhost.Name)
-		}
 		if in.rabbitmq != "" {
 			context = append(context, "--rabbitmq="+in.rabbitmq)
 		}
 		for _, variable := range in.variables {
-			context = append(context, "--var="+variable)
+			context = append(context, "--var="+secrets.Scrub(variable, in.secrets, "secret"))
 		}
 		for _, finding := range validate.Check(vhost, options) {
+			// A witness that starts in another vhost names that first.
+			if len(finding.Witness) > 0 && in.severalVhosts && !strings.HasPrefix(finding.Witness[0], "--vhost=") {
+				finding.Witness = append(finding.Witness, "--vhost="+vhost.Vhost.Name)
+			}
 			if len(finding.Witness) > 0 {
 				finding.Witness = append(finding.Witness, context...)
 			}
@@ -166,12 +225,4 @@ func (in *inputFlags) lint(paths []string, options validate.Options, vhosts ...*
 		}
 	}
 	return result
-}
-
-func resolveAll(loaded *topology.Topology) []*topology.Resolved {
-	vhosts := make([]*topology.Resolved, len(loaded.Vhosts))
-	for i, vhost := range loaded.Vhosts {
-		vhosts[i] = topology.Resolve(vhost)
-	}
-	return vhosts
 }

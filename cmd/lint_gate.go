@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/rmqtopo/rmqtopo/apply"
 	"github.com/rmqtopo/rmqtopo/cmd/internal/gate"
@@ -24,6 +25,7 @@ func (f *planFlags) lintErrors(s *streams, paths []string, desired *topology.Top
 		return renderfindings.Report{}
 	}
 	findings := input.lint(paths, validate.Options{}, gate.Vhosts(desired, plan)...).From(validate.Error)
+	findings.Findings = slices.DeleteFunc(findings.Findings, func(finding validate.Finding) bool { return finding.Unasked })
 	findings.Findings = append(findings.Findings, gate.FailingTests(desired, plan)...)
 	return findings
 }

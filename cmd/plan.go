@@ -34,6 +34,7 @@ func (f *planFlags) options() apply.PlanOptions {
 
 func (f *planFlags) add(command *cobra.Command) {
 	f.input.add(command)
+	f.input.addWith(command, "a definitions export")
 	f.broker.add(command)
 	command.Flags().BoolVar(&f.prune, "prune", false, "delete unmanaged objects within the file's prune bounds")
 	command.Flags().BoolVar(&f.skipLint, "skip-lint", false, "go ahead in spite of lint errors and failing tests")
@@ -69,7 +70,7 @@ if there are changes and also lint errors, or tests that would fail after them.`
 }
 
 func (o *planOptions) run(command *cobra.Command, s *streams, paths []string) error {
-	desired, err := o.input.load(s, paths)
+	desired, err := o.input.loadAsked(s, paths)
 	if err != nil {
 		return err
 	}

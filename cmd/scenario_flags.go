@@ -27,6 +27,7 @@ func (f *scenarioFlags) add(command *cobra.Command, input *inputFlags) {
 	flags.StringVar(&f.message.Key, "key", "", "routing `key`")
 	flags.StringArrayVar(&f.header, "header", nil, "a text header, as `NAME=VALUE` (repeatable)")
 	flags.StringVar(&f.typedHeaders, "headers", "", "typed headers, as a `JSON` object; CC and BCC go here")
+	flags.StringVar(&f.message.User, "user", "", "check the permissions of the user of this `name`")
 	flags.BoolVar(&f.message.Mandatory, "mandatory", false, "have the message returned if it reaches no queue")
 	flags.StringVar(&f.expiration, "expiration", "", "the message's own TTL, a `duration` such as 500ms or 5m")
 	flags.Int64Var(&f.priority, "priority", 0, "the message's priority, from 0 to 255")

@@ -52,17 +52,17 @@ func (o *testOptions) run(command *cobra.Command, s *streams, paths []string) er
 	if !o.live && (command.Flags().Changed("url") || command.Flags().Changed("amqp-url")) {
 		return errors.New("tests run offline unless you add --live")
 	}
-	vhosts, err := o.selectTests(s, paths)
+	selected, err := o.selectTests(s, paths)
 	if err != nil {
 		return err
 	}
 	var report rendertests.Report
-	if o.live && len(vhosts) > 0 {
+	if o.live && len(selected.Vhosts) > 0 {
 		ctx, stop := interruptible(command)
 		defer stop()
-		report, err = o.runLive(ctx, s, vhosts)
+		report, err = o.runLive(ctx, s, selected)
 	} else {
-		report = runOffline(vhosts)
+		report = runOffline(selected)
 	}
 	if errors.Is(err, context.Canceled) && !errors.Is(err, livetest.ErrNotRemoved) {
 		return errors.New("interrupted; no scratch vhost is left on the broker")
@@ -76,8 +76,8 @@ func (o *testOptions) run(command *cobra.Command, s *streams, paths []string) er
 	return err
 }
 
-// selectTests returns the vhosts that have tests to run, with only those tests.
-func (o *testOptions) selectTests(s *streams, paths []string) ([]*topology.Vhost, error) {
+// selectTests keeps only the tests that are to run, and sets aside the vhosts that have none.
+func (o *testOptions) selectTests(s *streams, paths []string) (*topology.Topology, error) {
 	pattern, err := regexp.Compile(o.pattern)
 	if err != nil {
 		return nil, fmt.Errorf("--run: %w", err)
@@ -86,23 +86,28 @@ func (o *testOptions) selectTests(s *streams, paths []string) ([]*topology.Vhost
 	if err != nil {
 		return nil, err
 	}
-	vhosts := slices.DeleteFunc(loaded.Vhosts, func(vhost *topology.Vhost) bool {
+	selected := &topology.Topology{Others: loaded.Others}
+	for _, vhost := range loaded.Vhosts {
 		vhost.Tests = slices.DeleteFunc(vhost.Tests, func(test *topology.Test) bool { return !pattern.MatchString(test.Name) })
-		return len(vhost.Tests) == 0
-	})
+		if len(vhost.Tests) > 0 {
+			selected.Vhosts = append(selected.Vhosts, vhost)
+		} else {
+			selected.Others = append(selected.Others, vhost)
+		}
+	}
 	switch {
-	case len(vhosts) > 0:
+	case len(selected.Vhosts) > 0:
 	case o.pattern != "":
 		return nil, fmt.Errorf("no test's name matches --run %q", o.pattern)
 	default:
 		s.notice("the input has no tests")
 	}
-	return vhosts, nil
+	return selected, nil
 }
 
-func runOffline(vhosts []*topology.Vhost) (report rendertests.Report) {
-	for _, vhost := range vhosts {
-		simulator := simulate.New(topology.Resolve(vhost))
+func runOffline(selected *topology.Topology) (report rendertests.Report) {
+	for _, resolved := range selected.Resolve() {
+		simulator, vhost := simulate.New(resolved), resolved.Vhost
 		for _, test := range vhost.Tests {
 			report.Results = append(report.Results, rendertests.Result{TestResult: simulator.Test(test), Vhost: vhost.Name})
 		}
@@ -110,7 +115,7 @@ func runOffline(vhosts []*topology.Vhost) (report rendertests.Report) {
 	return report
 }
 
-func (o *testOptions) runLive(ctx context.Context, s *streams, vhosts []*topology.Vhost) (report rendertests.Report, err error) {
+func (o *testOptions) runLive(ctx context.Context, s *streams, selected *topology.Topology) (report rendertests.Report, err error) {
 	writer, err := broker.NewWriter(o.broker.config())
 	if err != nil {
 		return report, err
@@ -121,10 +126,13 @@ func (o *testOptions) runLive(ctx context.Context, s *streams, vhosts []*topolog
 		return report, err
 	}
 	report.Broker = overview.Version.String()
-	for _, vhost := range vhosts {
-		s.notice(fmt.Sprintf("running %s of vhost %s in scratch vhosts at %s", display.Count(len(vhost.Tests), "test"), display.Name(vhost.Name), writer.Address()))
+	for _, vhost := range slices.Concat(selected.Vhosts, selected.Others) {
 		vhost.Version = overview.Version
-		results, err := livetest.Run(ctx, writer, topology.Resolve(vhost), vhost.Tests)
+	}
+	for _, resolved := range selected.Resolve() {
+		vhost := resolved.Vhost
+		s.notice(fmt.Sprintf("running %s of vhost %s in scratch vhosts at %s", display.Count(len(vhost.Tests), "test"), display.Name(vhost.Name), writer.Address()))
+		results, err := livetest.Run(ctx, writer, resolved, vhost.Tests)
 		if err != nil {
 			return report, err
 		}

@@ -58,7 +58,7 @@ func (o *validateOptions) run(s *streams, paths []string) error {
 		return err
 	} else {
 		showNotices(s, loaded)
-		result = o.input.lint(paths, validate.Options{Ignore: o.ignore}, resolveAll(loaded)...)
+		result = o.input.lint(paths, validate.Options{Ignore: o.ignore}, loaded.Resolve()...)
 	}
 	if err := o.write(s, result); err != nil {
 		return err

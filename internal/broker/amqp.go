@@ -53,20 +53,6 @@ func (w *Writer) DialAMQP(ctx context.Context, vhost string, options AMQPOptions
 	return connection, err
 }
 
-// AMQPUsername is the account that AMQP logs in with.
-func (w *Writer) AMQPUsername() string { return w.client.amqpLogin().Username }
-
-func (s *settings) amqpLogin() amqp.PlainAuth {
-	login := amqp.PlainAuth{Username: s.username, Password: s.password}
-	if s.amqp != nil && s.amqp.User != nil {
-		login.Username = s.amqp.User.Username()
-		if password, ok := s.amqp.User.Password(); ok {
-			login.Password = password
-		}
-	}
-	return login
-}
-
 // amqpAddress has no credentials. It never derives a plain connection from an encrypted one.
 func (w *Writer) amqpAddress(ctx context.Context) (*url.URL, error) {
 	if given := w.client.amqp; given != nil {
@@ -104,12 +90,14 @@ func (c *client) openSocket(ctx context.Context, address *url.URL, vhost string)
 
 func (c *client) dial(ctx context.Context, address *url.URL, vhost string, options AMQPOptions) (*amqp.Connection, error) {
 	connection, err := c.handshake(ctx, address, vhost, options)
-	username := c.amqpLogin().Username
+	username := c.amqpAccount()
 	switch {
 	case err == nil:
 		return connection, nil
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
+	case errors.Is(err, amqp.ErrCredentials) && c.amqpUsesToken():
+		return nil, fmt.Errorf("%s refused the login: %s: %w", address, tokenAdvice, err)
 	case errors.Is(err, amqp.ErrCredentials):
 		return nil, fmt.Errorf("%s refused the login: check the password of user %q: %w", address, username, err)
 	case IsAMQP(err, amqp.NotAllowed) && strings.Contains(err.Error(), "connection limit"):
@@ -127,6 +115,10 @@ var (
 )
 
 func (c *client) handshake(ctx context.Context, address *url.URL, vhost string, options AMQPOptions) (*amqp.Connection, error) {
+	login, err := c.amqpLogin()
+	if err != nil {
+		return nil, err
+	}
 	socket, err := c.openSocket(ctx, address, vhost)
 	if err != nil {
 		return nil, err
@@ -141,7 +133,7 @@ func (c *client) handshake(ctx context.Context, address *url.URL, vhost string, 
 	properties[socketProperty] = socket.id
 	wrapped := verbatim.NewAMQP091(socket)
 	connection, err := amqp.Open(wrapped, amqp.Config{
-		SASL: []amqp.Authentication{new(c.amqpLogin())}, Vhost: vhost, Properties: properties, Locale: "en_US",
+		SASL: []amqp.Authentication{&login}, Vhost: vhost, Properties: properties, Locale: "en_US",
 		Heartbeat: cmp.Or(options.Heartbeat, defaultHeartbeat), FrameSize: verbatim.LibraryFrameSize,
 	})
 	if err = cmp.Or(err, ctx.Err()); err != nil {

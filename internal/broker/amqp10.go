@@ -32,6 +32,10 @@ func (w *Writer) DialAMQP10(ctx context.Context, vhost, name string) (*AMQP10, e
 	if err != nil {
 		return nil, err
 	}
+	login, err := w.client.amqpLogin()
+	if err != nil {
+		return nil, err
+	}
 	a := &AMQP10{address: address.String()}
 	socket, err := w.client.openSocket(ctx, address, vhost)
 	if err != nil {
@@ -40,7 +44,6 @@ func (w *Writer) DialAMQP10(ctx context.Context, vhost, name string) (*AMQP10, e
 	limited, cancel := context.WithTimeout(ctx, w.client.timeout)
 	defer cancel()
 	defer context.AfterFunc(limited, func() { _ = socket.Close() })()
-	login := w.client.amqpLogin()
 	a.connection, err = amqp10.NewConn(limited, verbatim.NewAMQP10(socket), &amqp10.ConnOptions{
 		SASLType: amqp10.SASLTypePlain(login.Username, login.Password), HostName: "vhost:" + vhost,
 		ContainerID: name, Properties: map[string]any{"connection_name": name, socketProperty: socket.id},

@@ -1,5 +1,5 @@
 // Package broker talks to RabbitMQ: the management API through a [Reader], which cannot
-// write, or a [Writer], and AMQP through [Writer.DialAMQP]. No error holds a password.
+// write, or a [Writer], and AMQP through [Writer.DialAMQP]. No error holds a password or a token.
 package broker
 
 import (
@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/rmqtopo/rmqtopo/internal/text/secretfile"
 )
 
 // What an empty [Config] means.
@@ -36,6 +38,9 @@ type Config struct {
 	CACert, ClientCert, ClientKey string
 	// Timeout bounds each request, and each attempt to connect.
 	Timeout time.Duration
+	// Token is an OAuth 2 token, which logs in on both protocols in place of a user and a password.
+	// TokenFile holds one and overrides Token. It is read for each login, so it may be renewed meanwhile.
+	Token, TokenFile string
 }
 
 // settings are a Config that has been checked, with its files read.
@@ -43,8 +48,10 @@ type settings struct {
 	endpoint           *url.URL // without credentials
 	amqp               *url.URL // nil if it is to be derived
 	username, password string
-	tls                *tls.Config
-	timeout            time.Duration
+	// token is nil for a login with a password.
+	token   func() (string, error)
+	tls     *tls.Config
+	timeout time.Duration
 }
 
 func (c Config) resolve() (s settings, err error) {
@@ -61,6 +68,9 @@ func (c Config) resolve() (s settings, err error) {
 		}
 	}
 	if s.username, s.password, err = c.credentials(s.endpoint.User); err != nil {
+		return s, err
+	}
+	if s.token, err = c.tokenSource(); err != nil {
 		return s, err
 	}
 	// People paste the address from a browser or from a curl command.
@@ -94,13 +104,8 @@ func (c Config) credentials(inURL *url.Userinfo) (username, password string, err
 	password, _ = inURL.Password()
 	password = cmp.Or(password, c.Password)
 	if c.PasswordFile != "" {
-		content, err := os.ReadFile(c.PasswordFile)
-		if err != nil {
+		if password, err = secretfile.Read(c.PasswordFile); err != nil {
 			return "", "", fmt.Errorf("reading the password file: %w", err)
-		}
-		password = strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), "\r\n")
-		if password == "" {
-			return "", "", fmt.Errorf("the password file %s is empty", c.PasswordFile)
 		}
 	}
 	if password == "" && username == defaultAccount {

@@ -28,6 +28,12 @@ func (c Connection) complete() bool { return c.Name != "" }
 // Connections lists those of the vhost. Only the monitoring tag is shown other users'. It asks without
 // statistics, as the list with them lacks the connections of the last few seconds.
 func (r *Reader) Connections(ctx context.Context, vhost string) ([]Connection, error) {
+	listed, err := r.AllConnections(ctx)
+	return slices.DeleteFunc(listed, func(c Connection) bool { return c.Vhost != vhost }), err
+}
+
+// AllConnections is [Reader.Connections] for every vhost.
+func (r *Reader) AllConnections(ctx context.Context) ([]Connection, error) {
 	listed, err := getList[Connection](ctx, r.client, &request{
 		query: withoutStatistics(),
 		send:  func(api *rabbithole.Client) error { return sent(api.ListConnections()) },
@@ -35,7 +41,7 @@ func (r *Reader) Connections(ctx context.Context, vhost string) ([]Connection, e
 	if err != nil {
 		return nil, fmt.Errorf("listing connections: %w", err)
 	}
-	return slices.DeleteFunc(listed, func(c Connection) bool { return c.Vhost != vhost }), nil
+	return listed, nil
 }
 
 // OtherConnections leaves out our own, but for those behind a proxy that [Writer.OwnConnections] has not looked for.
@@ -118,4 +124,10 @@ func (w *Writer) CloseConnection(ctx context.Context, name, reason string) (clos
 	}
 	err = w.write(ctx, &request{tag: facts.Administrator, reason: reason, send: send})
 	return err == nil, unlessMissing(err)
+}
+
+// IsOwnConnection recognises one that this reader's writer has open, unless a proxy is in between.
+func (r *Reader) IsOwnConnection(connection Connection) bool {
+	own, _ := r.client.sockets.name(connection.Vhost, byAddress([]Connection{connection}))
+	return own[connection.Name]
 }

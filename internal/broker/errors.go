@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"github.com/rmqtopo/rmqtopo/internal/facts/secrets"
 )
 
 // ErrNotFound matches, through [errors.Is], the broker's answer that a vhost or object is missing.
@@ -57,16 +59,17 @@ func IsDenied(err error) bool {
 
 const adviceWrongPlace = "this is not the management API's answer; check the URL's port and path prefix, and any proxy"
 
-func (s *settings) statusError(status int, body []byte, r *request) *StatusError {
+func (c *client) statusError(status int, body []byte, r *request) *StatusError {
 	var reply struct{ Error, Reason string }
 	_ = json.Unmarshal(body, &reply) // a proxy's page leaves both empty
 	e := &StatusError{Status: status, body: body, Reason: strings.Join(strings.Fields(html.UnescapeString(reply.Reason)), " ")}
 	if e.Reason == "" {
 		e.Reason = reply.Error
 	}
+	e.Reason = secrets.ScrubReply(e.Reason, r.secrets)
 	switch {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden && e.Reason != "":
-		e.Advice = explainDenial(e.Reason, s.username, r)
+		e.Advice = c.explainDenial(e.Reason, r)
 	case e.Reason == "" && status < http.StatusInternalServerError:
 		e.Advice = adviceWrongPlace
 	}
@@ -74,7 +77,8 @@ func (s *settings) statusError(status int, body []byte, r *request) *StatusError
 }
 
 // explainDenial tells apart the causes that the broker reports under one status.
-func explainDenial(reason, user string, r *request) string {
+func (c *client) explainDenial(reason string, r *request) string {
+	user := c.account()
 	says := func(words string) bool { return strings.Contains(strings.ToLower(reason), words) }
 	switch {
 	case says("not management user"):
@@ -93,6 +97,8 @@ func explainDenial(reason, user string, r *request) string {
 		return fmt.Sprintf("user %q needs the %s tag, and permissions in vhost %q", user, r.tag, r.vhost)
 	case says("virtual host"), says("vhost"), says("user not authorised"), says("access refused"):
 		return fmt.Sprintf("user %q needs permissions in vhost %q (to read it, even ^$ will do)", user, r.vhost)
+	case c.token != nil:
+		return tokenAdvice + ", and has the scope tag:management"
 	}
 	return fmt.Sprintf("check the password of user %q, and that the user has the management tag", user)
 }

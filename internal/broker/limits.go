@@ -8,6 +8,7 @@ import (
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 // Limits are a vhost's. Nil is no limit.
@@ -47,17 +48,51 @@ func (r *Reader) MaxQueues(ctx context.Context, vhost string) (limit int64, limi
 }
 
 // SetMaxConnections removes the limit if it is nil. Open connections stay, whatever it is.
-func (w *Writer) SetMaxConnections(ctx context.Context, vhost string, limit *int64) error {
-	const name = "max-connections"
-	r := &request{vhost: vhost, tag: facts.Administrator, send: func(api *rabbithole.Client) error {
-		return sent(api.DeleteVhostLimits(vhost, rabbithole.VhostLimits{name}))
-	}}
-	if limit == nil {
-		return unlessMissing(w.write(ctx, r))
+func (w *Writer) SetMaxConnections(ctx context.Context, vhost string, value *int64) error {
+	limit := &topology.Limit{Name: facts.MaxConnections}
+	if value == nil {
+		return w.DeleteLimit(ctx, vhost, limit)
 	}
-	r.body = fields{"value": *limit}
-	r.send = func(api *rabbithole.Client) error {
-		return sent(api.PutVhostLimits(vhost, rabbithole.VhostLimitsValues{name: 0}))
+	limit.Value = *value
+	return w.PutLimit(ctx, vhost, limit)
+}
+
+// PutLimit sets a limit of the vhost, or of the limit's user.
+func (w *Writer) PutLimit(ctx context.Context, vhost string, limit *topology.Limit) error {
+	return w.write(ctx, &request{vhost: vhost, tag: facts.Administrator, body: fields{"value": limit.Value}, send: func(api *rabbithole.Client) error {
+		if limit.User != "" {
+			return sent(api.PutUserLimits(limit.User, rabbithole.UserLimitsValues{limit.Name: 0}))
+		}
+		return sent(api.PutVhostLimits(vhost, rabbithole.VhostLimitsValues{limit.Name: 0}))
+	}})
+}
+
+// DeleteLimit lifts a limit of the vhost, or of the limit's user.
+func (w *Writer) DeleteLimit(ctx context.Context, vhost string, limit *topology.Limit) error {
+	return unlessMissing(w.write(ctx, &request{vhost: vhost, tag: facts.Administrator, send: func(api *rabbithole.Client) error {
+		if limit.User != "" {
+			return sent(api.DeleteUserLimits(limit.User, rabbithole.UserLimits{limit.Name}))
+		}
+		return sent(api.DeleteVhostLimits(vhost, rabbithole.VhostLimits{limit.Name}))
+	}}))
+}
+
+// Models leaves out those that set no limit.
+func (l Limits) Models() []*topology.Limit {
+	table := topology.Table{}
+	for name, value := range map[string]*int64{facts.MaxQueues: l.MaxQueues, facts.MaxConnections: l.MaxConnections} {
+		if value != nil {
+			table[name] = *value
+		}
 	}
-	return w.write(ctx, r)
+	return limitsIn(table, "")
+}
+
+func limitsIn(table topology.Table, user string) (limits []*topology.Limit) {
+	for _, name := range table.Keys() {
+		if value, isInteger := table[name].(int64); isInteger && value >= 0 {
+			limits = append(limits, &topology.Limit{User: user, Name: name, Value: value})
+		}
+	}
+	return limits
 }

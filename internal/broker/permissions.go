@@ -28,7 +28,7 @@ func (w wirePermissions) complete() bool {
 
 // Unrestricted reports whether the account is known to be allowed every name in the vhost.
 func (r *Reader) Unrestricted(ctx context.Context, vhost string) (bool, error) {
-	if tags, err := r.UserTags(ctx); err != nil || !facts.HasTag(tags, facts.Administrator) {
+	if tags, err := r.UserTags(ctx); err != nil || !facts.HasTag(tags, facts.Administrator) || r.UsesToken() {
 		return false, err
 	}
 	reply, err := getOne[wirePermissions](ctx, r.client, &request{

@@ -45,9 +45,6 @@ func (r *Reader) Close() { r.client.transport.CloseIdleConnections() }
 // Address is the management URL without credentials.
 func (r *Reader) Address() string { return r.client.endpoint.String() }
 
-// Username is the account in use.
-func (r *Reader) Username() string { return r.client.username }
-
 // Overview is what a broker says about itself.
 type Overview struct {
 	Version     topology.Version
@@ -122,6 +119,7 @@ func (r *Reader) UserTags(ctx context.Context) ([]string, error) {
 			return nil, fmt.Errorf("logging in: %w", err)
 		}
 		r.user = &reply
+		r.client.tokenUser.Store(&reply.Name)
 	}
 	return r.user.Tags, nil
 }

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
@@ -35,6 +36,8 @@ type request struct {
 	reason string
 	// uninterrupted lets a request that has begun run on for a moment when its context ends.
 	uninterrupted bool
+	// secrets are in the body, which the broker may quote when it refuses.
+	secrets []string
 	// What a 401 is explained with.
 	vhost, tag, permission string
 }
@@ -44,6 +47,8 @@ type client struct {
 	settings
 	transport *http.Transport
 	sockets   *sockets
+	// tokenUser is the name that the broker has read from the token.
+	tokenUser atomic.Pointer[string]
 }
 
 func newClient(config Config) (*client, error) {
@@ -51,12 +56,12 @@ func newClient(config Config) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &client{settings, &http.Transport{
+	return &client{settings: settings, transport: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		TLSClientConfig:     settings.tls.Clone(),
 		MaxIdleConnsPerHost: 2 * Workers,
 		IdleConnTimeout:     idleLimit,
-	}, newSockets()}, nil
+	}, sockets: newSockets()}, nil
 }
 
 // once makes one attempt at a request, and returns the whole body of a successful reply.
@@ -96,6 +101,9 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 // exchange follows no redirect: one would turn a write into a GET that seems to succeed.
 func (c *client) exchange(out *http.Request, r *request) ([]byte, error) {
 	out.Close = false
+	if err := c.authorize(out); err != nil {
+		return nil, err
+	}
 	if r.query != nil {
 		out.URL.RawQuery = r.query.Encode()
 	}

@@ -11,7 +11,8 @@ var catalog = []*Type{
 	DeadLettersInGap, AlternateInGap, ExclusiveBindings, BindingInvalid, AlternateExchange, AlternateCopies, PublishersInterrupted,
 	BindingUnreadable, ExchangeTypeUnknown, PolicyTie, NeedsPolicymaker, HeldStill, ClientsDisconnected, DisconnectDiscards, NeedsAdministrator,
 	Rename, RenameTarget, OldNameInUse,
-	LinkEnd, Federated, FederationRestarts, FederationStops, LinksUnread,
+	LinkEnd, Federated, FederationRestarts, FederationStops, LinksUnread, ShovelStops, ShovelDrains, PluginMissing,
+	Lockout, LastAdministrator, PermissionInUse, PasswordInUse, NoPassword, LimitReached,
 }
 
 // The hazards of changes of any sort.
@@ -244,14 +245,54 @@ var (
 	}
 	FederationRestarts = &Type{
 		Code: "federation-restarts", Topic: Links, Blocks: true, Flag: DataLossFlag, MayWarn: true,
-		Doc: "A policy change restarts an exchange's federation links, which deletes their queues upstream. It only warns where every upstream keeps them.",
+		Doc: "A change restarts an exchange's federation links, which deletes their queues upstream. A policy does that to its exchanges, an upstream to every upstream of its name in any vhost, and a set to all. It only warns where the queues are kept.",
 	}
 	FederationStops = &Type{
 		Code: "federation-stops", Topic: Links, Blocks: true, Flag: DataLossFlag, MayWarn: true,
-		Doc: "A policy change ends an object's federation. It only warns where that is plainly meant and the messages stay upstream.",
+		Doc: "A change of a policy, or the deletion of an upstream, ends an object's federation. It only warns where that is plainly meant and the messages stay upstream.",
 	}
 	LinksUnread = &Type{
 		Code: "links-unread", Topic: Links, Blocks: true, Flag: DataLossFlag, MayWarn: true,
 		Doc: "The account cannot see all shovels and upstreams. It blocks an apply that can see none, if the broker has the shovel plugin.",
+	}
+	ShovelStops = &Type{
+		Code: "shovel-stops", Topic: Links, Blocks: true, Flag: DataLossFlag, MayWarn: true,
+		Doc: "A running shovel is restarted or deleted. It blocks if the shovel holds the only copy of messages, as one from an exchange does, and one that does not wait for confirms. The flag takes the shovel's name.",
+	}
+	ShovelDrains = &Type{
+		Code: "shovel-drains", Topic: Links,
+		Doc: "A shovel starts to take from a queue that has messages or consumers.",
+	}
+	PluginMissing = &Type{
+		Code: "plugin-missing", Topic: Links, Blocks: true, MayWarn: true,
+		Doc: "The change needs the shovel or the federation plugin, which the broker lacks. It only warns where a plan cannot tell; apply then asks the broker before its first change.",
+	}
+)
+
+// The hazards of users, permissions and limits.
+var (
+	Lockout = &Type{
+		Code: "lockout", Topic: Access, Blocks: true,
+		Doc: "The account in use would lose its password, its `administrator` tag, its connections or the permissions that the lock needs. Make that change with another administrator's account.",
+	}
+	LastAdministrator = &Type{
+		Code: "last-administrator", Topic: Access, Blocks: true,
+		Doc: "None of the broker's own users would be left with the `administrator` tag and a password.",
+	}
+	PermissionInUse = &Type{
+		Code: "permission-in-use", Topic: Access, Blocks: true, Flag: RevokeFlag, MayWarn: true,
+		Doc: "A user loses a permission that a declared publisher needs, or that its connected clients may be using. It only warns where no present exchange or queue is affected.",
+	}
+	PasswordInUse = &Type{
+		Code: "password-in-use", Topic: Access,
+		Doc: "A user's password changes while clients are connected. They stay connected, and need the new one to connect again.",
+	}
+	NoPassword = &Type{
+		Code: "no-password", Topic: Access,
+		Doc: "A user is created without a password, so only a certificate can log it in.",
+	}
+	LimitReached = &Type{
+		Code: "limit-reached", Topic: Access,
+		Doc: "A new limit is reached already. What exists stays, and the broker refuses any more.",
 	}
 )

@@ -35,6 +35,11 @@ func (r *Report) BlockLoss(name, format string, values ...any) {
 	r.hazards = append(r.hazards, Hazard{Code: r.of.Code, Message: fmt.Sprintf(format, values...), Blocks: true, Flag: r.of.Flag, Queue: name})
 }
 
+// BlockRevoke adds a hazard that is lifted by accepting that the user loses what it is using.
+func (r *Report) BlockRevoke(user, format string, values ...any) {
+	r.hazards = append(r.hazards, Hazard{Code: r.of.Code, Message: fmt.Sprintf(format, values...), Blocks: true, Flag: r.of.Flag, User: user})
+}
+
 // Run returns what the checks find, as [Ordered] has it.
 func Run[Evidence any](checks []Check[Evidence], evidence Evidence) []Hazard {
 	var report Report

@@ -21,10 +21,12 @@ type Hazard struct {
 	// Blocks is false for a warning.
 	Blocks bool `json:"blocks"`
 	// Flag lifts the block: "--migrate", "--cancel-consumers", "--disconnect-clients", or "--allow-data-loss"
-	// for Queue, which for an exchange's replacement may name an exchange. It is empty if nothing does.
+	// for Queue, which may also name an exchange or a shovel. It is empty if nothing does.
 	// Whatever Flag is, accepting the loss of a Queue's messages lifts it too.
 	Flag  string `json:"flag,omitempty"`
 	Queue string `json:"queue,omitempty"`
+	// User goes with the flag "--allow-revoke".
+	User string `json:"user,omitempty"`
 }
 
 // Allowances lift the hazards that block.
@@ -37,14 +39,17 @@ type Allowances struct {
 	DataLoss []string
 	// DisconnectClients keeps every other client out of the vhost while queues are swapped. It implies CancelConsumers.
 	DisconnectClients bool
+	// Revoke names the users that may lose permissions which they are using.
+	Revoke []string
 }
 
-// The flags. Only DataLossFlag takes a name.
+// The flags. The last two take a name.
 const (
 	MigrateFlag         = "--migrate"
 	CancelConsumersFlag = "--cancel-consumers"
 	DisconnectFlag      = "--disconnect-clients"
 	DataLossFlag        = "--allow-data-loss"
+	RevokeFlag          = "--allow-revoke"
 )
 
 // MayLose reports whether the user has accepted the loss of that object's messages.
@@ -62,6 +67,8 @@ func AllowedBy(allowed Allowances, h Hazard) string {
 		return DisconnectFlag
 	case (h.Flag == DisconnectFlag || h.Flag == DataLossFlag) && MayLose(allowed, h.Queue):
 		return AllowLoss(h.Queue)
+	case h.Flag == RevokeFlag && slices.Contains(allowed.Revoke, h.User):
+		return Spell(h)
 	}
 	return ""
 }
@@ -84,8 +91,11 @@ func AllowLoss(name string) string { return DataLossFlag + " " + display.ShellWo
 
 // Spell returns the flag that lifts a hazard, ready for a shell.
 func Spell(h Hazard) string {
-	if h.Flag == DataLossFlag {
+	switch h.Flag {
+	case DataLossFlag:
 		return AllowLoss(h.Queue)
+	case RevokeFlag:
+		return RevokeFlag + " " + display.ShellWord(h.User)
 	}
 	return h.Flag
 }

@@ -27,6 +27,7 @@ const (
 	AnyMigration      Topic = "Replacing either"
 	Renaming          Topic = "Renaming a queue"
 	Links             Topic = "Shovels and federation"
+	Access            Topic = "Users, permissions and limits"
 )
 
 // Types returns the catalog, in the order in which a change shows its hazards.

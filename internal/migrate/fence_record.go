@@ -142,3 +142,16 @@ func (s swapRecord) ensureExchange(ctx context.Context, w *broker.Writer, vhost 
 	}
 	return w.EnsureExchange(ctx, vhost, s.Before.exchange(s.Name))
 }
+
+// LimitsWithoutFence returns the vhost's limits as they are once any fence is lifted.
+func LimitsWithoutFence(ctx context.Context, r *broker.Reader, state *broker.State) ([]*topology.Limit, error) {
+	limits, err := r.Limits(ctx, state.Vhost.Name)
+	if err != nil {
+		return nil, err
+	}
+	fence, err := FenceOf(ctx, r, state)
+	if fence != nil {
+		limits.MaxConnections = fence.Limit
+	}
+	return limits.Models(), err
+}

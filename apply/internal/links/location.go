@@ -1,19 +1,16 @@
 package links
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"net"
-	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
+	"github.com/rmqtopo/rmqtopo/internal/facts/uri"
 )
 
-// location says whether a URI leads to the vhost.
+// location says whether a link's end is in the vhost.
 type location int
 
 const (
@@ -23,18 +20,6 @@ const (
 	here
 )
 
-// uris is one URI or a list, of which the broker picks any.
-type uris []string
-
-func (u *uris) UnmarshalJSON(data []byte) error {
-	var one string
-	if json.Unmarshal(data, &one) == nil {
-		*u = uris{one}
-		return nil
-	}
-	return json.Unmarshal(data, (*[]string)(u))
-}
-
 type locator struct {
 	reader *broker.Reader
 	vhost  string
@@ -43,28 +28,27 @@ type locator struct {
 	portsRead bool
 }
 
-// locate takes a URI that names no vhost to mean defaultVhost.
-func (l *locator) locate(ctx context.Context, candidates uris, defaultVhost string) (place location, err error) {
-	for _, uri := range candidates {
-		one, err := l.locateOne(ctx, uri, defaultVhost)
+func (l *locator) locate(ctx context.Context, place link.Place) (found location, err error) {
+	if len(place.Addresses) == 0 {
+		return maybeHere, nil
+	}
+	for _, address := range place.Addresses {
+		one, err := l.locateOne(ctx, address)
 		if err != nil {
 			return elsewhere, err
 		}
-		place = max(place, one)
+		found = max(found, one)
 	}
-	return place, nil
+	return found, nil
 }
 
-func (l *locator) locateOne(ctx context.Context, uri, defaultVhost string) (location, error) {
-	parsed, _ := url.Parse(uri)
+func (l *locator) locateOne(ctx context.Context, address uri.Address) (location, error) {
 	switch {
-	case parsed == nil:
-		return maybeHere, nil
-	case cmp.Or(vhostOf(parsed), defaultVhost) != l.vhost:
+	case address.Vhost != l.vhost:
 		return elsewhere, nil
-	case parsed.Hostname() == "":
+	case address.Host == "":
 		return here, nil
-	case parsed.Hostname() != "localhost" && !net.ParseIP(parsed.Hostname()).IsLoopback():
+	case !address.IsLoopback():
 		return maybeHere, nil
 	}
 	if !l.portsRead {
@@ -74,19 +58,11 @@ func (l *locator) locateOne(ctx context.Context, uri, defaultVhost string) (loca
 		}
 		l.portsRead = true
 	}
-	port, err := strconv.Atoi(parsed.Port())
 	switch {
-	case err != nil || len(l.ports) == 0:
-		return maybeHere, nil //nolint:nilerr // a URI without a port takes the standard one
-	case slices.Contains(l.ports, port):
+	case address.Port == "" || len(l.ports) == 0:
+		return maybeHere, nil
+	case slices.ContainsFunc(l.ports, func(port int) bool { return strconv.Itoa(port) == address.Port }):
 		return here, nil
 	}
 	return elsewhere, nil
-}
-
-func vhostOf(uri *url.URL) string {
-	if vhost, overAMQP10 := strings.CutPrefix(uri.Query().Get("hostname"), "vhost:"); overAMQP10 {
-		return vhost
-	}
-	return strings.TrimPrefix(uri.Path, "/")
 }

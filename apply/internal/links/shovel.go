@@ -1,46 +1,32 @@
 package links
 
 import (
-	"cmp"
 	"context"
-	"net/url"
-	"strings"
 
-	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/migrate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-type shovel struct {
-	SourceURIs        uris   `json:"src-uri"`
-	SourceQueue       string `json:"src-queue"`
-	SourceExchange    string `json:"src-exchange"`
-	SourceAddress     string `json:"src-address"`
-	SourcePredeclared bool   `json:"src-predeclared"`
-
-	DestinationURIs     uris    `json:"dest-uri"`
-	DestinationQueue    string  `json:"dest-queue"`
-	DestinationExchange *string `json:"dest-exchange"`
-	DestinationKey      string  `json:"dest-exchange-key"`
-	DestinationAddress  string  `json:"dest-address"`
-
-	AckMode        string   `json:"ack-mode"`
-	ReconnectDelay *float64 `json:"reconnect-delay"`
-}
-
 const shovelRemedy = "delete the shovel for the migration, once it has moved what it holds"
 
-func (l *Links) addShovel(ctx context.Context, locator *locator, p broker.Parameter, s shovel) error {
-	sourcePlace, err := locator.locate(ctx, s.SourceURIs, "/")
+func (l *Links) addShovel(ctx context.Context, locator *locator, s *link.Link, fate fate) error {
+	sourcePlace, err := locator.locate(ctx, s.From.Place)
 	if err != nil {
 		return err
 	}
-	destinationPlace, err := locator.locate(ctx, s.DestinationURIs, "/")
+	destinationPlace, err := locator.locate(ctx, s.To.Place)
 	if err != nil {
 		return err
 	}
-	source := s.source()
-	destination, stated := s.destination()
+	source, destination := object{s.From.Kind, s.From.Name}, object{s.To.Kind, s.To.Name}
+	switch destination {
+	case object{}:
+		destination = source
+	case object{topology.KindExchange, ""}:
+		destination = object{topology.KindQueue, s.From.Name}
+	}
 	// Nobody shovels an object into itself, so the end that has a host is another broker's.
 	if source == destination && sourcePlace != destinationPlace {
 		if sourcePlace == here {
@@ -49,102 +35,61 @@ func (l *Links) addShovel(ctx context.Context, locator *locator, p broker.Parame
 			sourcePlace = elsewhere
 		}
 	}
-	if harm := s.harmOfDisconnection(); harm != "" && max(sourcePlace, destinationPlace) != elsewhere {
-		name := l.describe("shovel", p.Name, p.Vhost, max(sourcePlace, destinationPlace))
-		l.Fragile = append(l.Fragile, migrate.FragileLink{Source: source.name, Harm: name + " " + harm + "; " + shovelRemedy})
+	nearest := max(sourcePlace, destinationPlace)
+	if harm := harmOfDisconnection(s); harm != "" && nearest != elsewhere && (fate == stays || fate == rewritten) {
+		l.Fragile = append(l.Fragile, migrate.FragileLink{Source: source.name, Harm: l.describe(s, nearest) + " " + harm + "; " + shovelRemedy})
 	}
 	if sourcePlace != elsewhere {
-		l.addEnd(source, s.sourceEnd(source.kind, l.describe("shovel", p.Name, p.Vhost, sourcePlace)))
+		l.addEnd(source, sourceEnd(s, l.describe(s, sourcePlace), fate))
 	}
-	if destinationPlace == elsewhere {
-		return nil
+	if destinationPlace != elsewhere {
+		l.addDestination(s, destination, l.describe(s, destinationPlace), fate)
 	}
-	name := l.describe("shovel", p.Name, p.Vhost, destinationPlace)
-	end := End{"is the destination of " + name, "the shovel drops or puts back what it cannot deliver during the swap", shovelRemedy}
-	switch {
-	case !stated && source.kind == topology.KindQueue:
-		end.Role = "may be the destination of " + name + ", which publishes each message as it was first published"
-		l.anyOfKind[topology.KindExchange] = append(l.anyOfKind[topology.KindExchange], end)
-	case s.routesByOwnKey():
-		end.Role = "may be the destination of " + name + ", which sends each message to the queue that its key names"
-		l.anyOfKind[topology.KindQueue] = append(l.anyOfKind[topology.KindQueue], end)
-		return nil
-	}
-	l.addEnd(destination, end)
 	return nil
 }
 
-func (s shovel) reconnects() bool { return s.ReconnectDelay == nil || *s.ReconnectDelay > 0 }
-
-func (s shovel) confirms() bool { return cmp.Or(s.AckMode, "on-confirm") == "on-confirm" }
-
-// harmOfDisconnection is "" for a shovel that carries on where it was.
-func (s shovel) harmOfDisconnection() string {
+func (l *Links) addDestination(s *link.Link, destination object, name string, fate fate) {
+	end := End{Role: "is the destination of " + name, Harm: "the shovel drops or puts back what it cannot deliver during the swap", Remedy: shovelRemedy, fate: fate}
 	switch {
-	case s.source().kind == topology.KindExchange:
-		return "loses its own queue, and misses what is published until it has reconnected"
-	case !s.confirms():
+	case s.To.Kind == "" && s.From.Kind == topology.KindQueue:
+		end.Role = "may be the destination of " + name + ", which publishes each message as it was first published"
+		l.anyOfKind[topology.KindExchange] = append(l.anyOfKind[topology.KindExchange], end)
+	case s.To.Kind == topology.KindExchange && s.To.Name == "":
+		end.Role = "may be the destination of " + name + ", which sends each message to the queue that its key names"
+		l.anyOfKind[topology.KindQueue] = append(l.anyOfKind[topology.KindQueue], end)
+		return
+	}
+	l.addEnd(destination, end)
+}
+
+// HarmOfStopping is "" for a shovel that leaves all that it has not delivered in its source.
+func HarmOfStopping(s *link.Link) string {
+	switch {
+	case s.From.Kind == topology.KindExchange:
+		return "loses its own queue with what is in it, and misses what is published while it is down"
+	case !s.Confirms():
 		return "drops what it has in hand, as its ack-mode is not on-confirm"
-	case !s.reconnects():
-		return "stops for good, as its reconnect-delay is 0"
 	}
 	return ""
 }
 
-func (s shovel) sourceEnd(kind topology.Kind, name string) End {
-	end := End{Role: "is the source of " + name}
+// harmOfDisconnection is "" for a shovel that carries on where it was.
+func harmOfDisconnection(s *link.Link) string {
+	if HarmOfStopping(s) == "" && !s.Reconnects() {
+		return "stops for good, as its reconnect-delay is 0"
+	}
+	return HarmOfStopping(s)
+}
+
+func sourceEnd(s *link.Link, name string, fate fate) End {
+	end := End{Role: "is the source of " + name, fate: fate, consumes: true}
 	switch {
-	case kind == topology.KindExchange:
+	case s.From.Kind == topology.KindExchange:
 		end.Harm, end.Remedy = "the shovel would lose its binding, and go on reading as running", shovelRemedy
-	case !s.SourcePredeclared:
+	case s.Options[setting.Source.Key(setting.EndPredeclared)] != true:
 		end.Harm, end.Remedy = "the shovel would declare the queue again in a form of its own", "set src-predeclared on it, or "+shovelRemedy
-	case !s.reconnects() || !s.confirms():
+	case !s.Reconnects() || !s.Confirms():
 		end.Harm, end.Remedy = "the shovel would stop for good, or drop what it has in hand", "give it a reconnect-delay and ack-mode on-confirm, or "+shovelRemedy
 	}
 	return end
-}
-
-func (s shovel) source() object {
-	switch {
-	case s.SourceAddress != "":
-		return addressed(s.SourceAddress)
-	case s.SourceQueue != "":
-		return object{topology.KindQueue, s.SourceQueue}
-	}
-	return object{topology.KindExchange, s.SourceExchange}
-}
-
-// destination is like the source where the shovel states none.
-func (s shovel) destination() (o object, stated bool) {
-	switch {
-	case s.DestinationAddress != "":
-		return addressed(s.DestinationAddress), true
-	case s.DestinationQueue != "":
-		return object{topology.KindQueue, s.DestinationQueue}, true
-	case s.DestinationExchange == nil:
-		return s.source(), false
-	case *s.DestinationExchange == "":
-		return object{topology.KindQueue, cmp.Or(s.DestinationKey, s.SourceQueue)}, true
-	}
-	return object{topology.KindExchange, *s.DestinationExchange}, true
-}
-
-// routesByOwnKey is true for a shovel into the default exchange that sets no key.
-func (s shovel) routesByOwnKey() bool {
-	return s.DestinationExchange != nil && *s.DestinationExchange == "" && s.DestinationKey == ""
-}
-
-// addressed reads an AMQP 1.0 address in the form of either 3.13 or 4.x.
-func addressed(address string) object {
-	for prefix, kind := range map[string]topology.Kind{
-		"/exchanges/": topology.KindExchange, "/exchange/": topology.KindExchange,
-		"/queues/": topology.KindQueue, "/queue/": topology.KindQueue, "/amq/queue/": topology.KindQueue,
-	} {
-		if rest, found := strings.CutPrefix(address, prefix); found {
-			escaped, _, _ := strings.Cut(rest, "/")
-			name, _ := url.PathUnescape(escaped)
-			return object{kind, cmp.Or(name, escaped)}
-		}
-	}
-	return object{topology.KindQueue, address}
 }

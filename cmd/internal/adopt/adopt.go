@@ -8,18 +8,30 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/access"
 	"github.com/rmqtopo/rmqtopo/internal/migrate"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-// FromBroker reads the named vhost or, for "", each one that the account may read.
-func FromBroker(ctx context.Context, reader *broker.Reader, only string, notice func(string)) (*topology.Topology, error) {
-	states, err := reader.ReadVhosts(ctx, only, func(vhost string, _ error) {
+// FromBroker reads the vhost that is asked for or, without one, each that the account may read.
+func FromBroker(ctx context.Context, reader *broker.Reader, asked topology.Options, notice func(string)) (*topology.Topology, error) {
+	states, err := reader.ReadVhosts(ctx, asked.Vhost, func(vhost string, _ error) {
 		notice(fmt.Sprintf("vhost %s is left out: this account has no permissions on it", display.Name(vhost)))
 	})
 	if err != nil {
 		return nil, err
+	}
+	snapshot := broker.NewSnapshot(ctx, reader)
+	if asked.WithAccess {
+		if err := addAccess(ctx, snapshot, states, asked.Vhost == ""); err != nil {
+			return nil, fmt.Errorf("--with access: %w", err)
+		}
+	}
+	for i := 0; asked.WithLinks && i < len(states); i++ {
+		if err := snapshot.AddLinks(states[i].Vhost); err != nil {
+			return nil, fmt.Errorf("--with links: %w", err)
+		}
 	}
 	return fromStates(states, notice)
 }
@@ -28,7 +40,11 @@ func FromBroker(ctx context.Context, reader *broker.Reader, only string, notice 
 func FromDefinitions(exported *topology.Topology, notice func(string)) (*topology.Topology, error) {
 	var states []*broker.State
 	for _, vhost := range exported.Vhosts {
-		states = append(states, broker.StateOf(vhost))
+		state := broker.StateOf(vhost)
+		leaveSharedUsers(state.Vhost, func(user string) bool {
+			return slices.ContainsFunc(exported.Others, func(other *topology.Vhost) bool { return access.PermissionOf(other, user) != nil })
+		})
+		states = append(states, state)
 	}
 	return fromStates(states, notice)
 }
@@ -42,6 +58,7 @@ func fromStates(states []*broker.State, notice func(string)) (*topology.Topology
 		}
 		adopted.Vhosts = append(adopted.Vhosts, vhost)
 	}
+	noticeOmittedSecrets(adopted, notice)
 	return adopted, nil
 }
 
@@ -60,6 +77,7 @@ func declarable(state *broker.State, notice func(string)) (*topology.Vhost, erro
 		vhost.Description, vhost.HasDescription = "", false
 	}
 	keepSubscriptions(vhost, state.Owned)
+	leavePassingShovels(vhost, notice)
 	return vhost, nil
 }
 

@@ -29,7 +29,7 @@ func imported(t *testing.T, b *testbroker.Broker, vhost string, notice func(stri
 	reader, err := broker.NewReader(broker.Config{URL: b.URL})
 	check(t, err)
 	defer reader.Close()
-	adopted, err := adopt.FromBroker(t.Context(), reader, vhost, notice)
+	adopted, err := adopt.FromBroker(t.Context(), reader, topology.Options{Vhost: vhost}, notice)
 	check(t, err)
 	text, err := adopted.YAML()
 	check(t, err)

@@ -4,11 +4,13 @@ package gate
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/rmqtopo/rmqtopo/apply"
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -23,38 +25,72 @@ var TestRule = validate.Rule{
 		"and other people's objects. `rmqtopo test` runs them on the file alone, and shows each message's trace.",
 }
 
-// Vhosts gives each of the file's vhosts as it is to be linted: under the broker's version and all its policies.
-func Vhosts(desired *topology.Topology, plan *apply.Plan) (vhosts []*topology.Resolved) {
+// Vhosts gives each of the file's vhosts as it is to be linted: under the broker's version and all its
+// policies, and with the vhosts that its links lead to.
+func Vhosts(desired *topology.Topology, plan *apply.Plan) []*topology.Resolved {
+	return resolveTogether(desired, plan, func(transition apply.Transition) *topology.Vhost {
+		return onThisBroker(desired.Vhost(transition.After.Name), transition.Whole)
+	})
+}
+
+// resolveTogether takes one form of each of the plan's vhosts. The rest are as the broker has them, or else the input.
+func resolveTogether(desired *topology.Topology, plan *apply.Plan, form func(apply.Transition) *topology.Vhost) []*topology.Resolved {
+	all := &topology.Topology{}
 	for _, transition := range plan.Vhosts {
-		vhosts = append(vhosts, topology.Resolve(onThisBroker(desired.Vhost(transition.After.Name), transition.Whole)))
+		all.Vhosts = append(all.Vhosts, form(transition))
 	}
-	return vhosts
+	others := map[string]*topology.Vhost{}
+	for _, other := range desired.Others {
+		others[other.Name] = other
+	}
+	for _, linked := range plan.Linked {
+		live := *linked
+		if declared := others[live.Name]; declared != nil {
+			live.Users, live.Publishers = declared.Users, declared.Publishers
+		}
+		others[live.Name] = &live
+	}
+	for _, name := range slices.Sorted(maps.Keys(others)) {
+		all.Others = append(all.Others, others[name])
+	}
+	return all.Resolve()
 }
 
 // FailingTests runs the file's tests on each whole vhost as the plan would leave it.
 func FailingTests(desired *topology.Topology, plan *apply.Plan) (findings []validate.Finding) {
-	for _, transition := range plan.Vhosts {
-		declared := desired.Vhost(transition.After.Name)
-		findings = append(findings, failingTests(declared, transition.Whole)...)
+	lazily := func(form func(apply.Transition) *topology.Vhost) func() []*topology.Resolved {
+		return sync.OnceValue(func() []*topology.Resolved { return resolveTogether(desired, plan, form) })
+	}
+	before := lazily(func(t apply.Transition) *topology.Vhost { return t.Before })
+	after := lazily(func(t apply.Transition) *topology.Vhost { return t.After })
+	whole := lazily(func(t apply.Transition) *topology.Vhost { return t.Whole })
+	alone := sync.OnceValue(desired.Resolve)
+	for i, transition := range plan.Vhosts {
+		position := slices.Index(desired.Vhosts, desired.Vhost(transition.After.Name))
+		tests := desired.Vhosts[position].Tests
+		if len(tests) == 0 {
+			continue
+		}
+		onFileAlone := sync.OnceValue(func() *simulate.Simulator { return simulate.New(alone()[position]) })
+		findings = append(findings, failingTests(tests, whole()[i], func(test *topology.Test) string {
+			if onFileAlone().Test(test).Passed() {
+				return "it passes on the file alone, so look at the broker's version and at what else the vhost holds, which the plan lists as unmanaged"
+			}
+			return "mend the topology or the test; `rmqtopo test` shows the message's trace"
+		})...)
 		if transition.After != transition.Whole {
-			findings = append(findings, testsBrokenByTargets(declared, transition)...)
+			findings = append(findings, failingTests(passingIn(passingIn(tests, before()[i]), whole()[i]), after()[i], func(*topology.Test) string {
+				return "it passes now, and with the changes that --target leaves out; target those too"
+			})...)
 		}
 	}
 	return findings
 }
 
-// testsBrokenByTargets pass now and with every change made, but not with only some.
-func testsBrokenByTargets(declared *topology.Vhost, transition apply.Transition) []validate.Finding {
-	before, whole := simulate.New(topology.Resolve(transition.Before)), simulate.New(topology.Resolve(transition.Whole))
-	passing := *declared
-	passing.Tests = slices.DeleteFunc(slices.Clone(declared.Tests), func(test *topology.Test) bool {
-		return !before.Test(test).Passed() || !whole.Test(test).Passed()
-	})
-	findings := failingTests(&passing, transition.After)
-	for i := range findings {
-		findings[i].Fix = "it passes now, and with the changes that --target leaves out; target those too"
-	}
-	return findings
+// passingIn leaves the list as it is.
+func passingIn(tests []*topology.Test, vhost *topology.Resolved) []*topology.Test {
+	simulator := simulate.New(vhost)
+	return slices.DeleteFunc(slices.Clone(tests), func(test *topology.Test) bool { return !simulator.Test(test).Passed() })
 }
 
 // onThisBroker adds, as external, the objects to which someone else's policy sends messages.
@@ -62,6 +98,22 @@ func onThisBroker(declared, after *topology.Vhost) *topology.Vhost {
 	vhost := *declared
 	vhost.Version, vhost.Policies, vhost.OperatorPolicies = after.Version, after.Policies, after.OperatorPolicies
 	vhost.Exchanges, vhost.Queues = slices.Clone(vhost.Exchanges), slices.Clone(vhost.Queues)
+	// Policies may name upstreams that someone else defines.
+	vhost.Upstreams, vhost.UpstreamSets = slices.Clone(vhost.Upstreams), slices.Clone(vhost.UpstreamSets)
+	for _, upstream := range after.Upstreams {
+		if link.FindUpstream(declared, upstream.Name) == nil {
+			foreign := *upstream
+			foreign.External = true
+			vhost.Upstreams = append(vhost.Upstreams, &foreign)
+		}
+	}
+	for _, set := range after.UpstreamSets {
+		if link.FindSet(declared, set.Name) == nil {
+			foreign := *set
+			foreign.Unasked = true
+			vhost.UpstreamSets = append(vhost.UpstreamSets, &foreign)
+		}
+	}
 	exchanges, queues := map[string]bool{}, map[string]bool{}
 	for _, policy := range after.Policies {
 		for key, names := range map[string]map[string]bool{setting.DeadLetterExchange: exchanges, setting.AlternateExchange: exchanges, setting.DeadLetterRoutingKey: queues} {
@@ -89,25 +141,15 @@ func onThisBroker(declared, after *topology.Vhost) *topology.Vhost {
 	return &vhost
 }
 
-func failingTests(declared, after *topology.Vhost) (findings []validate.Finding) {
-	if len(declared.Tests) == 0 {
-		return nil
-	}
-	whole := simulate.New(topology.Resolve(after))
-	alone := sync.OnceValue(func() *simulate.Simulator { return simulate.New(topology.Resolve(declared)) })
-	for _, test := range declared.Tests {
-		result := whole.Test(test)
-		if result.Passed() {
-			continue
+func failingTests(tests []*topology.Test, vhost *topology.Resolved, fixFor func(*topology.Test) string) (findings []validate.Finding) {
+	simulator := simulate.New(vhost)
+	for _, test := range tests {
+		if result := simulator.Test(test); !result.Passed() {
+			findings = append(findings, validate.Finding{
+				Rule: TestRule.Name, Severity: TestRule.Severity, Pos: test.Pos, Vhost: vhost.Vhost.Name, Kind: topology.KindTest, Name: test.Name,
+				Message: fmt.Sprintf("test %q fails on the broker as this plan leaves it: %s", test.Name, whyFailed(result)), Fix: fixFor(test),
+			})
 		}
-		fix := "mend the topology or the test; `rmqtopo test` shows the message's trace"
-		if alone().Test(test).Passed() {
-			fix = "it passes on the file alone, so look at the broker's version and at what else the vhost holds, which the plan lists as unmanaged"
-		}
-		findings = append(findings, validate.Finding{
-			Rule: TestRule.Name, Severity: TestRule.Severity, Pos: test.Pos, Vhost: after.Name, Kind: topology.KindTest, Name: test.Name,
-			Message: fmt.Sprintf("test %q fails on the broker as this plan leaves it: %s", test.Name, whyFailed(result)), Fix: fix,
-		})
 	}
 	return findings
 }

@@ -81,6 +81,10 @@ func formatValue(name string, value any) string {
 	if priority, ok := value.(float64); ok && name == "priority" {
 		return strconv.FormatFloat(priority, 'f', -1, 64)
 	}
+	// A user's password is only ever a mask.
+	if mask, ok := value.(string); ok && name == "password" && strings.HasPrefix(mask, "(") {
+		return display.Text(mask)
+	}
 	text := display.Text(topology.FormatValue(value))
 	if number, ok := value.(int64); ok && number >= 1000 {
 		if reading, hasUnit := setting.Find(setting.KeyOf(name)).Unit.Format(number); hasUnit {

@@ -56,11 +56,11 @@ func Markdown(plan *apply.Plan, lintErrors []validate.Finding) string {
 }
 
 func (c *comment) verdict(plan *apply.Plan, lintErrors int) {
-	counts := "no changes"
+	counts := cmp.Or(strings.ToLower(nothingSeen(plan)), "no changes")
 	if len(plan.Changes) > 0 {
 		counts = Counts(plan)
 	}
-	counts += leftOutNote(plan)
+	counts += gapsNote(plan)
 	if plan.Cluster == nil {
 		c.printf("### rmqtopo diff: %s\n", counts)
 	} else {

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rmqtopo/rmqtopo/apply"
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/simulate"
@@ -140,7 +141,7 @@ func summarise(plan *apply.Plan, routes []route) (lines []routeLine) {
 	slices.SortStableFunc(routes, func(a, b route) int { return cmp.Compare(b.gravity(), a.gravity()) })
 	groups := group.By(routes, func(r route) [3]string {
 		if r.dead {
-			return [3]string{r.vhost, string(r.effect), r.Queue}
+			return [3]string{r.vhost, string(r.effect), destinations([]route{r})}
 		}
 		return [3]string{r.vhost, string(r.effect), r.name}
 	})
@@ -171,7 +172,7 @@ func (r route) gravity() (gravity int) {
 // describeRoutes takes routes of one effect that share their exchange, or the queue that dead letters reach.
 func describeRoutes(plan *apply.Plan, routes []route) routeLine {
 	first := routes[0]
-	queues := display.Names(group.Names(routes, func(r route) string { return r.Queue }))
+	queues := destinations(routes)
 	line := routeLine{effect: first.effect, subject: exchangeName(first.name), exampleKey: display.Name(first.Example.RoutingKey)}
 	if headers := first.Example.Headers; len(headers) > 0 {
 		line.afterExample = " with headers " + display.Text(headers.String())
@@ -195,7 +196,7 @@ func describeRoutes(plan *apply.Plan, routes []route) routeLine {
 	default:
 		if len(routes) > 1 {
 			queues = display.Count(len(routes), "queue")
-			line.afterExample += ", for " + display.Name(first.Queue)
+			line.afterExample += ", for " + destinations(routes[:1])
 		}
 		line.subject += " -> " + queues
 		line.predicate = map[simulate.Effect]string{simulate.EffectLost: "loses", simulate.EffectGained: "gains"}[first.effect]
@@ -204,6 +205,19 @@ func describeRoutes(plan *apply.Plan, routes []route) routeLine {
 	line.afterExample += affectedPublishers(routes)
 	line.subject += inVhost(plan, first.vhost)
 	return line
+}
+
+// destinations names a queue of another vhost as a test does, as in billing@hub.
+func destinations(routes []route) string {
+	if len(routes) == 1 && routes[0].LeavesFor != "" {
+		return display.Text(routes[0].LeavesFor)
+	}
+	return display.Names(group.Names(routes, func(r route) string {
+		if r.QueueVhost != "" {
+			return link.QueueID{Vhost: r.QueueVhost, Name: r.Queue}.Qualified()
+		}
+		return cmp.Or(r.LeavesFor, r.Queue)
+	}))
 }
 
 func countRoutes(routes []route, more bool) routeLine {
@@ -248,6 +262,7 @@ func exchangeName(name string) string {
 var undecidedReasons = map[simulate.UncertaintyKind]string{
 	simulate.UncertainLimit:        "the analysis reached its work limit",
 	simulate.UncertainExchangeType: "only the broker knows how this type of exchange routes",
+	simulate.UncertainLink:         "the exchange or the key that it publishes with cannot be told",
 	simulate.UncertainPolicy:       "policies tie, or a pattern cannot be checked, so the broker may apply another",
 }
 

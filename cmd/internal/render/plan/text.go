@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"time"
@@ -174,10 +175,10 @@ func inVhost(plan *apply.Plan, vhost string) string {
 // Summary writes the counts, and what an apply would need.
 func (t Text) Summary(plan *apply.Plan) {
 	if len(plan.Changes) == 0 {
-		t.printf("%s\n", t.Palette.Bold("No changes"+leftOutNote(plan)+"."))
+		t.printf("%s\n", t.Palette.Bold(cmp.Or(nothingSeen(plan), "No changes")+gapsNote(plan)+"."))
 		return
 	}
-	t.printf("%s\n", t.Palette.Bold("Plan: "+Counts(plan)+leftOutNote(plan)+"."))
+	t.printf("%s\n", t.Palette.Bold("Plan: "+Counts(plan)+gapsNote(plan)+"."))
 	if losses := Losses(plan); losses != "" {
 		t.printf("%s\n", t.Palette.Red("Routing: "+losses+"."))
 	}
@@ -189,11 +190,23 @@ func (t Text) Summary(plan *apply.Plan) {
 	}
 }
 
-func leftOutNote(plan *apply.Plan) string {
-	if len(plan.LeftOut) == 0 {
+// nothingSeen is "" unless kinds are unchecked. A script that looks for the usual words must not find them then.
+func nothingSeen(plan *apply.Plan) string {
+	if len(plan.Unchecked) == 0 {
 		return ""
 	}
-	return "; --target leaves out " + display.Count(len(plan.LeftOut), "change")
+	return "Nothing differs"
+}
+
+// gapsNote follows the counts, and says what they do not cover.
+func gapsNote(plan *apply.Plan) (note string) {
+	if len(plan.Unchecked) > 0 {
+		note = " in what this account may read; NOT CHECKED: " + display.Kinds(plan.Unchecked)
+	}
+	if len(plan.LeftOut) > 0 {
+		note += "; --target leaves out " + display.Count(len(plan.LeftOut), "change")
+	}
+	return note
 }
 
 // Counts reads "2 to create, 0 to update, 1 to replace, 0 to delete".
