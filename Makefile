@@ -44,9 +44,10 @@ bench-messages:
 
 # Plays random topologies and messages on each broker, and compares the simulator with it.
 CASES = 5000
+LINK_CASES = 1000
 SEED = 7
 differential:
-	$(WITH_BROKERS) go test -count 1 -timeout 2h -v ./cmd/internal/livetest/differential -cases $(CASES) -seed $(SEED)
+	$(WITH_BROKERS) go test -count 1 -timeout 2h -v ./cmd/internal/livetest/differential -cases $(CASES) -link-cases $(LINK_CASES) -seed $(SEED)
 
 # Applies random changes under traffic and faults, and accounts for every confirmed message.
 # NODE_FAULTS is how many migrating rounds in a hundred kill a node or raise an alarm.

@@ -53,13 +53,7 @@ func (o *graphOptions) run(s *streams, paths []string) error {
 	if err != nil {
 		return err
 	}
-	var graphs []*graph.Graph
-	for _, vhost := range loaded.Resolve() {
-		// An export lists "/" even where nothing is in it.
-		if g := graph.New(vhost, validate.Check(vhost, validate.Options{})); len(g.Nodes) > 0 {
-			graphs = append(graphs, g)
-		}
-	}
+	graphs := graph.New(loaded.Resolve(), func(vhost *topology.Resolved) []validate.Finding { return validate.Check(vhost, validate.Options{}) })
 	if len(graphs) == 0 {
 		s.notice("the input has no exchange, queue or publisher, so the picture is empty")
 	}

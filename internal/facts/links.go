@@ -14,12 +14,14 @@ const ShovelDefaultVhost = "/"
 // AllUpstreams is the set that every vhost has without its being declared.
 const AllUpstreams = "all"
 
-// What federation leaves upstream.
+// The marks that federation leaves.
 const (
 	// LinkExchangeType is that of the exchange to which a link binds the upstream exchange.
 	LinkExchangeType = "x-federation-upstream"
 	// BoundFromArgument is added to each binding that a link copies.
 	BoundFromArgument = "x-bound-from"
+	// ReceivedFromHeader is added to each message that a link carries.
+	ReceivedFromHeader = "x-received-from"
 )
 
 // The limits of a vhost or a user. A negative one is no limit.

@@ -2,18 +2,19 @@ package livetest
 
 import (
 	"errors"
-	"slices"
 	"strconv"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 // consumer gives a queue's answers in the simulator's order: requeues, rejects, then acks.
 type consumer struct {
-	queue, tag        string
+	queue             link.QueueID
+	tag               string
 	requeues, rejects int
 	acks              bool
 	// reads is for a stream, whose messages can be seen only by consuming them.
@@ -22,22 +23,26 @@ type consumer struct {
 
 func (c *consumer) present() bool { return c.requeues != 0 || c.rejects != 0 || c.acks || c.reads }
 
-func (p *play) startConsumers(channel *amqp.Channel) error {
-	if err := channel.Qos(1, 0, false); err != nil {
-		return err
-	}
-	for i, queue := range p.resolved.Queues {
-		name, s := queue.Name, p.scenario
-		c := &consumer{queue: name, requeues: s.Requeue[name], rejects: s.Reject[name], acks: slices.Contains(s.Ack, name)}
+func (p *play) startConsumers(channels *channels) error {
+	for i, queue := range p.queues {
+		id, s := queue.ID, p.scenario
+		c := &consumer{queue: id, requeues: id.CountIn(s.Requeue), rejects: id.CountIn(s.Reject), acks: id.IsAmong(s.Ack)}
 		var arguments amqp.Table
+		if queue.shovels > 0 { // As in a trace, a shovel gets only what the consumer does not want.
+			arguments = amqp.Table{"x-priority": int32(1)}
+		}
 		if queue.Type == topology.Stream {
-			c, arguments = &consumer{queue: name, reads: true}, amqp.Table{"x-stream-offset": "first"}
+			c, arguments = &consumer{queue: id, reads: true}, amqp.Table{"x-stream-offset": "first"}
 		}
 		if !c.present() {
 			continue
 		}
 		c.tag = strconv.Itoa(i)
-		deliveries, err := channel.Consume(name, c.tag, false, false, false, false, arguments)
+		channel, err := channels.in(id.Vhost)
+		if err != nil {
+			return err
+		}
+		deliveries, err := channel.Consume(id.Name, c.tag, false, false, false, false, arguments)
 		if err != nil {
 			return err
 		}
@@ -89,7 +94,7 @@ func (p *play) recordAck(c *consumer, delivery *amqp.Delivery) {
 	case delivery.MessageId == p.id && c.reads:
 		p.observed.Resting = append(p.observed.Resting, seen)
 	case delivery.MessageId == p.id:
-		p.observed.Acked = append(p.observed.Acked, simulate.Ending{Where: c.queue, LastDeath: seen.LastDeath})
+		p.observed.Acked = append(p.observed.Acked, simulate.Ending{Vhost: c.queue.Vhost, Where: c.queue.Name, LastDeath: seen.LastDeath})
 	case delivery.MessageId != fillerID && !c.reads:
 		p.observed.Strays++
 	}

@@ -2,11 +2,11 @@ package livetest
 
 import (
 	"context"
-	"slices"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -19,9 +19,8 @@ const (
 
 // CanFill reports whether filler messages can keep the queue full without being
 // dead-lettered themselves, which would send them through the topology too.
-func CanFill(queue *topology.QueueSettings, scenario topology.Scenario, predicted *simulate.Trace) bool {
-	name := queue.Name
-	if scenario.Reject[name] != 0 || scenario.Requeue[name] != 0 || slices.Contains(scenario.Ack, name) {
+func CanFill(queue Queue, scenario topology.Scenario, predicted *simulate.Trace) bool {
+	if queue.IsAnswered(scenario) || queue.shovels > 0 {
 		return false
 	}
 	if fillersNeeded(queue) == 0 {
@@ -36,7 +35,7 @@ func CanFill(queue *topology.QueueSettings, scenario topology.Scenario, predicte
 	// The message is pushed out once. It must be the head until then, and not expire first.
 	var arrivals int
 	for _, step := range predicted.Steps {
-		if step.Kind == simulate.StepQueue && step.Where == name {
+		if queue.IsAt(step) {
 			arrivals++
 		}
 	}
@@ -45,7 +44,7 @@ func CanFill(queue *topology.QueueSettings, scenario topology.Scenario, predicte
 }
 
 // fillersNeeded is how many messages the queue holds when full. Every body is one byte.
-func fillersNeeded(queue *topology.QueueSettings) int {
+func fillersNeeded(queue Queue) int {
 	if !queue.MaxLength.Set {
 		return 0
 	}
@@ -53,16 +52,16 @@ func fillersNeeded(queue *topology.QueueSettings) int {
 	if queue.MaxLengthBytes.Set {
 		needed = min(needed, queue.MaxLengthBytes.Value)
 	}
-	if !effective.DropsOldest(queue) {
-		needed = effective.RefusesAt(queue, needed)
+	if !effective.DropsOldest(queue.QueueSettings) {
+		needed = effective.RefusesAt(queue.QueueSettings, needed)
 	}
 	return int(needed)
 }
 
 // fill fills the queues that turn newcomers away.
 func (p *play) fill(ctx context.Context) error {
-	for _, name := range p.scenario.Full {
-		if queue := p.resolved.Queue(name); queue.Overflow.Value != topology.DropHead {
+	for _, queue := range p.queues {
+		if queue.ID.IsAmong(p.scenario.Full) && queue.Overflow.Value != topology.DropHead {
 			if err := p.sendFillers(ctx, queue); err != nil {
 				return err
 			}
@@ -72,10 +71,10 @@ func (p *play) fill(ctx context.Context) error {
 }
 
 // pushOut sends later traffic to the full drop-head queues that the message has entered.
-func (p *play) pushOut(ctx context.Context, depths map[string]int) error {
-	for _, name := range p.scenario.Full {
-		if depths[name] > 0 {
-			if err := p.sendFillers(ctx, p.resolved.Queue(name)); err != nil {
+func (p *play) pushOut(ctx context.Context, depths map[link.QueueID]int) error {
+	for _, queue := range p.queues {
+		if queue.ID.IsAmong(p.scenario.Full) && depths[queue.ID] > 0 {
+			if err := p.sendFillers(ctx, queue); err != nil {
 				return err
 			}
 		}
@@ -83,17 +82,17 @@ func (p *play) pushOut(ctx context.Context, depths map[string]int) error {
 	return nil
 }
 
-func (p *play) sendFillers(ctx context.Context, queue *topology.QueueSettings) error {
+func (p *play) sendFillers(ctx context.Context, queue Queue) error {
 	needed := fillersNeeded(queue)
-	if needed == 0 || p.fillers[queue.Name] > 0 {
+	if needed == 0 || p.fillers[queue.ID] > 0 {
 		return nil
 	}
-	p.fillers[queue.Name] = needed
+	p.fillers[queue.ID] = needed
 	filler := amqp.Publishing{MessageId: fillerID, Body: []byte("f")}
 	if priority := p.scenario.Message.Priority; priority != nil {
 		filler.Priority = uint8(*priority) //nolint:gosec // the simulator has checked the range
 	}
-	return p.onChannel(func(channel *amqp.Channel) error {
+	return p.onChannel(queue.ID.Vhost, func(channel *amqp.Channel) error {
 		if err := channel.Confirm(false); err != nil {
 			return err
 		}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/broker/deaths"
 	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/simulate"
 )
 
@@ -17,22 +19,36 @@ type Observation struct {
 	Publish simulate.Outcome
 	Resting []simulate.Resting
 	Acked   []simulate.Ending
+	// Left counts the copies that links took out of the input.
+	Left int
 	// Strays counts copies of an earlier play's message.
 	Strays int
 	// Early is set if the message came to rest before its TTLs could have brought it there.
 	Early bool
+
+	// home is the vhost that it was published in.
+	home string
+	// routed are the queues that it is in and that no federation link brought it to.
+	routed []string
 }
 
 // Observable returns the part of a trace that a client could see.
 func Observable(trace *simulate.Trace) *Observation {
-	return &Observation{Publish: trace.Publish, Resting: trace.Resting, Acked: trace.Acked}
+	return &Observation{Publish: trace.Publish, Resting: trace.Resting, Acked: trace.Acked, Left: len(trace.Left), home: trace.Steps[0].Vhost}
+}
+
+func (o *Observation) nameOf(vhost, queue string) string {
+	if vhost == o.home {
+		return queue
+	}
+	return link.QueueID{Vhost: vhost, Name: queue}.Qualified()
 }
 
 // String has a line for each fact, in a fixed order, so equal observations read the same.
 func (o *Observation) String() string {
 	var lines []string
 	for _, resting := range o.Resting {
-		line := fmt.Sprintf("in %q with key %q", resting.Queue, resting.RoutingKey)
+		line := fmt.Sprintf("in %q with key %q", o.nameOf(resting.Vhost, resting.Queue), resting.RoutingKey)
 		for _, d := range resting.Deaths {
 			line += fmt.Sprintf("; %s %d times in %q, from %q with %q", d.Reason, d.Count, d.Queue, d.Exchange, d.RoutingKeys)
 			line += describeExpiration(d.OriginalExpiration)
@@ -40,7 +56,10 @@ func (o *Observation) String() string {
 		lines = append(lines, line+describeMark("first", resting.FirstDeath)+describeMark("last", resting.LastDeath))
 	}
 	for _, acked := range o.Acked {
-		lines = append(lines, fmt.Sprintf("acknowledged in %q%s", acked.Where, describeMark("last", acked.LastDeath)))
+		lines = append(lines, fmt.Sprintf("acknowledged in %q%s", o.nameOf(acked.Vhost, acked.Where), describeMark("last", acked.LastDeath)))
+	}
+	if o.Left > 0 {
+		lines = append(lines, display.Count(o.Left, "copy")+" taken elsewhere by a link")
 	}
 	if o.Strays > 0 {
 		lines = append(lines, fmt.Sprintf("%d late copies of an earlier message", o.Strays))
@@ -66,8 +85,8 @@ func describeMark(which string, mark *simulate.DeathMark) string {
 	return fmt.Sprintf("; %s death %s in %q, from %q", which, mark.Reason, mark.Queue, mark.Exchange)
 }
 
-func restingCopy(queue string, delivery *amqp.Delivery) simulate.Resting {
-	resting := simulate.Resting{Queue: queue, RoutingKey: delivery.RoutingKey, Deaths: []simulate.Death{}}
+func restingCopy(queue link.QueueID, delivery *amqp.Delivery) simulate.Resting {
+	resting := simulate.Resting{Vhost: queue.Vhost, Queue: queue.Name, RoutingKey: delivery.RoutingKey, Deaths: []simulate.Death{}}
 	for _, entry := range deaths.Read(delivery.Headers) {
 		resting.Deaths = append(resting.Deaths, entry.Death)
 	}

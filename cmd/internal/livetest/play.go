@@ -13,6 +13,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -31,13 +33,16 @@ const (
 // play is one scenario in progress.
 type play struct {
 	*Scratch
-	resolved  *topology.Resolved
+	resolved *topology.Resolved
+	// queues include the sink, if the topology has one.
+	queues    []Queue
 	scenario  topology.Scenario
 	predicted *simulate.Trace
 	// id tells the message from fillers, and from anything that an earlier play left.
-	id      string
-	channel *amqp.Channel
-	fillers map[string]int
+	id string
+	// polling has the channels that count and empty the queues.
+	polling *channels
+	fillers map[link.QueueID]int
 	started time.Time
 
 	consumers sync.WaitGroup
@@ -52,22 +57,10 @@ type play struct {
 // consumers would, waits for the message to end, and empties the queues. The prediction
 // decides only how long to wait. Every queue in Full must satisfy [CanFill].
 func (s *Scratch) Play(ctx context.Context, resolved *topology.Resolved, scenario topology.Scenario, predicted *simulate.Trace) (*Observation, error) {
-	p := &play{Scratch: s, resolved: resolved, scenario: scenario, predicted: predicted, id: rand.Text(), fillers: map[string]int{}}
-	if err := p.reopen(); err != nil {
-		return nil, err
-	}
-	defer func() { _ = p.channel.Close() }()
-
-	err := s.onChannel(func(consuming *amqp.Channel) error {
-		if err := errors.Join(p.startConsumers(consuming), p.fill(ctx), p.restartExpiry()); err != nil {
-			return err
-		}
-		p.started = time.Now()
-		if err := s.onChannel(func(channel *amqp.Channel) error { return p.publish(ctx, channel) }); err != nil {
-			return err
-		}
-		return p.await(ctx)
-	})
+	p := s.newPlay(resolved)
+	defer p.polling.close()
+	p.scenario, p.predicted = scenario, predicted
+	err := p.run(ctx)
 	p.consumers.Wait()
 	if err = errors.Join(err, p.failure); err != nil {
 		return nil, err
@@ -75,28 +68,42 @@ func (s *Scratch) Play(ctx context.Context, resolved *topology.Resolved, scenari
 	return &p.observed, p.drain()
 }
 
+func (s *Scratch) newPlay(resolved *topology.Resolved) *play {
+	p := &play{Scratch: s, resolved: resolved, queues: Queues(resolved), id: rand.Text(), polling: s.newChannels(), fillers: map[link.QueueID]int{}}
+	p.observed.home = resolved.Vhost.Name
+	if sink, exists := s.sinks[resolved]; exists {
+		p.queues = append(p.queues, sink)
+	}
+	return p
+}
+
+func (p *play) run(ctx context.Context) error {
+	consuming := p.newChannels()
+	defer consuming.close()
+	if err := errors.Join(p.startConsumers(consuming), p.fill(ctx), p.restartExpiry()); err != nil {
+		return err
+	}
+	err := p.asUser(ctx, func() error {
+		p.started = time.Now()
+		return p.onChannel(p.observed.home, func(channel *amqp.Channel) error { return p.publish(ctx, channel) })
+	})
+	if err != nil {
+		return err
+	}
+	return p.await(ctx)
+}
+
 // Leftovers counts the messages in a topology's queues, which [Scratch.Play] leaves empty
 // unless it stopped waiting too soon.
 func (s *Scratch) Leftovers(resolved *topology.Resolved) (int, error) {
-	p := &play{Scratch: s, resolved: resolved}
-	if err := p.reopen(); err != nil {
-		return 0, err
-	}
-	defer func() { _ = p.channel.Close() }()
+	p := s.newPlay(resolved)
+	defer p.polling.close()
 	depths, err := p.depths()
 	var sum int
 	for _, depth := range depths {
 		sum += depth
 	}
 	return sum, err
-}
-
-func (p *play) reopen() error {
-	channel, err := p.connection.Channel()
-	if err == nil {
-		p.channel = channel
-	}
-	return err
 }
 
 // publish needs a channel of its own: a refusal closes it, and a quorum queue tells a
@@ -124,7 +131,7 @@ func (p *play) publish(ctx context.Context, channel *amqp.Channel) error {
 	switch {
 	case err != nil:
 		return err
-	case p.connection.IsClosed():
+	case p.vhosts[p.observed.home].connection.IsClosed():
 		return amqp.ErrClosed
 	case len(closed) > 0:
 		p.observed.Publish = simulate.Refused
@@ -139,28 +146,25 @@ func (p *play) publish(ctx context.Context, channel *amqp.Channel) error {
 }
 
 // depths counts the ready messages of each queue that has any. Streams have a reader instead.
-func (p *play) depths() (map[string]int, error) {
-	depths := map[string]int{}
-	for _, queue := range p.resolved.Queues {
+func (p *play) depths() (map[link.QueueID]int, error) {
+	depths := map[link.QueueID]int{}
+	for _, queue := range p.queues {
 		if queue.Type == topology.Stream {
 			continue
 		}
-		state, err := p.channel.QueueDeclarePassive(queue.Name, true, false, false, false, nil)
-		if refusal, ok := errors.AsType[*amqp.Error](err); ok && refusal.Code == amqp.NotFound && queue.Expires.Set {
-			err = p.reopen()
-		}
-		if err != nil {
+		state, err := p.polling.look(queue.ID)
+		if err != nil && (!queue.Expires.Set || !broker.IsAMQP(err, amqp.NotFound)) {
 			return nil, err
 		}
 		if state.Messages > 0 {
-			depths[queue.Name] = state.Messages
+			depths[queue.ID] = state.Messages
 		}
 	}
 	return depths, nil
 }
 
 func (p *play) hasExpiringQueues() bool {
-	return slices.ContainsFunc(p.resolved.Queues, func(q *topology.QueueSettings) bool { return q.Expires.Set && q.Expires.Value < lasting })
+	return slices.ContainsFunc(p.queues, func(q Queue) bool { return q.Expires.Set && q.Expires.Value < lasting })
 }
 
 // restartExpiry uses every queue, which starts the clocks of x-expires where the simulator does.
@@ -178,7 +182,7 @@ func (p *play) await(ctx context.Context) error {
 	if p.hasExpiringQueues() {
 		pause = time.Until(end) + time.Second // a poll counts as use, and would keep the queue alive
 	}
-	var previous map[string]int
+	var previous map[link.QueueID]int
 	for still, seen := 0, 0; time.Since(end) < restlessLimit; pause = pollInterval {
 		select {
 		case <-ctx.Done():
@@ -208,12 +212,12 @@ func (p *play) await(ctx context.Context) error {
 
 // isEarly reports whether a copy is in a queue before any is due there. Load can make a
 // broker late but never early, so this is a check on the TTL that won.
-func (p *play) isEarly(depths map[string]int) bool {
+func (p *play) isEarly(depths map[link.QueueID]int) bool {
 	const clockError = 10 * time.Millisecond
-	elapsed, due := time.Since(p.started)+clockError, map[string]bool{}
+	elapsed, due := time.Since(p.started)+clockError, map[link.QueueID]bool{}
 	for _, step := range p.predicted.Steps {
 		if step.Kind == simulate.StepQueue {
-			due[step.Where] = due[step.Where] || elapsed >= time.Duration(step.AfterMillis)*time.Millisecond
+			due[placeOf(step)] = due[placeOf(step)] || elapsed >= time.Duration(step.AfterMillis)*time.Millisecond
 		}
 	}
 	for name, depth := range depths {
@@ -225,14 +229,17 @@ func (p *play) isEarly(depths map[string]int) bool {
 }
 
 // progress compares the broker with the prediction, by counts alone.
-func (p *play) progress(depths map[string]int) (deliveries int, busy, asPredicted bool) {
+func (p *play) progress(depths map[link.QueueID]int) (deliveries int, busy, asPredicted bool) {
 	want, streamed := maps.Clone(p.fillers), 0
 	for _, resting := range p.predicted.Resting {
-		if p.resolved.Queue(resting.Queue).Type == topology.Stream {
+		if id := (link.QueueID{Vhost: resting.Vhost, Name: resting.Queue}); find(p.queues, id).Type == topology.Stream {
 			streamed++
 		} else {
-			want[resting.Queue]++
+			want[id]++
 		}
+	}
+	if left := len(p.predicted.Left); left > 0 {
+		want[p.sinks[p.resolved].ID] = left
 	}
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -245,23 +252,35 @@ func (p *play) drain() error {
 	if err != nil {
 		return err
 	}
-	for _, name := range slices.Sorted(maps.Keys(depths)) {
-		for {
-			delivery, found, err := p.channel.Get(name, true)
-			if err != nil {
-				return err
+	for id := range depths {
+		channel, err := p.polling.in(id.Vhost)
+		for found := true; found && err == nil; {
+			var delivery amqp.Delivery
+			if delivery, found, err = channel.Get(id.Name, true); found {
+				p.record(id, &delivery)
 			}
-			if !found {
-				break
-			}
-			if delivery.MessageId == p.id {
-				p.observed.Resting = append(p.observed.Resting, restingCopy(name, &delivery))
-			} else if delivery.MessageId != fillerID {
-				p.observed.Strays++
-			}
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (p *play) record(queue link.QueueID, delivery *amqp.Delivery) {
+	switch {
+	case delivery.MessageId == fillerID:
+		return
+	case delivery.MessageId != p.id:
+		p.observed.Strays++
+	case queue == p.sinks[p.resolved].ID:
+		p.observed.Left++
+	default:
+		p.observed.Resting = append(p.observed.Resting, restingCopy(queue, delivery))
+		if delivery.Headers[facts.ReceivedFromHeader] == nil {
+			p.observed.routed = append(p.observed.routed, queue.Name)
+		}
+	}
 }
 
 func lastMoment(trace *simulate.Trace) (millis int64) {

@@ -30,20 +30,23 @@ type Result struct {
 // Run plays the tests on copies of the vhost, which must be resolved for the broker's
 // version. The vhost itself is not touched, and need not exist.
 func Run(ctx context.Context, writer *broker.Writer, resolved *topology.Resolved, tests []*topology.Test) ([]Result, error) {
-	standIns := topology.Resolve(standIn(resolved))
-	simulator := simulate.New(standIns)
+	copied := standIns(resolved).resolve()
+	simulator, queues := simulate.New(copied), Queues(copied)
 	var all, shared, routing []*liveTest
 	var stages [][]*liveTest
 	for _, test := range tests {
-		t := prepare(simulator, test)
+		t := prepare(copied, simulator, test)
 		all = append(all, t)
+		if t.Err == nil && writer.UsesToken() && checksPermissions(test.Scenario.Message, t.Trace) {
+			t.Err = errors.New("it cannot run live with a token, as the account cannot take on the permissions of its user")
+		}
 		if t.Err != nil {
 			continue
 		}
 		if test.Expect.Routed != nil {
 			routing = append(routing, t)
 		}
-		if t.needsOwnStage(standIns) {
+		if t.needsOwnStage(queues) {
 			stages = append(stages, []*liveTest{t})
 		} else {
 			shared = append(shared, t)
@@ -52,16 +55,16 @@ func Run(ctx context.Context, writer *broker.Writer, resolved *topology.Resolved
 	if len(shared) > 0 {
 		stages = append(stages, shared)
 	}
-	if err := observeRouting(ctx, writer, standIns, routing); err != nil {
+	if err := observeRouting(ctx, writer, copied, routing); err != nil {
 		return nil, err
 	}
-	if err := playStages(ctx, writer, standIns, stages); err != nil {
+	if err := playStages(ctx, writer, copied, stages); err != nil {
 		return nil, err
 	}
 	results := make([]Result, len(all))
 	for i, t := range all {
 		if t.Err == nil {
-			t.noteStandIns(resolved, standIns)
+			t.noteStandIns(resolved, copied)
 			t.compareWithBroker()
 		} else {
 			t.Trace, t.Mismatches = nil, nil
@@ -111,11 +114,11 @@ func playTwice(ctx context.Context, writer *broker.Writer, resolved *topology.Re
 }
 
 func playStage(ctx context.Context, writer *broker.Writer, resolved *topology.Resolved, tests []*liveTest, slowness int64) error {
-	stage := setStage(resolved, tests, slowness)
-	return WithScratch(ctx, writer, []*topology.Resolved{stage}, func(scratch *Scratch) (err error) {
+	scaled := setStage(resolved, tests, slowness)
+	return WithScratch(ctx, writer, []*topology.Resolved{scaled}, func(scratch *Scratch) (err error) {
 		for _, t := range tests {
 			if t.Err == nil && err == nil {
-				t.observed, err = scratch.Play(ctx, stage, t.scenario, t.predicted)
+				t.observed, err = scratch.Play(ctx, scaled, t.scenario, t.predicted)
 			}
 		}
 		return err
@@ -128,9 +131,9 @@ func observeRouting(ctx context.Context, writer *broker.Writer, resolved *topolo
 	if len(tests) == 0 {
 		return nil
 	}
-	stage := routingOnly(resolved)
-	simulator := simulate.New(stage)
-	return WithScratch(ctx, writer, []*topology.Resolved{stage}, func(scratch *Scratch) error {
+	scaled := routingOnly(resolved)
+	simulator := simulate.New(scaled)
+	return WithScratch(ctx, writer, []*topology.Resolved{scaled}, func(scratch *Scratch) error {
 		for _, t := range tests {
 			scenario := topology.Scenario{Message: rewriteMessage(t.original.Message, func(_ string, delay int64) int64 { return min(delay, briskGap) })}
 			scenario.Message.ExpirationMillis = nil
@@ -138,13 +141,11 @@ func observeRouting(ctx context.Context, writer *broker.Writer, resolved *topolo
 			if err != nil {
 				return err
 			}
-			observed, err := scratch.Play(ctx, stage, scenario, predicted)
+			observed, err := scratch.Play(ctx, scaled, scenario, predicted)
 			if err != nil {
 				return err
 			}
-			for _, resting := range observed.Resting {
-				t.routed = append(t.routed, resting.Queue)
-			}
+			t.routed = observed.routed
 		}
 		return nil
 	})
@@ -186,22 +187,29 @@ func (t *liveTest) compareWithBroker() {
 	}
 }
 
-func (t *liveTest) noteStandIns(original, standIns *topology.Resolved) {
+func (t *liveTest) noteStandIns(original, copied *topology.Resolved) {
 	var names []string
 	for _, step := range t.Trace.Steps {
-		exchange, queue := original.Exchange(step.Where), original.Queue(step.Where)
+		exchange, queue := peerOf(original, step.Vhost).Exchange(step.Where), peerOf(original, step.Vhost).Queue(step.Where)
 		switch {
 		case slices.Contains(names, step.Where):
 		case step.Kind == simulate.StepExchange && exchange != nil && exchange.External && !exchange.Builtin():
 			names = append(names, step.Where)
 			if exchange.Type == "" {
-				t.note("the file gives no type for %s, so its stand-in is a %s exchange", step.Where, standIns.Exchange(step.Where).Type)
+				t.note("the file gives no type for %s, so its stand-in is a %s exchange", step.Where, peerOf(copied, step.Vhost).Exchange(step.Where).Type)
 			}
-		case step.Kind == simulate.StepQueue && queue.External:
+		case step.Kind == simulate.StepQueue && queue != nil && queue.External:
 			names = append(names, step.Where)
 		}
 	}
 	if len(names) > 0 {
 		t.note("stand-ins for external objects: %s", display.Names(names))
 	}
+	for _, departure := range t.Trace.Left {
+		t.note("a queue stands in for %s, which is not contacted", departure.For)
+	}
+}
+
+func peerOf(home *topology.Resolved, name string) *topology.Resolved {
+	return home.Peers()[slices.IndexFunc(home.Peers(), func(peer *topology.Resolved) bool { return peer.Vhost.Name == name })]
 }

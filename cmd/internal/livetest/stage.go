@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/access"
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -17,11 +19,38 @@ var (
 	lengthKeys = setting.KeysWhere(func(s setting.Setting) bool { return s.ShapesLife && s.Unit == setting.Count })
 )
 
-// standIn returns a copy of the vhost that can be declared from nothing, and whose
-// arguments and policy definitions may be changed. External objects become ordinary ones.
+// stage is a vhost, and then those that take part in what its links do. Its arguments, policy
+// definitions and shovels may be changed.
+type stage []*topology.Vhost
+
+func (s stage) resolve() *topology.Resolved { return (&topology.Topology{Vhosts: s}).Resolve()[0] }
+
+// standIns returns copies of the vhosts that can be declared from nothing.
+func standIns(home *topology.Resolved) (copies stage) {
+	sites := link.Around(home).Downstream()
+	defining := map[string]bool{}
+	for _, site := range sites {
+		copies = append(copies, standIn(site.Resolved()))
+		for _, l := range site.Outgoing {
+			defining[l.Vhost] = true
+		}
+	}
+	for _, peer := range home.Peers() {
+		if !slices.ContainsFunc(sites, func(site *link.Site) bool { return site.Declared == peer }) && defining[peer.Vhost.Name] {
+			copies = append(copies, standIn(peer))
+		}
+	}
+	copies[0].Users = slices.Collect(maps.Values(access.Users(home)))
+	return copies
+}
+
+// standIn makes ordinary objects of external ones.
 func standIn(resolved *topology.Resolved) *topology.Vhost {
 	original := resolved.Vhost
-	vhost := &topology.Vhost{Version: resolved.Version, Bindings: original.Bindings}
+	vhost := &topology.Vhost{
+		Name: original.Name, Version: resolved.Version, Bindings: original.Bindings, Upstreams: original.Upstreams, UpstreamSets: original.UpstreamSets,
+		Permissions: original.Permissions, TopicPermissions: original.TopicPermissions,
+	}
 	for _, exchange := range original.Exchanges {
 		stub := *exchange
 		stub.External = false
@@ -35,8 +64,21 @@ func standIn(resolved *topology.Resolved) *topology.Vhost {
 		stub.External, stub.Arguments = false, cloneTable(queue.Arguments)
 		vhost.Queues = append(vhost.Queues, &stub)
 	}
+	for _, shovel := range original.Shovels {
+		vhost.Shovels = append(vhost.Shovels, new(*shovel))
+	}
 	vhost.Policies, vhost.OperatorPolicies = clonePolicies(original.Policies), clonePolicies(original.OperatorPolicies)
 	return vhost
+}
+
+// cutShovels has every shovel lead out of the input, so that none can go round in a loop.
+func (s stage) cutShovels() stage {
+	for _, vhost := range s {
+		for _, shovel := range vhost.Shovels {
+			shovel.To.Location = topology.Location{Vhost: outside}
+		}
+	}
+	return s
 }
 
 // guessType is for an external exchange whose type the file does not give. A topic
@@ -68,21 +110,25 @@ func clonePolicies(policies []*topology.Policy) []*topology.Policy {
 }
 
 // routingOnly returns the vhost with queues that only keep what they get, to see where a publish goes.
+// Links from exchanges stay, as their bindings keep a message from the alternate exchange.
 func routingOnly(resolved *topology.Resolved) *topology.Resolved {
-	vhost := standIn(resolved)
-	for _, queue := range vhost.Queues {
-		*queue = topology.Queue{Name: queue.Name, Type: topology.Classic, Durable: true}
+	vhosts := standIns(resolved).cutShovels()
+	for _, vhost := range vhosts {
+		for _, queue := range vhost.Queues {
+			*queue = topology.Queue{Name: queue.Name, Type: topology.Classic, Durable: true}
+		}
+		vhost.OperatorPolicies = nil
+		vhost.Policies = slices.DeleteFunc(vhost.Policies, func(p *topology.Policy) bool { return !facts.AppliesToExchanges(p.ApplyTo) })
+		for _, policy := range vhost.Policies {
+			policy.ApplyTo = "exchanges"
+		}
+		vhost.Shovels = slices.DeleteFunc(vhost.Shovels, func(s *topology.Shovel) bool { return link.OfShovel(vhost.Name, s).From.Kind == topology.KindQueue })
 	}
-	vhost.OperatorPolicies = nil
-	vhost.Policies = slices.DeleteFunc(vhost.Policies, func(p *topology.Policy) bool { return !facts.AppliesToExchanges(p.ApplyTo) })
-	for _, policy := range vhost.Policies {
-		policy.ApplyTo = "exchanges"
-	}
-	return topology.Resolve(vhost)
+	return vhosts.resolve()
 }
 
 // rewrite replaces the values of those settings, wherever they are given.
-func rewrite(vhost *topology.Vhost, keys []string, replace func(key string, value int64) int64) {
+func rewrite(vhosts stage, keys []string, replace func(key string, value int64) int64) {
 	each := func(table topology.Table, nameOf func(key string) string) {
 		for _, key := range keys {
 			if value, ok := table[nameOf(key)].(int64); ok {
@@ -90,11 +136,13 @@ func rewrite(vhost *topology.Vhost, keys []string, replace func(key string, valu
 			}
 		}
 	}
-	for _, queue := range vhost.Queues {
-		each(queue.Arguments, setting.Argument)
-	}
-	for _, policy := range slices.Concat(vhost.Policies, vhost.OperatorPolicies) {
-		each(policy.Definition, setting.KeyOf)
+	for _, vhost := range vhosts {
+		for _, queue := range vhost.Queues {
+			each(queue.Arguments, setting.Argument)
+		}
+		for _, policy := range slices.Concat(vhost.Policies, vhost.OperatorPolicies) {
+			each(policy.Definition, setting.KeyOf)
+		}
 	}
 }
 

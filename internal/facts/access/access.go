@@ -94,7 +94,7 @@ func CheckPublish(vhost *topology.Resolved, m topology.Message) (*Denial, error)
 		return nil, nil
 	}
 	for _, key := range checkedKeys(m, vhost.Version) {
-		switch allowed, err := Allows(expanded(topic.Write, m.User, vhost), key); {
+		switch allowed, err := Allows(Expanded(topic.Write, m.User, vhost), key); {
 		case err != nil:
 			return nil, err
 		case !allowed:
@@ -127,8 +127,8 @@ func checkedKeys(m topology.Message, version topology.Version) []string {
 	return append([]string{m.Key}, facts.ExtraKeys(m.Headers)...)
 }
 
-// expanded fills in the variables that only a topic permission may have.
-func expanded(text, user string, vhost *topology.Resolved) string {
+// Expanded fills in the variables that only a topic permission may have.
+func Expanded(text, user string, vhost *topology.Resolved) string {
 	name := vhost.Vhost.Name
 	if facts.StrictTopicPermissions.In(vhost.Version) {
 		user, name = regexp.QuoteMeta(user), regexp.QuoteMeta(name)

@@ -26,18 +26,24 @@ type testCase struct {
 }
 
 // newSubject draws scenarios until it has enough whose traces differ, favouring eventful ones.
-func newSubject(seed uint64, number int, version topology.Version) (*subject, error) {
+// With links, the message of each case crosses one.
+func newSubject(seed uint64, number int, version topology.Version, withLinks bool) (*subject, error) {
 	g := newGenerator(seed, number, version)
-	s := &subject{number: number, resolved: topology.Resolve(g.vhost)}
+	all := &topology.Topology{Vhosts: []*topology.Vhost{g.vhost}}
+	if withLinks {
+		all.Vhosts = g.addLinkedVhosts()
+	}
+	s := &subject{number: number, resolved: all.Resolve()[0]}
+	queues := livetest.Queues(s.resolved)
 	simulator, shapes := simulate.New(s.resolved), map[string]bool{}
 	for try := 0; try < 500 && len(s.cases) < casesPerTopology; try++ {
-		scenario := g.scenario(s.resolved)
+		scenario := g.scenario(queues)
 		trace, err := simulator.Run(scenario)
 		if err != nil {
 			return nil, err
 		}
 		c := testCase{scenario, trace}
-		if shapes[c.shape()] || !c.isDeterminate(s.resolved) || !g.chance(c.interest()) {
+		if shapes[c.shape()] || withLinks && c.count(simulate.StepShovel)+c.count(simulate.StepFederation) == 0 || !c.isDeterminate(queues) || !g.chance(c.interest()) {
 			continue
 		}
 		shapes[c.shape()] = true
@@ -66,7 +72,7 @@ func (c testCase) interest() int {
 func (c testCase) shape() string {
 	var shape strings.Builder
 	for _, step := range c.predicted.Steps {
-		fmt.Fprintln(&shape, step.Kind, step.Where, step.Reason)
+		fmt.Fprintln(&shape, step.Kind, step.Vhost, step.Where, step.Reason)
 	}
 	return shape.String()
 }
@@ -81,40 +87,42 @@ func (c testCase) count(kind simulate.StepKind) (n int) {
 }
 
 // isDeterminate reports whether the case ends soon, and in the same way however slow the broker is.
-func (c testCase) isDeterminate(resolved *topology.Resolved) bool {
+func (c testCase) isDeterminate(queues []livetest.Queue) bool {
 	trace := c.predicted
 	// What only the management API refuses, such as a void header condition, is declared over AMQP.
 	inDoubt := slices.ContainsFunc(trace.Uncertain, func(u simulate.Uncertainty) bool { return u.Kind != simulate.UncertainRefusal })
-	if inDoubt || len(trace.Loops) > 0 || len(trace.Steps) > 200 {
+	if inDoubt || len(trace.Loops) > 0 || len(trace.Steps) > 200 || c.count(simulate.StepPutBack) > 0 || c.breaksALink() {
 		return false
 	}
-	arrivals := map[string][]simulate.Step{}
-	for _, step := range trace.Steps {
-		if step.AfterMillis > 1000 {
-			return false
-		}
-		if step.Kind == simulate.StepQueue {
-			arrivals[step.Where] = append(arrivals[step.Where], step)
-		}
+	if slices.ContainsFunc(trace.Steps, func(step simulate.Step) bool { return step.AfterMillis > 1000 }) {
+		return false
 	}
-	for _, queue := range resolved.Queues {
-		if slices.Contains(c.scenario.Full, queue.Name) && !livetest.CanFill(queue, c.scenario, trace) {
+	for _, queue := range queues {
+		if queue.ID.IsAmong(c.scenario.Full) && !livetest.CanFill(queue, c.scenario, trace) {
 			return false
 		}
-		if c.copiesRace(queue, arrivals[queue.Name]) || c.requeuesRace(queue, len(arrivals[queue.Name])) {
+		arrivals := slices.DeleteFunc(slices.Clone(trace.Steps), func(step simulate.Step) bool { return !queue.IsAt(step) })
+		if c.copiesRace(queue, arrivals) || c.requeuesRace(queue, len(arrivals)) {
 			return false
 		}
 	}
 	return true
 }
 
-func (c testCase) canExpireSoon(queue *topology.QueueSettings) bool {
+// breaksALink reports whether a link publishes to an exchange that closes its channel. It is then down for the next case.
+func (c testCase) breaksALink() bool {
+	return slices.ContainsFunc(c.predicted.Steps, func(step simulate.Step) bool {
+		return step.Kind == simulate.StepLost && c.predicted.Steps[step.Parent-1].Kind == simulate.StepShovel
+	})
+}
+
+func (c testCase) canExpireSoon(queue livetest.Queue) bool {
 	expiration := c.scenario.Message.ExpirationMillis
 	return queue.MessageTTL.Set && queue.MessageTTL.Value < 1000 || expiration != nil && *expiration < 1000
 }
 
 // copiesRace reports whether separate copies compete for a consumer or for room.
-func (c testCase) copiesRace(queue *topology.QueueSettings, arrivals []simulate.Step) bool {
+func (c testCase) copiesRace(queue livetest.Queue, arrivals []simulate.Step) bool {
 	oneCopy := true
 	for i := 1; i < len(arrivals); i++ {
 		id := arrivals[i].ID
@@ -123,11 +131,10 @@ func (c testCase) copiesRace(queue *topology.QueueSettings, arrivals []simulate.
 		}
 		oneCopy = oneCopy && id == arrivals[i-1].ID
 	}
-	name, s := queue.Name, c.scenario
 	switch {
 	case oneCopy:
 		return false
-	case s.Reject[name] != 0 || s.Requeue[name] != 0 || slices.Contains(s.Ack, name):
+	case queue.IsAnswered(c.scenario):
 		return true
 	case !queue.MaxLength.Set && !queue.MaxLengthBytes.Set:
 		return false
@@ -137,25 +144,38 @@ func (c testCase) copiesRace(queue *topology.QueueSettings, arrivals []simulate.
 }
 
 func (c testCase) isPublished(step simulate.Step) bool {
-	for step.Parent != 0 && step.Kind != simulate.StepDeath {
+	for step.Parent != 0 && step.Kind != simulate.StepDeath && step.Via != simulate.ViaLink {
 		step = c.predicted.Steps[step.Parent-1]
 	}
 	return step.Kind == simulate.StepPublish
 }
 
 // requeuesRace reports whether a TTL could cut a consumer's requeues short and change the result.
-func (c testCase) requeuesRace(queue *topology.QueueSettings, arrivals int) bool {
-	if arrivals == 0 || c.scenario.Requeue[queue.Name] == 0 || !c.canExpireSoon(queue) {
+func (c testCase) requeuesRace(queue livetest.Queue, arrivals int) bool {
+	if arrivals == 0 || queue.ID.CountIn(c.scenario.Requeue) == 0 || !c.canExpireSoon(queue) {
 		return false
 	}
-	name, s := queue.Name, c.scenario
-	limited := queue.DeliveryLimit.Set && (s.Requeue[name] == topology.EveryTime || int64(s.Requeue[name]) > queue.DeliveryLimit.Value)
-	return arrivals > 1 || limited || s.Reject[name] != 0 || slices.Contains(s.Ack, name) || queue.MaxLength.Set || queue.MaxLengthBytes.Set
+	requeues := queue.ID.CountIn(c.scenario.Requeue)
+	limited := queue.DeliveryLimit.Set && (requeues == topology.EveryTime || int64(requeues) > queue.DeliveryLimit.Value)
+	return arrivals > 1 || limited || queue.ID.CountIn(c.scenario.Reject) != 0 || queue.ID.IsAmong(c.scenario.Ack) || queue.MaxLength.Set || queue.MaxLengthBytes.Set
 }
 
-func (s *subject) String() string {
+func (s *subject) String() (text string) {
+	for _, peer := range s.resolved.Peers() {
+		text += describe(peer.Vhost)
+	}
+	return text
+}
+
+func describe(vhost *topology.Vhost) string {
 	var text strings.Builder
-	vhost := s.resolved.Vhost
+	fmt.Fprintf(&text, "VHOST %s\n", vhost.Name)
+	for _, s := range vhost.Shovels {
+		fmt.Fprintf(&text, "shovel %s %s\n", s.Name, s.BrokerValue(vhost.Name))
+	}
+	for _, u := range vhost.Upstreams {
+		fmt.Fprintf(&text, "upstream %s %s\n", u.Name, u.BrokerValue(vhost.Name))
+	}
 	for _, e := range vhost.Exchanges {
 		fmt.Fprintf(&text, "exchange %s %s internal=%t %s\n", e.Name, e.Type, e.Internal, e.Arguments)
 	}

@@ -20,6 +20,7 @@ import (
 
 var (
 	caseCount = flag.Int("cases", 100, "how many cases to play on each broker")
+	linkCount = flag.Int("link-cases", 40, "how many cases with shovels and federation to play on each broker")
 	seed      = flag.Uint64("seed", 1, "the seed of the topologies and messages")
 	first     = flag.Int("first", 0, "the number of the first topology")
 )
@@ -31,7 +32,16 @@ const (
 	replays = 2
 )
 
-func TestSimulatorAgreesWithBroker(t *testing.T) {
+func TestSimulatorAgreesWithBroker(t *testing.T) { compare(t, *caseCount, false) }
+
+func TestSimulatorAgreesWithBrokerAcrossLinks(t *testing.T) { compare(t, *linkCount, true) }
+
+func compare(t *testing.T, cases int, withLinks bool) {
+	t.Helper()
+	perVhost := topologiesPerVhost
+	if withLinks { // They have twice the objects, and each link takes connections.
+		perVhost /= 2
+	}
 	testbroker.Each(t, func(t *testing.T, b *testbroker.Broker) {
 		t.Parallel()
 		writer, err := broker.NewWriter(broker.Config{URL: b.URL, AMQPURL: b.AMQPURL})
@@ -44,15 +54,17 @@ func TestSimulatorAgreesWithBroker(t *testing.T) {
 			t.Fatal(err)
 		}
 		totals := map[string]int{}
-		for number := *first; totals["cases"] < *caseCount; {
+		for number := *first; totals["cases"] < cases; {
 			var batch []*subject
-			for ; len(batch) < topologiesPerVhost && totals["cases"] < *caseCount; number++ {
-				s, err := newSubject(*seed, number, version)
+			for ; len(batch) < perVhost && totals["cases"] < cases; number++ {
+				s, err := newSubject(*seed, number, version, withLinks)
 				if err != nil {
 					t.Fatal(err)
 				}
-				batch = append(batch, s)
-				s.tally(totals)
+				if len(s.cases) > 0 {
+					batch = append(batch, s)
+					s.tally(totals)
+				}
 			}
 			judge(t, writer, batch, totals)
 			t.Logf("%d cases played", totals["cases"])
@@ -80,7 +92,7 @@ func judge(t *testing.T, writer *broker.Writer, batch []*subject, totals map[str
 				again = append(again, s)
 			default:
 				totals["topologies that disagree"]++
-				t.Errorf("-seed %d -first %d -cases %d\n%s%s", *seed, s.number, len(s.cases), s, differences[i])
+				t.Errorf("-seed %d -first %d, with %d cases\n%s%s", *seed, s.number, len(s.cases), s, differences[i])
 			}
 		}
 		batch = again

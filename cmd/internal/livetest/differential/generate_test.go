@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/cmd/internal/livetest"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -20,13 +21,19 @@ type generator struct {
 
 func newGenerator(seed uint64, number int, version topology.Version) *generator {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, uint64(number))), prefix: fmt.Sprintf("t%d-", number), version: version}
-	g.vhost = &topology.Vhost{Version: version}
 	for i := range 1 + g.IntN(4) {
 		g.exchanges = append(g.exchanges, fmt.Sprintf("%sx%d", g.prefix, i))
 	}
 	for i := range 2 + g.IntN(4) {
 		g.queues = append(g.queues, fmt.Sprintf("%sq%d", g.prefix, i))
 	}
+	g.newVhost("a")
+	return g
+}
+
+// newVhost makes another with the same names, and other settings and bindings.
+func (g *generator) newVhost(name string) *topology.Vhost {
+	g.vhost = &topology.Vhost{Name: name, Version: g.version}
 	for _, name := range g.queues {
 		g.addQueue(name)
 	}
@@ -39,7 +46,7 @@ func newGenerator(seed uint64, number int, version topology.Version) *generator 
 	if g.chance(12) {
 		g.vhost.OperatorPolicies = append(g.vhost.OperatorPolicies, g.policy(0, true))
 	}
-	return g
+	return g.vhost
 }
 
 func (g *generator) chance(percent int) bool { return g.IntN(100) < percent }
@@ -187,7 +194,7 @@ func (g *generator) policy(number int, operator bool) *topology.Policy {
 	}
 }
 
-func (g *generator) scenario(resolved *topology.Resolved) topology.Scenario {
+func (g *generator) scenario(queues []livetest.Queue) topology.Scenario {
 	m := topology.Message{Exchange: g.target(), Headers: g.headers(), Mandatory: g.chance(40)}
 	m.Key = g.keyFor(m.Exchange)
 	g.maybe(15, m.Headers, "CC", []any{g.key(), pick[any](g, g.key(), int64(1))})
@@ -200,12 +207,13 @@ func (g *generator) scenario(resolved *topology.Resolved) topology.Scenario {
 		m.Priority = new(g.Int64N(6))
 	}
 	s := topology.Scenario{Message: m, Reject: map[string]int{}, Requeue: map[string]int{}}
-	for _, name := range g.queues {
-		if queue := resolved.Queue(name); queue.MaxLength.Set && g.chance(50) {
+	for _, queue := range queues {
+		name := queue.ID.Qualified()
+		if queue.MaxLength.Set && g.chance(50) {
 			s.Full = append(s.Full, name)
 			continue
 		}
-		if g.chance(15) || resolved.Queue(name).Type == topology.Quorum && g.chance(50) {
+		if g.chance(15) || queue.Type == topology.Quorum && g.chance(50) {
 			s.Requeue[name] = pick(g, 1, 2, 3, 3, 22, topology.EveryTime)
 		}
 		if g.chance(40) {

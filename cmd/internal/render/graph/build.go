@@ -5,7 +5,9 @@ import (
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/topology"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
@@ -25,15 +27,39 @@ type builder struct {
 	vhost *topology.Resolved
 	nodes map[nodeID]int
 	edges map[edgeID]int
+	// site has the vhost's links.
+	site *link.Site
+	// sharesGraph is true if other vhosts are in the picture too.
+	sharesGraph bool
 }
 
-// New draws a vhost with its findings. A built-in exchange appears only if something uses
-// it, and so does a name that is used but not declared.
-func New(vhost *topology.Resolved, findings []validate.Finding) *Graph {
-	b := &builder{
-		Graph: &Graph{Title: display.Name(vhost.Vhost.Name)},
-		vhost: vhost, nodes: map[nodeID]int{}, edges: map[edgeID]int{},
+// New draws the vhosts with their findings. Those that links join are one graph, and one with nothing in it has none.
+func New(vhosts []*topology.Resolved, findingsOf func(*topology.Resolved) []validate.Finding) (graphs []*Graph) {
+	for _, sites := range joinedByLinks(vhosts) {
+		g, builders := &Graph{}, map[string]*builder{}
+		for _, site := range sites {
+			b := &builder{Graph: g, vhost: site.Declared, site: site, sharesGraph: len(sites) > 1, nodes: map[nodeID]int{}, edges: map[edgeID]int{}}
+			b.addObjects()
+			builders[site.Name] = b
+		}
+		g.Title = display.Names(group.Names(sites, func(site *link.Site) string { return site.Name }))
+		addLinks(sites, builders)
+		counted := 0
+		for _, site := range sites {
+			findings := findingsOf(site.Declared)
+			builders[site.Name].addFindings(findings, counted)
+			counted += len(findings)
+		}
+		if len(g.Nodes) > 0 {
+			graphs = append(graphs, g)
+		}
 	}
+	return graphs
+}
+
+// addObjects adds a built-in exchange only if something uses it, and so a name that is used but not declared.
+func (b *builder) addObjects() {
+	vhost, first := b.vhost, len(b.Nodes)
 	for _, publisher := range vhost.Vhost.Publishers {
 		b.nodes[nodeID{publisherNode, publisher.Name}] = b.add(describePublisher(publisher))
 	}
@@ -53,10 +79,15 @@ func New(vhost *topology.Resolved, findings []validate.Finding) *Graph {
 		b.connect(bindingEdge, b.node(exchangeNode, binding.Source), b.destination(binding), b.bindingLabels(binding)...)
 	}
 	keyed := b.addDeadLetters()
-	b.addAlternates()
+	b.addAlternates(first)
 	b.addRoutes(keyed)
-	b.addFindings(findings)
-	return b.Graph
+}
+
+func (b *builder) add(n *node) int {
+	if b.sharesGraph {
+		n.Facts = append([]string{"vhost " + display.Name(b.site.Name)}, n.Facts...)
+	}
+	return b.Graph.add(n)
 }
 
 // node returns the position of an exchange or a queue, which it adds on first use.
@@ -141,8 +172,9 @@ func (b *builder) addDeadLetters() []keyedEdge {
 	return keyed
 }
 
-func (b *builder) addAlternates() {
-	for from := 0; from < len(b.Nodes); from++ { //nolint:intrange // the list grows when an alternate is a built-in exchange
+// addAlternates takes the position of the vhost's first node. The list grows when an alternate is a built-in exchange.
+func (b *builder) addAlternates(first int) {
+	for from := first; from < len(b.Nodes); from++ {
 		n := b.Nodes[from]
 		if exchange := b.vhost.Exchange(n.name); n.Kind == exchangeNode && n.name != "" && exchange != nil && exchange.AlternateExchange.Set {
 			b.connect(alternateEdge, from, b.node(exchangeNode, exchange.AlternateExchange.Value), "alternate")
@@ -150,8 +182,9 @@ func (b *builder) addAlternates() {
 	}
 }
 
-// addFindings puts each finding on its objects, and one on a binding on the binding's destination.
-func (b *builder) addFindings(findings []validate.Finding) {
+// addFindings puts each finding on its objects, and one on a binding on the binding's destination. One on a
+// shovel goes on its source. They are numbered on from those of other vhosts.
+func (b *builder) addFindings(findings []validate.Finding, counted int) {
 	bindings := map[string]*topology.Binding{}
 	if slices.ContainsFunc(findings, func(f validate.Finding) bool { return f.Kind == topology.KindBinding }) {
 		for _, binding := range b.vhost.Vhost.Bindings {
@@ -168,7 +201,7 @@ func (b *builder) addFindings(findings []validate.Finding) {
 		return &b.Findings
 	}
 	for i, f := range findings {
-		shown := finding{i + 1, f.Severity, f.Rule, display.Text(f.Message), display.Text(f.Fix), display.Text(f.Pos.String())}
+		shown := finding{counted + i + 1, f.Severity, f.Rule, display.Text(f.Message), display.Text(f.Fix), display.Text(f.Pos.String())}
 		for _, name := range append([]string{f.Name}, f.Also...) {
 			if list := listOf(f.Kind, name); len(*list) == 0 || (*list)[len(*list)-1].ID != shown.ID {
 				*list = append(*list, shown)

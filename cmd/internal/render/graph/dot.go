@@ -40,6 +40,8 @@ func dotGraph(out *strings.Builder, g *Graph, first int, indent string) int {
 			fmt.Fprintf(out, ", style=dashed, color=%[1]q, fontcolor=%[1]q", deadLetterColour)
 		case alternateEdge:
 			fmt.Fprintf(out, ", style=dotted, penwidth=2, color=%[1]q, fontcolor=%[1]q", alternateColour)
+		case linkEdge:
+			fmt.Fprintf(out, ", penwidth=3, color=%[1]q, fontcolor=%[1]q", linkColour)
 		}
 		out.WriteString("];\n")
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/validate"
 )
 
-// Graph is the picture of one vhost, or of one trace. Its text is ready to be read: control
+// Graph is the picture of one vhost with those that links join to it, or of one trace. Its text is ready to be read: control
 // characters are spelt out, and each format only has to escape its own syntax.
 type Graph struct {
 	Title string  `json:"title"`
@@ -60,6 +60,7 @@ const (
 	bindingEdge    edgeKind = "binding"
 	deadLetterEdge edgeKind = "dead-letter"
 	alternateEdge  edgeKind = "alternate"
+	linkEdge       edgeKind = "link"
 )
 
 // edge joins two nodes, by their positions. All bindings between two objects are one edge.

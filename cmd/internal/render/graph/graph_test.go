@@ -31,7 +31,7 @@ func shop(t *testing.T) *topology.Resolved {
 }
 
 func linted(vhost *topology.Resolved) *Graph {
-	return New(vhost, validate.Check(vhost, validate.Options{}))
+	return drawn(vhost, validate.Check(vhost, validate.Options{}))
 }
 
 // crowded has that many queues on the exchanges in turn, each with that many bindings, and
@@ -86,7 +86,7 @@ func equal[T any](t *testing.T, what string, got, want T) {
 }
 
 func TestEdges(t *testing.T) {
-	g := New(parse(t, `
+	g := drawn(parse(t, `
 exchanges:
   in: {type: direct, alternate_exchange: amq.fanout}
   copy: {type: fanout, bindings: [{exchange: in, keys: [a, ""]}]}
@@ -118,7 +118,7 @@ publishers:
 }
 
 func TestSettingsAreTheEffectiveOnes(t *testing.T) {
-	n := nodeNamed(t, New(parse(t, `
+	n := nodeNamed(t, drawn(parse(t, `
 queues:
   q: {type: quorum, message_ttl: 1h, single_active_consumer: true}
 operator_policies:
@@ -138,7 +138,7 @@ operator_policies:
 
 func TestFindingsGoOnTheirObjects(t *testing.T) {
 	vhost := parse(t, "exchanges: {x: {type: fanout}}\nqueues: {x: {}, q: {bindings: [{exchange: x}]}}")
-	g := New(vhost, []validate.Finding{
+	g := drawn(vhost, []validate.Finding{
 		{Rule: "note", Severity: validate.Info, Kind: topology.KindQueue, Name: "q"},
 		{Rule: "mild", Severity: validate.Warning, Kind: topology.KindQueue, Name: "q"},
 		{Rule: "mild", Severity: validate.Warning, Kind: topology.KindQueue, Name: "q"},
@@ -183,7 +183,7 @@ queues:
 		{unmatched, "plain", 0, "ae dead dlx plain"},
 		{unmatched, "dead", 0, "dead dlx plain"},
 	} {
-		graphs, names := []*Graph{New(parse(t, "queues: {elsewhere: {}}"), nil), New(c.vhost, nil)}, strings.Fields(c.names)
+		graphs, names := []*Graph{drawn(parse(t, "queues: {elsewhere: {}}"), nil), drawn(c.vhost, nil)}, strings.Fields(c.names)
 		// A second cut changes nothing only if the first kept the routes right.
 		for range 2 {
 			var err error
@@ -201,12 +201,62 @@ func BenchmarkSharedDeadLetterExchange(b *testing.B) {
 		vhost := crowded(b, queues, 1, 3)
 		b.Run(fmt.Sprint(queues), func(b *testing.B) {
 			for b.Loop() {
-				graphs, err := Focus([]*Graph{New(vhost, nil)}, []string{"dlx"}, 0)
+				graphs, err := Focus([]*Graph{drawn(vhost, nil)}, []string{"dlx"}, 0)
 				if err != nil {
 					b.Fatal(err)
 				}
 				Mermaid(graphs...)
 			}
 		})
+	}
+}
+
+// drawn is the graph of one vhost that has something in it.
+func drawn(vhost *topology.Resolved, findings []validate.Finding) *Graph {
+	return New([]*topology.Resolved{vhost}, func(*topology.Resolved) []validate.Finding { return findings })[0]
+}
+
+func TestLinksJoinVhostsInOnePicture(t *testing.T) {
+	loaded, err := topology.Parse("test.yaml", []byte(`
+vhost: shop
+exchanges: {events: {type: topic}}
+queues: {outbox: {}, abroad: {}}
+shovels:
+  to-hub: {from: {queue: outbox}, to: {vhost: hub, exchange: in, key: k}}
+  away: {from: {queue: abroad}, to: {uri: "amqp://u:hunter2@eu.example.com/v", queue: inbox}}
+---
+vhost: alone
+queues: {q: {}}
+---
+vhost: hub
+exchanges: {in: {type: direct}, events: {type: topic}}
+upstreams: {shop: {vhost: shop}}
+policies: {f: {pattern: ^events$, definition: {federation-upstream: shop}}}
+`), topology.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	graphs := New(loaded.Resolve(), func(vhost *topology.Resolved) []validate.Finding { return validate.Check(vhost, validate.Options{}) })
+	var got []string
+	for _, g := range graphs {
+		got = append(got, g.Title)
+		for _, e := range g.Edges {
+			from, to := g.Nodes[e.From], g.Nodes[e.To]
+			got = append(got, fmt.Sprint(from.Label, " ", from.Facts[0], " ", e.Labels, " ", to.Label, " ", to.Facts[0]))
+		}
+	}
+	slices.Sort(got)
+	want := []string{
+		"abroad vhost shop [shovel away] inbox at amqp://eu.example.com/v",
+		"alone",
+		"events vhost shop [federation upstream shop] events vhost hub",
+		"outbox vhost shop [shovel to-hub as k] in vhost hub",
+		"shop and hub",
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if page, _ := HTML(graphs...); strings.Contains(page, "hunter2") || !strings.Contains(page, "shovel-unroutable") {
+		t.Error("the page has the password, or lacks the shovel's finding")
 	}
 }

@@ -56,6 +56,8 @@ func (m *mermaid) graph(g *Graph, indent string) {
 		arrow := "-->"
 		if e.Kind == deadLetterEdge || e.Kind == alternateEdge {
 			arrow = "-.->"
+		} else if e.Kind == linkEdge {
+			arrow = "==>"
 		}
 		if lines := e.lines(); len(lines) > 0 {
 			arrow += "|" + mermaidLabel(lines...) + "|"
@@ -96,6 +98,7 @@ func (m *mermaid) styles() {
 	}
 	link(deadLetterEdge, deadLetterColour, "6 4")
 	link(alternateEdge, alternateColour, "2 4")
+	link(linkEdge, linkColour, "none")
 }
 
 // mermaidTriggers puts an invisible word joiner into what Mermaid 11 acts on even when it is

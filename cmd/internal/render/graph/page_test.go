@@ -158,7 +158,7 @@ func testHostileNames(t *testing.T, b *browser) {
 		findings = append(findings, validate.Finding{Rule: "rule", Severity: validate.Error, Kind: topology.KindQueue, Name: name, Message: name, Fix: name})
 		labels = append(labels, display.Name(name))
 	}
-	p := b.open(t, New(topology.Resolve(vhost), findings))
+	p := b.open(t, drawn(topology.Resolve(vhost), findings))
 	p.expect("#vhost option", labels[0])
 	p.expectAmong(".node .name", labels...)
 	p.expectAmong(".edge text", labels...)
@@ -184,7 +184,7 @@ func testVhosts(t *testing.T, b *browser) {
 }
 
 func testCrowds(t *testing.T, b *browser) {
-	p := b.open(t, New(crowded(t, 150, 10, 3), nil))
+	p := b.open(t, drawn(crowded(t, 150, 10, 3), nil))
 	equal(t, "queues", len(p.texts(".node.queue")), 300)
 	p.expectTidy()
 	// As one column, they would be 2 pixels high.
@@ -198,7 +198,7 @@ func testCrowds(t *testing.T, b *browser) {
 }
 
 func testTooLarge(t *testing.T, b *browser) {
-	p := b.open(t, New(crowded(t, 1500, 10, 1), nil))
+	p := b.open(t, drawn(crowded(t, 1500, 10, 1), nil))
 	p.expect(".node .name", "")
 	p.search("q77")
 	p.press(kb.Enter)

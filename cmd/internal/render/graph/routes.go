@@ -28,6 +28,9 @@ func (b *builder) addRoutes(keyed []keyedEdge) {
 		if exchange == nil || exchange.Type != topology.Direct && exchange.Type != topology.Topic {
 			continue
 		}
+		if len(b.site.LinksFrom(topology.KindExchange, exchange.Name)) > 0 {
+			continue // Their bindings are not in the picture.
+		}
 		id := routeID{e.To, e.key}
 		if routes[id] == nil && listed < routeBudget {
 			if matchers[e.To] == nil {

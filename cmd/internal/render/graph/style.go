@@ -8,6 +8,7 @@ const (
 	lineColour       = "#7c8798"
 	deadLetterColour = "#dc2626"
 	alternateColour  = "#9333ea"
+	linkColour       = "#0891b2"
 	errorColour      = "#dc2626"
 	warningColour    = "#d97706"
 )

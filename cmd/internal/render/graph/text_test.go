@@ -33,7 +33,7 @@ func TestLabelsStayText(t *testing.T) {
 
 func TestMermaidKnowsItsLimit(t *testing.T) {
 	for queues, want := range map[int]bool{166: true, 167: false} {
-		g := New(crowded(t, queues, 1, 1), nil)
+		g := drawn(crowded(t, queues, 1, 1), nil)
 		if _, fits := Mermaid(g); fits != want {
 			t.Errorf("with %d edges, fits is %v", len(g.Edges), fits)
 		}

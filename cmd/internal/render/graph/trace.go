@@ -24,7 +24,11 @@ func FromTrace(trace *simulate.Trace) *Graph {
 		if step.Kind == simulate.StepDeath || step.Kind == simulate.StepSeen {
 			nodeOf[step.ID] = nodeOf[step.Parent] // a death is the edge to what follows it
 		} else if sameAs[step.ID] == 0 {
-			nodeOf[step.ID] = g.add(stepNode(step))
+			n := stepNode(step)
+			if step.Vhost != trace.Steps[0].Vhost && (n.Kind == exchangeNode || n.Kind == queueNode) {
+				n.Facts = append([]string{"vhost " + display.Name(step.Vhost)}, n.Facts...)
+			}
+			nodeOf[step.ID] = g.add(n)
 		}
 	}
 	for _, step := range trace.Steps {
@@ -57,6 +61,12 @@ func stepNode(step simulate.Step) *node {
 		n.Kind, n.Label = exchangeNode, label(exchangeNode, step.Where)
 	case simulate.StepQueue:
 		n.Kind, n.Label, n.Facts = queueNode, label(queueNode, step.Where), nil
+	case simulate.StepShovel, simulate.StepFederation:
+		n.Label += " " + display.Name(step.Where)
+	case simulate.StepPutBack:
+		n.Label = "put back"
+	case simulate.StepLeft:
+		n.Kind, n.Label = keptNode, "leaves for"
 	case simulate.StepAck:
 		n.Kind, n.Label = keptNode, "acknowledged"
 	case simulate.StepRest:
@@ -77,6 +87,8 @@ func stepEdge(trace *simulate.Trace, step simulate.Step) *edge {
 	case parent.Kind == simulate.StepDeath:
 		e.Kind, e.Labels = deadLetterEdge, append([]string{string(parent.Reason)}, sentence(parent.Text)...)
 		parent = trace.Steps[parent.Parent-1]
+	case parent.Kind == simulate.StepShovel || parent.Kind == simulate.StepFederation:
+		e.Kind = linkEdge
 	case step.Via == simulate.ViaPublish:
 		e.Kind = publishEdge
 	case step.Via == simulate.ViaAlternate:
