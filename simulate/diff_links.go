@@ -2,6 +2,7 @@ package simulate
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts/link"
@@ -10,19 +11,47 @@ import (
 
 // diffAcrossLinks compares the unfoldings of two sides, and puts the result in the terms of the input.
 func diffAcrossLinks(before, after *link.Web) *RoutingDiff {
-	var byName []string
-	for _, l := range slices.Concat(before.Home.Outgoing, after.Home.Outgoing) {
-		if l.From.Kind == topology.KindQueue && !l.IsFederation() && !slices.Contains(byName, l.From.Name) {
-			byName = append(byName, l.From.Name)
-		}
-	}
-	origins := map[string]origin{byNameStandIn: {vhost: after.Home.Name}}
-	f := &folding{origins: origins, before: unfold(before, byName, origins), after: unfold(after, byName, origins)}
+	both := commonGroundOf(before, after)
+	f := &folding{origins: both.origins, before: unfold(before, both), after: unfold(after, both)}
 	d := diffVhosts(topology.Resolve(f.before.vhost), topology.Resolve(f.after.vhost))
 	d.Routing = f.routes(d.Routing)
 	d.DeadLettering = f.deadLetters(d.DeadLettering)
 	d.Undecided = f.undecided(d.Undecided)
 	return d
+}
+
+// commonGround is what the unfoldings of both sides go by.
+type commonGround struct {
+	// standIns names, for each queue that a shovel consumes from, the exchange that stands in for the default one.
+	standIns map[string]string
+	// origins says what each made-up object stands for.
+	origins map[string]origin
+	// linksOwn are the bindings that links have made, by vhost. A plan leaves them in place when it removes the link.
+	linksOwn map[string][]topology.BindingID
+}
+
+func commonGroundOf(before, after *link.Web) commonGround {
+	home := origin{vhost: after.Home.Name}
+	both := commonGround{map[string]string{}, map[string]origin{byNameStandIn: home, newByNameStandIn: home}, map[string][]topology.BindingID{}}
+	for _, l := range slices.Concat(before.Home.Outgoing, after.Home.Outgoing) {
+		switch {
+		case l.From.Kind != topology.KindQueue || l.IsFederation():
+		case before.Home.Resolved().Queue(l.From.Name) == nil:
+			both.standIns[l.From.Name] = newByNameStandIn
+		default:
+			both.standIns[l.From.Name] = byNameStandIn
+		}
+	}
+	for _, site := range before.Downstream() {
+		for _, binding := range site.OwnBindings() {
+			both.linksOwn[site.Name] = append(both.linksOwn[site.Name], binding.ID())
+		}
+	}
+	return both
+}
+
+func (c commonGround) queuesBehind(standIn string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.standIns)), func(queue string) bool { return c.standIns[queue] != standIn })
 }
 
 // folding undoes an unfolding's names.
@@ -52,7 +81,7 @@ func (f *folding) routes(changes []RouteChange) []RouteChange {
 		if c.Exchange == byNameStandIn {
 			c.Exchange = ""
 		}
-		// That a new queue is reached by its name is no news.
+		// That a queue which loses its shovel is reached by its name is no news.
 		isByOwnName := c.Exchange == "" && c.Effect == EffectGained && c.Example.RoutingKey == c.Queue
 		if isByOwnName || !f.fold(c.Effect, &c.Affected) {
 			continue

@@ -17,6 +17,10 @@ import (
 type crossing struct {
 	// left are the vhosts that it has left by federation, as in its x-received-from header.
 	left []string
+	// republished is set once a link has published it anew, without its BCC header.
+	republished bool
+	// deathsInHeader is set from such a publish until the next death, where the broker takes x-death for any other header.
+	deathsInHeader bool
 	// link is set until the copy dies or is taken on, and so are the rest.
 	link *link.Link
 	// source is the queue that the link took it from, and nil for the link's own. There it was before.
@@ -36,13 +40,10 @@ func (msg messageCopy) federatedFrom() []string {
 	return msg.crossed.left
 }
 
-// forgettingDeaths is for a copy that dies after a link has published it. The broker then writes
-// x-death anew, but for a shovel that never left the broker.
-func (msg messageCopy) forgettingDeaths() messageCopy {
-	if !msg.crossed.link.IsLocal() {
-		msg.deaths, msg.first = nil, nil
-	}
-	return msg
+func (msg messageCopy) isRepublished() bool { return msg.crossed != nil && msg.crossed.republished }
+
+func (msg messageCopy) hasDeathsInHeader() bool {
+	return msg.crossed != nil && msg.crossed.deathsInHeader
 }
 
 func stepOf(l *link.Link) Step {
@@ -98,7 +99,7 @@ func (t *tracer) cross(l *link.Link, source *topology.QueueSettings, before mess
 	}
 	msg.site = to
 	if l.IsLocal() && l.To.Kind == topology.KindQueue && to.Resolved().Queue(l.To.Name) != nil {
-		msg.exchange, msg.keys = before.exchange, before.keys[:1]
+		msg.exchange, msg.keys = before.exchange, before.keys
 		p := t.newPass(msg)
 		p.reach(to.Resolved().Queue(l.To.Name), msg, Step{Via: ViaLink, Text: "with its own exchange and key"})
 		p.drain()
@@ -119,7 +120,11 @@ func (t *tracer) cross(l *link.Link, source *topology.QueueSettings, before mess
 // carriedBy returns the copy as the link publishes it. A publish routes its CC header again, and BCC is gone by now.
 func (msg messageCopy) carriedBy(l *link.Link, source *topology.QueueSettings, headers topology.Table) messageCopy {
 	carried := msg
-	carried.crossed = &crossing{left: msg.federatedFrom(), link: l, source: source, before: msg}
+	carried.crossed = &crossing{
+		left: msg.federatedFrom(), link: l, source: source, before: msg,
+		republished:    !l.IsLocal() || msg.isRepublished(),
+		deathsInHeader: !l.IsLocal() && facts.PublishedDeathsIgnored.In(msg.vhost().Version) || msg.hasDeathsInHeader(),
+	}
 	if l.IsFederation() {
 		carried.crossed.left = append(slices.Clone(msg.federatedFrom()), msg.site.Name)
 	}
@@ -144,6 +149,13 @@ func (t *tracer) leave(l *link.Link, msg messageCopy) {
 		t.note(msg, "the input does not have vhost %s, so the message is not followed there", l.To.Vhost)
 	}
 	t.trace.Left = append(t.trace.Left, Departure{msg.site.Name, l.String(), destination, msg.keys[0], msg.at, msg.possible, msg.step})
+}
+
+// leaveByUnknownLink is for the exchange that a link of another broker, or of a vhost outside the input, has bound here.
+func (t *tracer) leaveByUnknownLink(exchange string, msg messageCopy) {
+	const destination = "an exchange that is federated elsewhere"
+	msg = t.add(msg, Step{Kind: StepLeft, Where: exchange, Text: destination})
+	t.trace.Left = append(t.trace.Left, Departure{msg.site.Name, exchange, destination, msg.keys[0], msg.at, msg.possible, msg.step})
 }
 
 func describeUnconfirmed(l *link.Link) string {

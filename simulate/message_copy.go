@@ -36,12 +36,15 @@ type messageCopy struct {
 
 // died returns the copy as the queue's dead-letter exchange receives it.
 func (msg messageCopy) died(queue *topology.QueueSettings, reason Reason, bcc []string) messageCopy {
+	if msg.isRepublished() {
+		bcc = nil
+	}
 	death := Death{Queue: queue.Name, Reason: reason, Exchange: msg.exchange, RoutingKeys: withoutFirstOf(msg.keys, bcc)}
 	if msg.expiration != nil {
 		death.OriginalExpiration = strconv.FormatInt(*msg.expiration, 10)
 	}
-	if msg.justCrossed() {
-		msg = msg.forgettingDeaths()
+	if msg.hasDeathsInHeader() {
+		msg.deaths, msg.first = nil, nil
 	}
 	deaths := append(make([]*Death, 0, len(msg.deaths)+1), &death)
 	for _, earlier := range msg.deaths {
@@ -58,7 +61,7 @@ func (msg messageCopy) died(queue *topology.QueueSettings, reason Reason, bcc []
 		msg.first = msg.last
 	}
 	if msg.crossed != nil {
-		msg.crossed = &crossing{left: msg.crossed.left}
+		msg.crossed = &crossing{left: msg.crossed.left, republished: msg.crossed.republished}
 	}
 	msg.exchange, msg.expiration = queue.DeadLetterExchange.Value, nil
 	if queue.DeadLetterRoutingKey.Set {

@@ -140,6 +140,11 @@ func (p *pass) routeByName(msg messageCopy) {
 }
 
 func (p *pass) visit(exchange *topology.ExchangeSettings, msg messageCopy) {
+	if exchange.Type == facts.LinkExchangeType {
+		p.reached++
+		p.leaveByUnknownLink(exchange.Name, msg)
+		return
+	}
 	p.doubtExchange(exchange, msg)
 	if delay := p.delayOf(exchange, msg); delay > 0 {
 		p.delay(exchange, msg, delay)

@@ -79,6 +79,9 @@ func (r *run) enqueue(q *liveQueue, msg messageCopy) {
 		if q.full || q.consumer.present() {
 			r.note(msg, "%s is a stream, from which neither a consumer nor a length limit removes a single message", q.Name)
 		}
+		if msg.hasDeathsInHeader() { // A stream keeps no header that is a list.
+			msg.deaths = nil
+		}
 		q.keep(msg)
 		r.shovelOn(q, msg)
 		return

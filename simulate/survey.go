@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/fault"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
@@ -151,6 +152,17 @@ func (t *Trace) ends(how func(Ending) bool) bool {
 func (t *Trace) visits(kind topology.Kind, name string) (count int) {
 	for i := range t.Steps {
 		if step := &t.Steps[i]; step.Where == name && (step.Kind == StepQueue && kind == topology.KindQueue || step.Kind == StepExchange && kind == topology.KindExchange) {
+			count++
+		}
+	}
+	return count
+}
+
+// crossings counts the copies that the link takes.
+func (t *Trace) crossings(l *link.Link) (count int) {
+	taken := stepOf(l)
+	for i := range t.Steps {
+		if t.Steps[i].Kind == taken.Kind && t.Steps[i].Where == taken.Where {
 			count++
 		}
 	}

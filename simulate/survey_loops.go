@@ -13,6 +13,9 @@ import (
 
 // unattended is how a message leaves a queue that is not known to have consumers.
 func unattended(q *flow.Queue) flow.Reason {
+	if q.Shovelled {
+		return ""
+	}
 	if q.Role.Waits() || q.Role.Reason != flow.StatedConsumed && dropsAtOnce(q.QueueSettings) {
 		return byLimit(q)
 	}
@@ -211,7 +214,13 @@ func (v *surveyor) checkDuplicates(loop *flow.Loop) bool {
 	second := v.Duplicate(loop)
 	if second != nil {
 		flaw := fault.Fault{Kind: fault.RetriesDuplicate, Path: legsOf(loop), Queue: second.Queue.QueueSettings, Exchange: second.Entry.ExchangeSettings}
-		v.add(flaw, v.along(second), func(trace *Trace) bool { return trace.visits(topology.KindQueue, second.Queue.Name) > 1 })
+		flaw.Link = second.Queue.Carrier
+		v.add(flaw, v.along(second), func(trace *Trace) bool {
+			if flaw.Link != nil {
+				return trace.crossings(flaw.Link) > 1
+			}
+			return trace.visits(topology.KindQueue, second.Queue.Name) > 1
+		})
 	}
 	return second != nil
 }

@@ -115,7 +115,7 @@ func (v *surveyor) checkExpiry() {
 		}
 	}
 	for _, q := range v.Queues {
-		if !q.Expires.Set || q.External || q.Role.Reason == flow.StatedConsumed {
+		if !q.Expires.Set || q.External || q.Shovelled || q.Role.Reason == flow.StatedConsumed {
 			continue
 		}
 		goesFirst := q.MessageTTL.Set && q.Expires.Value <= q.MessageTTL.Value

@@ -20,10 +20,7 @@ import (
 type unfolding struct {
 	web   *link.Web
 	vhost *topology.Vhost
-	// byName are the queues that a shovel consumes from, on either side of the diff.
-	byName []string
-	// origins says what each made-up object stands for. Both sides share it.
-	origins map[string]origin
+	commonGround
 	made    map[string]bool
 	pending []func()
 	// bypassed are the queues that messages are taken to pass straight through.
@@ -54,16 +51,18 @@ type way struct {
 const (
 	// byNameStandIn is for the default exchange, which can have no bindings.
 	byNameStandIn = flow.MadeUp + "by name"
+	// newByNameStandIn is the same for new queues. It is internal, since it is no news that their names lead to them.
+	newByNameStandIn = flow.MadeUp + "by new name"
 	// deadEndExchange is where a binding leads that matches, and takes the message nowhere.
 	deadEndExchange = flow.MadeUp + "nowhere"
 	// maxUnfolded bounds the made-up objects, which a mesh of links multiplies.
 	maxUnfolded = 20_000
 )
 
-func unfold(web *link.Web, byName []string, origins map[string]origin) *unfolding {
+func unfold(web *link.Web, both commonGround) *unfolding {
 	home := web.Home.Declared
 	u := &unfolding{
-		web: web, byName: byName, origins: origins, made: map[string]bool{}, bypassed: map[link.QueueID]bool{},
+		web: web, commonGround: both, made: map[string]bool{}, bypassed: map[link.QueueID]bool{},
 		vhost:      &topology.Vhost{Name: home.Vhost.Name, Version: home.Version, Publishers: slices.Clone(home.Vhost.Publishers), Tests: home.Vhost.Tests},
 		keepsEntry: slices.ContainsFunc(web.Links, func(l *link.Link) bool { return l.To.Kind == "" }),
 	}
@@ -79,7 +78,9 @@ func unfold(web *link.Web, byName []string, origins map[string]origin) *unfoldin
 		}
 	}
 	own.entry = ""
-	u.addByName(own, byNameStandIn, byName)
+	for _, standIn := range []string{byNameStandIn, newByNameStandIn} {
+		u.addByName(own, standIn, u.queuesBehind(standIn))
+	}
 	for _, publisher := range home.Vhost.Publishers {
 		if publisher.Exchange == "" {
 			standIn := *publisher
@@ -101,8 +102,8 @@ func (u *unfolding) addOwnQueue(queue *topology.QueueSettings) {
 			folded.Arguments[setting.Argument(key)] = value.Value
 		}
 	}
-	if target, byName := effective.DeadLetterQueue(queue); byName && slices.Contains(u.byName, target) {
-		folded.Arguments[setting.Argument(setting.DeadLetterExchange)] = byNameStandIn
+	if target, byName := effective.DeadLetterQueue(queue); byName && u.standIns[target] != "" {
+		folded.Arguments[setting.Argument(setting.DeadLetterExchange)] = u.standIns[target]
 	}
 	u.vhost.Queues = append(u.vhost.Queues, &folded)
 }
@@ -145,7 +146,7 @@ func queueNames(site *link.Site) []string {
 }
 
 func (u *unfolding) addByName(w way, name string, queues []string) {
-	byName := &topology.ExchangeSettings{Exchange: &topology.Exchange{Type: topology.Direct}}
+	byName := &topology.ExchangeSettings{Exchange: &topology.Exchange{Type: topology.Direct, Internal: name == newByNameStandIn}}
 	for _, queue := range queues {
 		if w.site.Resolved().Queue(queue) != nil {
 			byName.Bindings = append(byName.Bindings, &topology.Binding{Key: queue, Destination: queue, DestinationKind: topology.KindQueue})
@@ -179,7 +180,9 @@ func (u *unfolding) addExchange(w way, name string, original *topology.ExchangeS
 		}
 	}
 	for _, binding := range original.Bindings {
-		bind(binding, func() []flow.Place { return u.destinationsOf(w, binding) })
+		if !slices.Contains(u.linksOwn[w.site.Name], binding.ID()) {
+			bind(binding, func() []flow.Place { return u.destinationsOf(w, binding) })
+		}
 	}
 	for _, tap := range w.site.Taps(original.Name) {
 		bind(tap.Binding, func() []flow.Place { return []flow.Place{u.beyond(w, tap.Link)} })

@@ -16,6 +16,8 @@ const AllUpstreams = "all"
 
 // The marks that federation leaves.
 const (
+	// FederationPrefix starts the names of the queue and the exchange that a link declares upstream.
+	FederationPrefix = "federation: "
 	// LinkExchangeType is that of the exchange to which a link binds the upstream exchange.
 	LinkExchangeType = "x-federation-upstream"
 	// BoundFromArgument is added to each binding that a link copies.

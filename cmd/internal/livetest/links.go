@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
@@ -93,6 +94,7 @@ func (s *scratchLinks) putShovel(ctx context.Context, web *link.Web, l *link.Lin
 			return err
 		}
 		to, key = link.End{Place: link.Place{Vhost: sink.Vhost}, Kind: topology.KindQueue, Name: sink.Name}, nil
+		shovel.Options = sinkOptions(l)
 	case to.Kind == topology.KindQueue && !l.Declares(setting.Destination) && !l.IsLocal():
 		to.Kind, to.Name, key = topology.KindExchange, "", new(to.Name)
 	}
@@ -100,12 +102,20 @@ func (s *scratchLinks) putShovel(ctx context.Context, web *link.Web, l *link.Lin
 	return s.writer.PutShovel(ctx, s.vhosts[l.From.Vhost].name, shovel)
 }
 
+// sinkOptions keep a message's own expiration from taking it out of the sink before it is counted.
+func sinkOptions(l *link.Link) topology.Table {
+	properties := topology.Table{"expiration": strconv.FormatInt(time.Hour.Milliseconds(), 10)}
+	return topology.Table{setting.AckMode: l.AckMode(), setting.Destination.Key(setting.PublishProperties): properties}
+}
+
 func (s *scratchLinks) endOf(end link.End, key *string) topology.ShovelEnd {
 	made := topology.ShovelEnd{Location: topology.Location{Vhost: s.vhosts[end.Vhost].name}, Key: key}
-	if end.Kind == topology.KindQueue {
+	switch end.Kind {
+	case topology.KindQueue:
 		made.Queue = end.Name
-	} else if end.Kind == topology.KindExchange {
+	case topology.KindExchange:
 		made.Exchange = &end.Name
+	default:
 	}
 	return made
 }

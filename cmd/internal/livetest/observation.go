@@ -53,7 +53,10 @@ func (o *Observation) String() string {
 			line += fmt.Sprintf("; %s %d times in %q, from %q with %q", d.Reason, d.Count, d.Queue, d.Exchange, d.RoutingKeys)
 			line += describeExpiration(d.OriginalExpiration)
 		}
-		lines = append(lines, line+describeMark("first", resting.FirstDeath)+describeMark("last", resting.LastDeath))
+		if len(resting.Deaths) > 0 {
+			line += describeMark("first", resting.FirstDeath) + describeMark("last", resting.LastDeath)
+		}
+		lines = append(lines, line)
 	}
 	for _, acked := range o.Acked {
 		lines = append(lines, fmt.Sprintf("acknowledged in %q%s", o.nameOf(acked.Vhost, acked.Where), describeMark("last", acked.LastDeath)))

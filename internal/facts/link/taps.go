@@ -55,8 +55,9 @@ func (l *Link) shovelBinding() *topology.Binding {
 	return binding
 }
 
-// HasBindingKey is false for a shovel from an exchange that binds with the name of its own queue.
-func (l *Link) HasBindingKey() bool { return l.BindingKey != nil }
+// HasBindingKey is false for a shovel from an exchange that binds with the name of its own queue. The broker
+// puts that in the place of an empty key too.
+func (l *Link) HasBindingKey() bool { return l.BindingKey != nil && *l.BindingKey != "" }
 
 // maxWays bounds the ways through a mesh of links that are searched for bindings, shortest first.
 const maxWays = 10_000

@@ -107,7 +107,8 @@ func (w *Web) reach(linksOf func(*Site) []*Link) []*Site {
 	return sites
 }
 
-// Resolved is the vhost with the queues and exchanges that its links declare where the input does not.
+// Resolved is the vhost with the queues and exchanges that its links declare where the input does not,
+// and without [Site.OwnBindings].
 func (s *Site) Resolved() *topology.Resolved { return s.resolved() }
 
 // LinksFrom returns the links whose source is that object.
@@ -145,9 +146,11 @@ func (s *Site) withImpliedObjects() *topology.Resolved {
 	for _, l := range s.Incoming {
 		imply(l, l.To, setting.Destination)
 	}
-	if len(added) == 0 {
+	own := s.OwnBindings()
+	if len(added)+len(own) == 0 {
 		return s.Declared
 	}
+	vhost.Bindings = slices.DeleteFunc(slices.Clone(vhost.Bindings), func(b *topology.Binding) bool { return slices.Contains(own, b) })
 	return topology.Resolve(&vhost)
 }
 

@@ -43,6 +43,9 @@ func newSubject(seed uint64, number int, version topology.Version, withLinks boo
 			return nil, err
 		}
 		c := testCase{scenario, trace}
+		if withLinks && c.count(simulate.StepStopped) > 0 {
+			break // Shovels multiply copies here. Such traces are slow to draw, and none can be played.
+		}
 		if shapes[c.shape()] || withLinks && c.count(simulate.StepShovel)+c.count(simulate.StepFederation) == 0 || !c.isDeterminate(queues) || !g.chance(c.interest()) {
 			continue
 		}

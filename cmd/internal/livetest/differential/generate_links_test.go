@@ -9,7 +9,8 @@ import (
 
 // addLinkedVhosts returns the generator's vhost and one or two more, joined by shovels and federation.
 func (g *generator) addLinkedVhosts() []*topology.Vhost {
-	vhosts := []*topology.Vhost{g.vhost, g.newVhost("b")}
+	vhosts := []*topology.Vhost{g.vhost}
+	vhosts = append(vhosts, g.newVhost("b"))
 	if g.chance(50) {
 		vhosts = append(vhosts, g.newVhost("c"))
 	}
@@ -50,7 +51,7 @@ func (g *generator) shovel(name string, to *topology.Vhost) *topology.Shovel {
 	} else {
 		s.From.Exchange = new(pick(g, g.exchanges...))
 		if g.chance(85) {
-			s.From.Key = new(pick(g, "#", "#", "a", "a.*", g.key()))
+			s.From.Key = new(pick(g, "#", "#", "#", "a", "a.*", "", g.key()))
 		}
 	}
 	s.To.Vhost = to.Name
