@@ -47,8 +47,11 @@ publishers:
 
 tests:
   - name: a sent invoice reaches the hub's ledger
-    publish: {exchange: billing.events, key: invoice.sent}
+    publish: {exchange: billing.events, key: invoice.sent, user: billing-service}
     expect: {queues: [ledger]}
+  - name: the service can send nothing but invoices
+    publish: {exchange: billing.events, key: refund.sent, user: billing-service}
+    expect: {publish: refused}
 ---
 version: 1
 vhost: {name: hub}

@@ -15,7 +15,7 @@ import (
 var (
 	publisherFields = slices.Concat([]string{"exchange", "key", "keys", "headers", "mandatory", "user"}, noteFields)
 	testFields      = slices.Concat([]string{"name", "publish", "reject", "requeue", "full", "ack", "expect"}, noteFields)
-	publishFields   = []string{"exchange", "key", "headers", "mandatory", "expiration", "priority"}
+	publishFields   = []string{"exchange", "key", "headers", "mandatory", "expiration", "priority", "user"}
 	expectFields    = []string{"queues", "routed", "publish", "reason", "after"}
 
 	publishOutcomes = []string{"accepted", "returned", "nacked", "refused"}
@@ -97,6 +97,8 @@ func (r *reader) readPublish(section entry, test *Test) {
 			message.Exchange = r.name(e)
 		case "key":
 			message.Key = r.routingKey(e)
+		case "user":
+			message.User = r.name(e)
 		case "headers":
 			message.Headers = r.table(e, &test.Declaration, e.name)
 		case "mandatory":

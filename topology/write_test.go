@@ -97,6 +97,7 @@ func FuzzYAML(f *testing.F) {
 }
 
 func FuzzDefinitions(f *testing.F) {
+	f.Setenv("BILLING_PASSWORD", "secret") // An example needs it to be exported.
 	f.Add([]byte(`{"users":[{"password":"x"}],"original_vhost_name":"v","parameters":[{"component":"shovel","value":{}}],"queues":[{"name":"\u00e9"}]}`))
 	fuzzReader(f, func(loaded *topology.Topology, _ []byte) []byte {
 		definitions, err := loaded.Definitions()

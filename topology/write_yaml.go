@@ -138,6 +138,9 @@ func messageNode(message Message) *yaml.Node {
 	m.addFlag("mandatory", message.Mandatory, false)
 	m.addNumber("expiration", message.ExpirationMillis, units.FormatDuration)
 	m.addNumber("priority", message.Priority, decimal)
+	if message.User != "" {
+		m.add("user", textNode(message.User))
+	}
 	return m.Node
 }
 

@@ -25,7 +25,7 @@ func (p *pass) faults(kinds ...fault.Kind) []*fault.Fault {
 
 // parties are the objects that take part in a fault. The first is the one that it is reported on.
 func (p *pass) parties(f *fault.Fault) []subject {
-	if f.Link != nil {
+	if f.Link != nil && len(f.Path) == 0 {
 		return []subject{ofLink(f.Link)}
 	}
 	var parties []subject

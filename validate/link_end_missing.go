@@ -81,7 +81,7 @@ func (p *pass) checkEnd(l *link.Link, side setting.ShovelSide, field string, end
 	if end.Assumed {
 		finding.Severity = Warning
 	}
-	if from := p.web.SiteOf(l.From); from != nil && side == setting.Destination {
+	if from := p.web.SiteOf(l.From); from != nil && l.From.Kind != "" && side == setting.Destination {
 		finding.Witness = p.witnessIn(from.Name, topology.Scenario{Message: messageFor(l)})
 	}
 	p.report(ofLink(l), finding)
@@ -128,7 +128,7 @@ func (p *pass) checkBindingKey(l *link.Link) {
 	}
 	p.report(ofLink(l), Finding{
 		Pos: l.At("from", "exchange"), Severity: Warning, Witness: p.witnessIn(site.Name, topology.Scenario{Message: messageFor(l)}),
-		Message: fmt.Sprintf("%s has no key, so it binds to %s with the name of its own queue and gets nothing", l, l.From),
+		Message: fmt.Sprintf("%s has no key, or an empty one, so it binds to %s with the name of its own queue and gets nothing", l, l.From),
 		Fix:     "give from.key; on a topic exchange '#' takes everything",
 	})
 }

@@ -215,11 +215,14 @@ func checkRetries(p *pass) {
 
 func checkDuplicates(p *pass) {
 	reportLoops(p, fault.RetriesDuplicate, func(f *fault.Fault, path string) Finding {
-		home := display.Name(f.Path[0].Queue.Name)
+		home, recipient, related := display.Name(f.Path[0].Queue.Name), display.Name(f.Queue.Name), f.Queue.Pos
+		if f.Link != nil {
+			recipient, related = f.Link.String(), f.Link.Pos
+		}
 		return Finding{
-			Related: f.Queue.Pos,
+			Related: related,
 			Message: fmt.Sprintf("each retry round %s passes %s, which gives %s another copy of a message that it already had",
-				path, exchangeLabel(f.Exchange.Name), display.Name(f.Queue.Name)),
+				path, exchangeLabel(f.Exchange.Name), recipient),
 			Fix: fmt.Sprintf("return retries to %s alone, with dead_letter: {queue: %[1]s} on a wait queue of its own, or by a key that only it binds", home),
 		}
 	})

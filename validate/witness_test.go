@@ -49,7 +49,8 @@ var shows = map[string]func(Finding, *simulate.Trace) bool{
 	},
 	"dead-letter-duplicates": func(f Finding, trace *simulate.Trace) bool {
 		_, rest, _ := strings.Cut(f.Message, "which gives ")
-		return arrivals(trace)["queue "+strings.Fields(rest)[0]] > 1
+		words := strings.Fields(rest)
+		return arrivals(trace)["queue "+words[0]] > 1 || countSteps(trace, simulate.StepShovel, words[1])+countSteps(trace, simulate.StepFederation, words[2]) > 1
 	},
 	"dead-letter-missing": func(f Finding, trace *simulate.Trace) bool {
 		return endsAs(trace, func(e simulate.Ending) bool {
@@ -86,7 +87,33 @@ var shows = map[string]func(Finding, *simulate.Trace) bool{
 		return endsAs(trace, func(e simulate.Ending) bool { return e.Reason == simulate.QueueExpired && e.Where == f.Name }) ||
 			slices.ContainsFunc(trace.Uncertain, func(u simulate.Uncertainty) bool { return u.Where == f.Name && strings.Contains(u.Message, "expires") })
 	},
-	"not-durable": func(f Finding, trace *simulate.Trace) bool { return arrivals(trace)[string(f.Kind)+" "+f.Name] > 0 },
+	"shovel-unroutable": func(f Finding, trace *simulate.Trace) bool {
+		return endsAs(trace, func(e simulate.Ending) bool { return e.Reason == simulate.Unroutable && e.Link == "shovel "+f.Name })
+	},
+	"shovel-loop": func(f Finding, trace *simulate.Trace) bool {
+		return len(trace.Loops) > 0 && countSteps(trace, simulate.StepShovel, f.Name) > 1
+	},
+	"shovel-overflow": func(_ Finding, trace *simulate.Trace) bool {
+		return endsAs(trace, func(e simulate.Ending) bool { return e.Reason == simulate.DeliveryLimit })
+	},
+	"link-ack-unsafe": func(_ Finding, trace *simulate.Trace) bool {
+		return endsAs(trace, func(e simulate.Ending) bool { return e.Reason == simulate.MaxLength })
+	},
+	"federation-displaced": func(_ Finding, trace *simulate.Trace) bool {
+		return !slices.ContainsFunc(trace.Steps, func(s simulate.Step) bool { return s.Kind == simulate.StepFederation })
+	},
+	"publish-denied":   func(_ Finding, trace *simulate.Trace) bool { return trace.Publish == simulate.Refused },
+	"permission-broad": func(_ Finding, trace *simulate.Trace) bool { return trace.Publish == simulate.Accepted },
+	"not-durable":      func(f Finding, trace *simulate.Trace) bool { return arrivals(trace)[string(f.Kind)+" "+f.Name] > 0 },
+}
+
+func countSteps(trace *simulate.Trace, kind simulate.StepKind, where string) (count int) {
+	for _, step := range trace.Steps {
+		if step.Kind == kind && step.Where == where {
+			count++
+		}
+	}
+	return count
 }
 
 func loops(f Finding, trace *simulate.Trace, hot bool) bool {
@@ -96,19 +123,24 @@ func loops(f Finding, trace *simulate.Trace, hot bool) bool {
 }
 
 // witnessOptional are the rules of which only some findings are about a message.
-var witnessOptional = []string{"undeclared-reference", "binding-type-mismatch"}
+var witnessOptional = []string{"undeclared-reference", "binding-type-mismatch", "link-ack-unsafe", "federation-displaced", "permission-broad"}
+
+// notDrawn are the rules that no random topology breaks.
+var notDrawn = []string{"shovel-overflow", "publish-denied"}
 
 func isDropped(_ Finding, trace *simulate.Trace) bool {
 	return endsAs(trace, func(e simulate.Ending) bool { return e.Reason == simulate.Unroutable }) || trace.Publish == simulate.Returned
 }
 
 // readWitness reads the arguments back as the simulate command does.
-func readWitness(t *testing.T, arguments []string) topology.Scenario {
+func readWitness(t *testing.T, arguments []string, vhost *string) topology.Scenario {
 	t.Helper()
 	s := topology.Scenario{Message: topology.Message{Headers: topology.Table{}}, Reject: map[string]int{}, Requeue: map[string]int{}}
 	flags := flag.NewFlagSet("witness", flag.ContinueOnError)
 	flags.StringVar(&s.Message.Exchange, "exchange", "", "")
 	flags.StringVar(&s.Message.Key, "key", "", "")
+	flags.StringVar(&s.Message.User, "user", "", "")
+	flags.StringVar(vhost, "vhost", *vhost, "")
 	flags.BoolVar(&s.Message.Mandatory, "mandatory", false, "")
 	flags.Func("headers", "", func(text string) error { return s.Message.Headers.UnmarshalJSON([]byte(text)) })
 	flags.Func("full", "", func(queue string) error { s.Full = append(s.Full, queue); return nil })
@@ -137,22 +169,36 @@ func readWitness(t *testing.T, arguments []string) topology.Scenario {
 	return s
 }
 
+func alone(vhost *topology.Vhost) *topology.Topology {
+	return &topology.Topology{Vhosts: []*topology.Vhost{vhost}}
+}
+
+// mayNeedABacklog is for a limit that acts only while a shovel is behind, which it never is in a trace.
+func mayNeedABacklog(f Finding, vhost *topology.Vhost) bool {
+	return !strings.HasPrefix(f.Rule, "shovel-") && slices.ContainsFunc(vhost.Shovels, func(s *topology.Shovel) bool { return s.From.Queue != "" })
+}
+
 // replay runs the witness of each routing finding, and returns the findings.
-func replay(t *testing.T, name string, vhost *topology.Vhost) []Finding {
+func replay(t *testing.T, name string, all *topology.Topology) (findings []Finding) {
 	t.Helper()
-	resolved := topology.Resolve(vhost)
-	findings := slices.DeleteFunc(Check(resolved, Options{}), func(f Finding) bool { return shows[f.Rule] == nil })
+	simulators := map[string]*simulate.Simulator{}
+	for _, resolved := range all.Resolve() {
+		simulators[resolved.Vhost.Name] = simulate.New(resolved)
+		findings = append(findings, slices.DeleteFunc(Check(resolved, Options{}), func(f Finding) bool { return shows[f.Rule] == nil })...)
+	}
 	for _, f := range findings {
-		if f.Witness == nil && slices.Contains(witnessOptional, f.Rule) {
+		if f.Witness == nil && (slices.Contains(witnessOptional, f.Rule) || mayNeedABacklog(f, all.Vhost(f.Vhost))) {
 			continue
 		}
 		if f.Witness == nil {
-			t.Errorf("%s: no witness: %s\n%s", name, describe(f), topotest.Describe(vhost))
+			t.Errorf("%s: no witness: %s\n%s", name, describe(f), topotest.DescribeLinked(all))
 			continue
 		}
-		trace, err := simulate.New(resolved).Run(readWitness(t, f.Witness))
+		vhost := f.Vhost
+		scenario := readWitness(t, f.Witness, &vhost)
+		trace, err := simulators[vhost].Run(scenario)
 		if err != nil || !shows[f.Rule](f, trace) {
-			t.Errorf("%s: %q does not show (%v) %s\n%s", name, f.Witness, err, describe(f), topotest.Describe(vhost))
+			t.Errorf("%s: %q in %s does not show (%v) %s\n%s", name, f.Witness, vhost, err, describe(f), topotest.DescribeLinked(all))
 		}
 	}
 	return findings
@@ -160,7 +206,7 @@ func replay(t *testing.T, name string, vhost *topology.Vhost) []Finding {
 
 func TestWitnessesOfFixturesAndExamples(t *testing.T) {
 	for _, rule := range Rules() {
-		replay(t, rule.Name, resolveText(t, "bad.yaml", rule.Bad).Vhost)
+		replay(t, rule.Name, alone(resolveText(t, "bad.yaml", rule.Bad).Vhost))
 	}
 	for _, pattern := range []string{"testdata/*.yaml", "../examples/*.yaml", "../examples/broken/*.yaml"} {
 		paths, _ := filepath.Glob(pattern)
@@ -173,9 +219,7 @@ func TestWitnessesOfFixturesAndExamples(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			for _, vhost := range loaded.Vhosts {
-				replay(t, path, vhost)
-			}
+			replay(t, path, loaded)
 		}
 	}
 }
@@ -184,12 +228,16 @@ func TestWitnessesOfRandomTopologies(t *testing.T) {
 	t.Parallel()
 	replayed := map[string]int{}
 	for seed := range *witnessSeeds {
-		for _, f := range replay(t, "seed "+strconv.Itoa(seed), topotest.Seeded(seed).Vhost()) {
+		findings := replay(t, "seed "+strconv.Itoa(seed), alone(topotest.Seeded(seed).Vhost()))
+		if seed%4 == 0 {
+			findings = append(findings, replay(t, "linked seed "+strconv.Itoa(seed), topotest.Seeded(seed).Linked())...)
+		}
+		for _, f := range findings {
 			replayed[f.Rule]++
 		}
 	}
 	for rule := range shows {
-		if replayed[rule] == 0 && !slices.Contains(witnessOptional, rule) {
+		if replayed[rule] == 0 && !slices.Contains(slices.Concat(witnessOptional, notDrawn), rule) {
 			t.Errorf("no topology had a finding of %s", rule)
 		}
 	}
