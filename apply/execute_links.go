@@ -35,7 +35,7 @@ func (s *session) checkPlugins(ctx context.Context, v *vhostPlan) error {
 		case err != nil:
 			return fmt.Errorf("asking for the %s plugin: %w", plugin.Name, err)
 		case !present:
-			return fmt.Errorf("to %s %s %s; nothing was changed", change.Action, change.Subject(), describeMissing(plugin))
+			return fmt.Errorf("to %s %s %s; nothing was changed", change.Action, change.Subject(), plugin.Advice())
 		}
 	}
 	return nil
@@ -131,7 +131,7 @@ func (s *session) findDownLinks(ctx context.Context, awaited []*link.Link, hidde
 		}
 		if statuses == nil && !s.toldOfUnseen[plugin] {
 			s.toldOfUnseen[plugin] = true
-			s.notice(fmt.Sprintf("whether %s runs is not checked: that takes the monitoring tag, and the %s_management plugin", alike[0], plugin.Name))
+			s.notice(fmt.Sprintf("it is not checked whether the links of %[1]s run: that takes the monitoring tag, and the %[1]s_management plugin", plugin.Name))
 		}
 		for _, l := range filter(alike, func(l *link.Link) bool { return !statuses.MayRun(links.ID(l)) }) {
 			// A link that keeps trying gives its reason only now and then.

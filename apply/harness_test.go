@@ -109,6 +109,8 @@ func inventory(vhost *topology.Vhost) (objects []string) {
 	for _, policy := range slices.Concat(vhost.Policies, vhost.OperatorPolicies) {
 		objects = append(objects, fmt.Sprint("policy ", policy.Name, " ", policy.Definition))
 	}
+	// A shovel from an exchange makes a queue of its own, under a name that no plan can know.
+	objects = slices.DeleteFunc(objects, func(object string) bool { return strings.Contains(object, " amq.gen-") })
 	slices.Sort(objects)
 	return objects
 }
@@ -125,6 +127,15 @@ func unmanaged(plan *apply.Plan) (lines []string) {
 		lines = append(lines, strings.TrimSuffix(fmt.Sprint(object.Kind, " ", object.Name, ": ", object.Spared), ": "))
 	}
 	return lines
+}
+
+// expectBlocked is for a hazard that no flag allows.
+func (s site) expectBlocked(text, code, message string) {
+	s.Helper()
+	blockers := s.expectRefusal(text, apply.Allowances{}, "").Blockers(apply.Allowances{})
+	if !slices.ContainsFunc(blockers, func(h apply.Hazard) bool { return h.Code == code && strings.Contains(h.Message, message) }) {
+		s.Errorf("%s\nthe blockers are %v, want %s with %q", text, blockers, code, message)
+	}
 }
 
 // hazards lists those with the given codes as "CHANGE CODE FLAG".

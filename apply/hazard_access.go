@@ -190,8 +190,7 @@ func (c checkedChange) lostRights() string {
 	}
 	slices.Sort(names)
 	// The broker's own come last, as they matter least.
-	isOwn := func(name string) bool { return facts.IsBrokerName(name) }
-	names = slices.Concat(slices.DeleteFunc(slices.Clone(names), isOwn), slices.Compact(filter(names, isOwn)))
+	names = slices.Concat(slices.DeleteFunc(slices.Clone(names), facts.IsBrokerName), slices.Compact(filter(names, facts.IsBrokerName)))
 	deleted := byRef(c.selected(Delete, topology.KindExchange, topology.KindQueue))
 	var parts []string
 	for _, operation := range access.Operations() {

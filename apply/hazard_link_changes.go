@@ -198,16 +198,12 @@ func (c checkedChange) findDrainedQueue(r *hazard.Report) {
 	}
 }
 
-func describeMissing(plugin *broker.Plugin) string {
-	return fmt.Sprintf("the broker needs the %s plugin: run `rabbitmq-plugins enable %[1]s %[1]s_management` on every node", plugin.Name)
-}
-
 func (c checkedChange) findMissingPlugin(r *hazard.Report) {
 	switch presence, asked := c.plugins[c.plugin()]; {
 	case !asked || presence == broker.Present:
 		return
 	case presence == broker.Absent:
-		r.Block("%s", describeMissing(c.plugin()))
+		r.Block("%s", c.plugin().Advice())
 	default:
 		r.Warn("the broker shows no sign of the %s plugin; apply asks it before the first change", c.plugin().Name)
 	}

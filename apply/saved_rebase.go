@@ -116,7 +116,7 @@ func (v *vhostPlan) rebase(reviewed []*Change, inputs vhostInputs, unfinished ma
 		case change.Kind == topology.KindPermission && action == Create && createsVhost(reviewed) && current.isCreatorsPermission():
 			action = Update
 		case !v.givesSecretsOf(change):
-			stale = append(stale, change.Subject()+" is no longer declared as it was planned, or has lost the credentials that it was to keep")
+			stale = append(stale, change.Subject()+" is not as it was planned: its declaration, a URI in its variable or file, or the credentials that it was to keep have changed")
 		case change.Action == Delete && unfinished[change.ref()]:
 			stale = append(stale, change.Subject()+" has an unfinished migration")
 		case !current.equal(change.Before) || change.Resumes:

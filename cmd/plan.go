@@ -109,5 +109,5 @@ func showPlanningProblems(s *streams, err error) error {
 		return err
 	}
 	renderfindings.Report{Findings: validate.FromProblems(problems)}.Text(s.err, s.errPalette)
-	return fmt.Errorf("the input does not fit this broker: %s", display.Count(len(problems), "problem"))
+	return fmt.Errorf("no plan can be made because of %s", display.Count(len(problems), "problem"))
 }

@@ -34,7 +34,9 @@ func newLiveRun(t *testing.T, b *testbroker.Broker, file string) *liveRun {
 		if request.Method != http.MethodGet {
 			run.mutex.Lock()
 			defer run.mutex.Unlock()
-			run.written[strings.Split(request.URL.EscapedPath(), "/")[3]] = true
+			// The vhost follows the kind, and in a parameter's path the component too.
+			path := strings.Replace(request.URL.EscapedPath(), "/api/parameters/", "/api/", 1)
+			run.written[strings.Split(path, "/")[3]] = true
 		}
 		return testbroker.Pass
 	})
@@ -81,7 +83,7 @@ func TestExamplesPassLive(t *testing.T) {
 	}
 	testbroker.Each(t, func(t *testing.T, b *testbroker.Broker) {
 		t.Parallel()
-		for _, file := range append(slices.Clone(files), "testdata/live/hard.yaml") {
+		for _, file := range append(slices.Clone(files), "testdata/live/hard.yaml", "testdata/live/links.yaml") {
 			report := newLiveRun(t, b, file).report(t)
 			if report.Passed == 0 || report.Broker != b.Version {
 				t.Errorf("%s: %d passed, on %q", file, report.Passed, report.Broker)

@@ -70,6 +70,8 @@ func (c *client) statusError(status int, body []byte, r *request) *StatusError {
 	switch {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden && e.Reason != "":
 		e.Advice = c.explainDenial(e.Reason, r)
+	case missingPlugin(e.Reason) != nil:
+		e.Advice = missingPlugin(e.Reason).Advice()
 	case e.Reason == "" && status < http.StatusInternalServerError:
 		e.Advice = adviceWrongPlace
 	}
@@ -91,8 +93,14 @@ func (c *client) explainDenial(reason string, r *request) string {
 		return fmt.Sprintf("user %q needs the monitoring tag", user)
 	case says("reserved prefix"), says("default exchange"):
 		return "the broker keeps this name for itself"
+	case says("access to topic") && c.token != nil:
+		return "the token's scopes must cover the key too, as in read:*/*/*"
+	case says("access to topic"):
+		return fmt.Sprintf("the topic permission of user %q in vhost %q must allow it to read this key", user, r.vhost)
 	case r.permission != "" && (says("access refused") || says("access to")):
 		return fmt.Sprintf("user %q needs %s in vhost %q", user, r.permission, r.vhost)
+	case r.tag != "" && r.vhost == "" && says("user not authorised"):
+		return fmt.Sprintf("user %q needs the %s tag", user, r.tag)
 	case r.tag != "" && says("user not authorised"):
 		return fmt.Sprintf("user %q needs the %s tag, and permissions in vhost %q", user, r.tag, r.vhost)
 	case says("virtual host"), says("vhost"), says("user not authorised"), says("access refused"):

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -36,6 +37,24 @@ var (
 	}
 )
 
+// Advice is for a broker that lacks the plugin.
+func (p *Plugin) Advice() string {
+	return fmt.Sprintf("the broker needs the %s plugin: run `rabbitmq-plugins enable %[1]s %[1]s_management` on every node", p.Name)
+}
+
+// missingPlugin is nil unless the broker's reason for a refusal is that it lacks one.
+func missingPlugin(reason string) *Plugin {
+	for _, plugin := range []*Plugin{Shovels, Federation} {
+		if strings.Contains(reason, "component "+plugin.component+" not found") {
+			return plugin
+		}
+	}
+	if strings.Contains(reason, "not recognised policy settings") && strings.Contains(reason, facts.UpstreamComponent) {
+		return Federation
+	}
+	return nil
+}
+
 // Presence says whether a broker has a plugin.
 type Presence int
 
@@ -63,6 +82,15 @@ func isRefusal(err error) bool {
 
 type wireApplications struct {
 	Applications []struct{ Name string }
+}
+
+// UnmarshalJSON allows for a node that has no statistics yet, which the broker writes as [].
+func (w *wireApplications) UnmarshalJSON(data []byte) error {
+	if string(data) == "[]" {
+		return nil
+	}
+	type plain wireApplications
+	return json.Unmarshal(data, (*plain)(w))
 }
 
 func (wireApplications) complete() bool { return true }
@@ -97,7 +125,7 @@ func (r *Reader) FindPlugin(ctx context.Context, plugin *Plugin) (Presence, erro
 // ProbePlugin sends a link that has no ends, which the broker refuses in other words if it lacks the plugin.
 func (w *Writer) ProbePlugin(ctx context.Context, vhost string, plugin *Plugin) (present bool, err error) {
 	err = w.write(ctx, parameterRequest(plugin.component, vhost, probeText, fields{"value": fields{}}, nil))
-	if status, refused := errors.AsType[*StatusError](err); refused && strings.Contains(status.Reason, "component "+plugin.component+" not found") {
+	if status, refused := errors.AsType[*StatusError](err); refused && missingPlugin(status.Reason) == plugin {
 		return false, nil
 	}
 	return true, unlessInvalid(err)

@@ -140,7 +140,7 @@ func (w wireQueue) counts() Counts {
 
 // ownedByBroker recognises what the broker or one of its plugins declares for itself.
 func ownedByBroker(name string, arguments topology.Table) bool {
-	for _, prefix := range []string{facts.BrokerPrefix, "mqtt-subscription-", "mqtt-will-", "stomp-subscription", "federation: "} {
+	for _, prefix := range []string{facts.BrokerPrefix, "mqtt-subscription-", "mqtt-will-", "stomp-subscription", facts.FederationPrefix} {
 		if strings.HasPrefix(name, prefix) {
 			return true
 		}

@@ -11,12 +11,22 @@ import (
 
 // Control runs rabbitmqctl on the node, and returns what it prints.
 func (n *Node) Control(ctx context.Context, arguments ...string) (string, error) {
-	program := filepath.Join(filepath.Dir(n.installation.server), "rabbitmqctl")
+	return n.runTool(ctx, "rabbitmqctl", arguments)
+}
+
+// EnablePlugins starts plugins on the running node.
+func (n *Node) EnablePlugins(ctx context.Context, plugins ...string) error {
+	_, err := n.runTool(ctx, "rabbitmq-plugins", append([]string{"enable"}, plugins...))
+	return err
+}
+
+func (n *Node) runTool(ctx context.Context, tool string, arguments []string) (string, error) {
+	program := filepath.Join(filepath.Dir(n.installation.server), tool)
 	command := exec.CommandContext(ctx, program, append([]string{"--quiet"}, arguments...)...)
 	command.Env = n.environment()
 	output, err := command.CombinedOutput()
 	if err != nil {
-		return "", fmt.Errorf("rabbitmqctl %s: %w: %s", arguments[0], err, output)
+		return "", fmt.Errorf("%s %s: %w: %s", tool, arguments[0], err, output)
 	}
 	return string(output), nil
 }
@@ -54,6 +64,12 @@ func (n *Node) setThreshold(ctx context.Context, resource Resource, memoryShare,
 // one that this package started.
 func (b *Broker) OwnNode(t testing.TB, configuration string) *Node {
 	t.Helper()
+	return b.OwnNodeWith(t, configuration, LinkPlugins())
+}
+
+// OwnNodeWith is [Broker.OwnNode] with those plugins in place of the ones for links.
+func (b *Broker) OwnNodeWith(t testing.TB, configuration string, plugins []string) *Node {
+	t.Helper()
 	if b.TLS == nil {
 		t.Skipf("needs a node of its own, which %s cannot give", EnvURL)
 	}
@@ -66,7 +82,7 @@ func (b *Broker) OwnNode(t testing.TB, configuration string) *Node {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = site.Close() })
-	site.Configuration = configuration
+	site.Configuration, site.Plugins = configuration, plugins
 	nodes, err := site.Start(t.Context(), installations...)
 	if err != nil {
 		t.Fatal(err)

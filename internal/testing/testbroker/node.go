@@ -5,14 +5,17 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
 
-// plugins are enabled on every node.
-var plugins = []string{
-	"rabbitmq_management", "rabbitmq_consistent_hash_exchange", "rabbitmq_prometheus",
-	"rabbitmq_shovel", "rabbitmq_shovel_management", "rabbitmq_federation", "rabbitmq_federation_management",
+// basePlugins are enabled on every node.
+var basePlugins = []string{"rabbitmq_management", "rabbitmq_consistent_hash_exchange", "rabbitmq_prometheus"}
+
+// LinkPlugins are those for shovels and federation.
+func LinkPlugins() []string {
+	return []string{"rabbitmq_shovel", "rabbitmq_shovel_management", "rabbitmq_federation", "rabbitmq_federation_management"}
 }
 
 // Node is a broker that this process started.
@@ -107,7 +110,7 @@ func (n *Node) launch(extraConfiguration string) error {
 	}
 	for name, content := range map[string]string{
 		"rabbitmq.conf":   n.configuration() + n.site.Configuration + extraConfiguration,
-		"enabled_plugins": "[" + strings.Join(plugins, ",") + "].\n",
+		"enabled_plugins": "[" + strings.Join(slices.Concat(basePlugins, n.site.Plugins), ",") + "].\n",
 		".erlang.cookie":  n.site.cookie,
 	} {
 		if err := os.WriteFile(n.file(name), []byte(content), 0o600); err != nil {

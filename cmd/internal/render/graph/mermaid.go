@@ -54,9 +54,10 @@ func (m *mermaid) graph(g *Graph, indent string) {
 	}
 	for _, e := range g.Edges {
 		arrow := "-->"
-		if e.Kind == deadLetterEdge || e.Kind == alternateEdge {
+		switch e.Kind {
+		case deadLetterEdge, alternateEdge:
 			arrow = "-.->"
-		} else if e.Kind == linkEdge {
+		case linkEdge:
 			arrow = "==>"
 		}
 		if lines := e.lines(); len(lines) > 0 {

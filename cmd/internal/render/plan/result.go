@@ -3,10 +3,12 @@ package plan
 import (
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/rmqtopo/rmqtopo/apply"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 // Applied writes the last line of an apply that succeeded.
@@ -27,17 +29,24 @@ func (t Text) Stopped(result *apply.Result) {
 	}{{"Done", result.Done}, {"Failed", result.Failed}, {"Not tried", result.NotTried}} {
 		t.printf("\n%s\n", t.Palette.Bold(part.title+": "+display.Number(len(part.outcomes))))
 		for _, outcome := range part.outcomes {
-			t.printf("%s %s%s\n", t.symbol(outcome.Action, 3), display.Object(outcome.Kind, outcome.Name), inVhost(result.Plan, outcome.Vhost))
+			t.printf("%s %s\n", t.symbol(outcome.Action, 3), nameInPlan(result.Plan, outcome.Kind, outcome.Name, outcome.Vhost))
 			if outcome.Error != "" {
 				t.printf("      %s\n", display.Text(outcome.Error))
 			}
 		}
 	}
 	verdict := "The apply is incomplete. Run it again to finish."
-	if len(result.Done)+len(result.Failed) == 0 {
+	switch {
+	case len(result.Done)+len(result.Failed) == 0:
 		verdict = "Nothing was changed."
+	case slices.ContainsFunc(result.Failed, isOfALink):
+		verdict = "The apply is incomplete. Mend the link, then run it again to finish."
 	}
 	t.printf("\n%s\n", t.Palette.Bold(verdict))
+}
+
+func isOfALink(outcome apply.Outcome) bool {
+	return outcome.Kind == topology.KindShovel || outcome.Kind == topology.KindUpstream
 }
 
 // Meter shows progress: one line that is redrawn on a terminal, and otherwise plain lines,

@@ -183,6 +183,11 @@ func describeRoutes(plan *apply.Plan, routes []route) routeLine {
 	if first.dead {
 		line.subject = "dead letters of " + display.Names(group.Names(routes, func(r route) string { return r.name }))
 	}
+	where := inVhost(plan, first.vhost)
+	if slices.ContainsFunc(routes, func(r route) bool { return r.QueueVhost+r.LeavesFor != "" }) {
+		// After such a destination, it would read as the destination's vhost.
+		line.subject, where = line.subject+where, ""
+	}
 	switch {
 	case first.effect == simulate.EffectUnroutable && first.dead:
 		line.predicate = "now reach no queue, for"
@@ -203,7 +208,7 @@ func describeRoutes(plan *apply.Plan, routes []route) routeLine {
 	}
 	line.predicate += " keys such as"
 	line.afterExample += affectedPublishers(routes)
-	line.subject += inVhost(plan, first.vhost)
+	line.subject += where
 	return line
 }
 

@@ -132,7 +132,7 @@ func (t Text) Unmanaged(plan *apply.Plan) {
 	t.printf("%s\n", t.Palette.Bold("Unmanaged, and left alone"))
 	plain := 0
 	for _, object := range plan.Unmanaged {
-		line := display.Object(object.Kind, object.Name) + inVhost(plan, object.Vhost)
+		line := nameInPlan(plan, object.Kind, object.Name, object.Vhost)
 		if object.Spared != "" {
 			t.printf("    %s: %s\n", line, object.Spared)
 			continue
@@ -153,7 +153,7 @@ func (t Text) LeftOut(plan *apply.Plan) {
 	}
 	t.printf("%s\n", t.Palette.Bold("Left out by --target"))
 	for _, change := range plan.LeftOut[:min(len(plan.LeftOut), maxListed)] {
-		t.printf("%3s %s%s\n", Symbol(change.Action), display.Object(change.Kind, change.Name), inVhost(plan, change.Vhost))
+		t.printf("%3s %s\n", Symbol(change.Action), nameInPlan(plan, change.Kind, change.Name, change.Vhost))
 	}
 	t.rest(len(plan.LeftOut))
 	t.printf("\n")
@@ -163,6 +163,13 @@ func (t Text) rest(total int) {
 	if total > maxListed {
 		t.printf("    and %s more; %s\n", display.Number(total-maxListed), seeJSON)
 	}
+}
+
+func nameInPlan(plan *apply.Plan, kind topology.Kind, name, vhost string) string {
+	if kind == topology.KindUser { // It belongs to the cluster.
+		return display.Object(kind, name)
+	}
+	return display.Object(kind, name) + inVhost(plan, vhost)
 }
 
 func inVhost(plan *apply.Plan, vhost string) string {
