@@ -50,6 +50,7 @@ func (i issuer) administrator(s site, lifetime time.Duration) apply.Connection {
 func TestOnANodeOfItsOwn(t *testing.T) {
 	onBrokers(t, func(shared site) {
 		tokens, configuration := newIssuer(shared)
+		// It lacks the Prometheus plugin too, which on 3.13.7 brings federation with it.
 		node := shared.broker.OwnNodeWith(shared, configuration, []string{"rabbitmq_auth_backend_oauth2"})
 		shared.must(node.AwaitListed(shared.Context()))
 		run := func(name string, test func(s site)) {

@@ -116,7 +116,10 @@ func (r *Reader) FindPlugin(ctx context.Context, plugin *Plugin) (Presence, erro
 			if slices.Contains(plugin.runsAs, application.Name) {
 				return Present, nil
 			}
-			presence = Absent
+			// A node's first list is made before its plugins start, so only one that has this API's own plugin counts.
+			if application.Name == "rabbitmq_management" {
+				presence = Absent
+			}
 		}
 	}
 	return presence, nil

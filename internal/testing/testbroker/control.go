@@ -64,10 +64,10 @@ func (n *Node) setThreshold(ctx context.Context, resource Resource, memoryShare,
 // one that this package started.
 func (b *Broker) OwnNode(t testing.TB, configuration string) *Node {
 	t.Helper()
-	return b.OwnNodeWith(t, configuration, LinkPlugins())
+	return b.OwnNodeWith(t, configuration, usualPlugins())
 }
 
-// OwnNodeWith is [Broker.OwnNode] with those plugins in place of the ones for links.
+// OwnNodeWith is [Broker.OwnNode] with those plugins in place of the ones for links and metrics.
 func (b *Broker) OwnNodeWith(t testing.TB, configuration string, plugins []string) *Node {
 	t.Helper()
 	if b.TLS == nil {

@@ -11,12 +11,16 @@ import (
 )
 
 // basePlugins are enabled on every node.
-var basePlugins = []string{"rabbitmq_management", "rabbitmq_consistent_hash_exchange", "rabbitmq_prometheus"}
+var basePlugins = []string{"rabbitmq_management", "rabbitmq_consistent_hash_exchange"}
 
 // LinkPlugins are those for shovels and federation.
 func LinkPlugins() []string {
 	return []string{"rabbitmq_shovel", "rabbitmq_shovel_management", "rabbitmq_federation", "rabbitmq_federation_management"}
 }
+
+const metricsPlugin = "rabbitmq_prometheus"
+
+func usualPlugins() []string { return append(LinkPlugins(), metricsPlugin) }
 
 // Node is a broker that this process started.
 type Node struct {
@@ -128,7 +132,11 @@ func (n *Node) configuration() string {
 	set("listeners.tcp.1", loopback(n.ports.amqp))
 	set("listeners.ssl.1", loopback(n.ports.amqps))
 	set("distribution.listener.interface", "127.0.0.1")
-	for listener, port := range map[string]int{"management.tcp": n.ports.http, "management.ssl": n.ports.https, "prometheus.tcp": n.ports.metrics} {
+	listeners := map[string]int{"management.tcp": n.ports.http, "management.ssl": n.ports.https}
+	if slices.Contains(n.site.Plugins, metricsPlugin) {
+		listeners["prometheus.tcp"] = n.ports.metrics
+	}
+	for listener, port := range listeners {
 		set(listener+".ip", "127.0.0.1")
 		set(listener+".port", strconv.Itoa(port))
 	}
@@ -172,7 +180,11 @@ func (n *Node) environment() []string {
 func (n *Node) await(ctx context.Context) error {
 	return awaitReady(ctx, "RabbitMQ", n.process, n.file("output"), func() error {
 		hosts := map[string]string{}
-		for protocol, port := range map[string]int{"amqp": n.ports.amqp, "amqp/ssl": n.ports.amqps, "https": n.ports.https, "http/prometheus": n.ports.metrics} {
+		ports := map[string]int{"amqp": n.ports.amqp, "amqp/ssl": n.ports.amqps, "https": n.ports.https}
+		if slices.Contains(n.site.Plugins, metricsPlugin) {
+			ports["http/prometheus"] = n.ports.metrics
+		}
+		for protocol, port := range ports {
 			if err := listening(port); err != nil {
 				return err
 			}

@@ -20,7 +20,7 @@ import (
 type Site struct {
 	// Configuration holds more lines of rabbitmq.conf, for the nodes that are started after it is set.
 	Configuration string
-	// Plugins are enabled beside those that every node has. They are [LinkPlugins] at first.
+	// Plugins are enabled beside those that every node has. At first they are those for links and metrics.
 	Plugins []string
 
 	folder string
@@ -38,7 +38,7 @@ func NewSite() (*Site, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Site{Plugins: LinkPlugins(), folder: folder, cookie: rand.Text()}
+	s := &Site{Plugins: usualPlugins(), folder: folder, cookie: rand.Text()}
 	if err := writeCertificates(folder); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
