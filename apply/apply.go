@@ -40,7 +40,8 @@ func Apply(ctx context.Context, connection Connection, desired *topology.Topolog
 	for _, vhost := range desired.Vhosts {
 		names = append(names, vhost.Name)
 	}
-	return run(ctx, connection, options, names, nil, func(ctx context.Context, p planner) ([]*vhostPlan, error) {
+	identify := func(ctx context.Context, s *session) (*Cluster, error) { return s.clusterFor(ctx, desired) }
+	return run(ctx, connection, options, names, identify, func(ctx context.Context, p planner) ([]*vhostPlan, error) {
 		return p.planAll(ctx, desired, options.PlanOptions)
 	})
 }
@@ -55,13 +56,14 @@ func ApplySaved(ctx context.Context, connection Connection, plan *Plan, options 
 	var names []string
 	var inputs []vhostInputs
 	for _, saved := range plan.inputs {
-		complete, err := saved.readSecrets(plan.Changes)
+		complete, err := saved.readSecrets(plan.Changes, sync.OnceValues(func() (*topology.Topology, error) { return plan.source.read(saved.Vhost) }))
 		if err != nil {
 			return nil, err
 		}
 		names, inputs = append(names, saved.Vhost), append(inputs, complete)
 	}
-	return run(ctx, connection, options, names, plan.Cluster, func(ctx context.Context, p planner) ([]*vhostPlan, error) {
+	identify := func(ctx context.Context, s *session) (*Cluster, error) { return s.identify(ctx, plan.Cluster) }
+	return run(ctx, connection, options, names, identify, func(ctx context.Context, p planner) ([]*vhostPlan, error) {
 		return p.replan(ctx, plan.Changes, inputs)
 	})
 }
@@ -86,7 +88,8 @@ type session struct {
 	done, total int
 }
 
-func run(ctx context.Context, connection Connection, options Options, vhostNames []string, madeFor *Cluster,
+func run(ctx context.Context, connection Connection, options Options, vhostNames []string,
+	identify func(context.Context, *session) (*Cluster, error),
 	makePlan func(context.Context, planner) ([]*vhostPlan, error),
 ) (*Result, error) {
 	if options.NoLock && options.Allow.DisconnectClients {
@@ -108,7 +111,7 @@ func run(ctx context.Context, connection Connection, options Options, vhostNames
 		writer.PreferAMQP()
 	}
 
-	cluster, err := s.identify(ctx, madeFor)
+	cluster, err := identify(ctx, s)
 	if err != nil {
 		return nil, err
 	}

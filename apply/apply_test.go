@@ -12,6 +12,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/apply"
 	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
+	"github.com/rmqtopo/rmqtopo/internal/testing/topotest"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -83,9 +84,8 @@ func TestExamplesPlanClean(t *testing.T) {
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			onBrokers(t, func(s site) {
-				desired, err := topology.Load([]string{path}, topology.Options{})
-				s.must(err)
-				desired.Vhosts[0].Name = s.vhost
+				desired := topotest.LoadExample(s, path)
+				s.takeOver(desired)
 				for _, exchange := range desired.Vhosts[0].Exchanges {
 					if exchange.External {
 						s.broker.API(s, http.MethodPut, testbroker.Path("exchanges", s.vhost, exchange.Name), map[string]any{"type": exchange.Type}, nil)
@@ -100,6 +100,34 @@ func TestExamplesPlanClean(t *testing.T) {
 				expect(s, "second plan", changes(again))
 			})
 		})
+	}
+}
+
+// takeOver gives an example's vhosts and users names of this test's own, and its users a password.
+func (s site) takeOver(example *topology.Topology) {
+	vhosts := map[string]string{example.Vhosts[0].Name: s.vhost}
+	for _, other := range example.Vhosts[1:] {
+		vhosts[other.Name] = s.neighbour().vhost
+	}
+	for _, vhost := range example.Vhosts {
+		vhost.Name = vhosts[vhost.Name]
+		for _, shovel := range vhost.Shovels {
+			shovel.From.Vhost, shovel.To.Vhost = vhosts[shovel.From.Vhost], vhosts[shovel.To.Vhost]
+		}
+		users := map[string]string{}
+		for _, user := range vhost.Users {
+			users[user.Name] = s.userName(user.Name)
+			user.Name, user.Password = users[user.Name], topology.Secret{Text: "secret"}
+		}
+		for _, permission := range vhost.Permissions {
+			permission.User = users[permission.User]
+		}
+		for _, topic := range vhost.TopicPermissions {
+			topic.User = users[topic.User]
+		}
+		for _, limit := range vhost.Limits {
+			limit.User = users[limit.User]
+		}
 	}
 }
 

@@ -18,6 +18,9 @@ type Cluster struct {
 	// Nodes are sorted. They are read only in place of an ID, and only an account with a vhost sees them.
 	Nodes   []string `json:"nodes,omitempty"`
 	Version string   `json:"rabbitmq_version"`
+	// NameRequired says that the topology names this cluster. A saved plan then refuses one of another
+	// name even if it has the same ID, as one that was restored from this one's data does.
+	NameRequired bool `json:"name_required,omitempty"`
 }
 
 func (p planner) cluster(ctx context.Context, withNodes bool) (*Cluster, error) {
@@ -32,13 +35,31 @@ func (p planner) cluster(ctx context.Context, withNodes bool) (*Cluster, error) 
 	return cluster, err
 }
 
+// clusterFor describes the broker's cluster, and refuses one that the topology is not for.
+func (p planner) clusterFor(ctx context.Context, desired *topology.Topology) (*Cluster, error) {
+	overview, err := p.reader.Overview(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := overview.RequireCluster(desired.Cluster); err != nil {
+		return nil, err
+	}
+	cluster, err := p.cluster(ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	cluster.NameRequired = desired.Cluster != ""
+	return cluster, nil
+}
+
 // identify describes the session's cluster, and refuses one that a saved plan was not made for.
 func (s *session) identify(ctx context.Context, madeFor *Cluster) (*Cluster, error) {
-	actual, err := s.cluster(ctx, madeFor != nil && madeFor.ID == "")
-	if err != nil || madeFor == nil {
-		return actual, err
+	actual, err := s.cluster(ctx, madeFor.ID == "")
+	if err != nil {
+		return nil, err
 	}
-	if !sameCluster(madeFor, actual) {
+	actual.NameRequired = madeFor.NameRequired
+	if !sameCluster(madeFor, actual) || madeFor.NameRequired && madeFor.Name != actual.Name {
 		return nil, fmt.Errorf("the plan was made for another cluster (%s), not this one (%s)", madeFor.describe(), actual.describe())
 	}
 	// Arguments are written in the form that one series understands.

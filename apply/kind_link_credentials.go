@@ -75,18 +75,41 @@ func keepCredentials(declared *topology.Vhost, live *index) {
 }
 
 func withCredentialsOf(present, declared topology.Location, ownVhost, defaultVhost string) topology.Location {
-	bare := strings.Fields(present.URI.Text)
+	known := filter(strings.Fields(present.URI.Text), uri.HasCredentials)
+	if len(known) == 0 {
+		return declared
+	}
+	if !declared.URI.IsSet() {
+		if vhost, isDirect := uri.DirectVhost(uri.WithoutCredentials(present.URI.Text), defaultVhost); isDirect && vhost == cmp.Or(declared.Vhost, ownVhost) {
+			return topology.Location{URI: topology.Secret{Text: present.URI.Text}}
+		}
+		return declared
+	}
+	texts := strings.Fields(declared.URI.Text)
+	if slices.ContainsFunc(texts, uri.HasCredentials) {
+		return declared
+	}
+	for i, text := range texts {
+		switch j := slices.IndexFunc(known, func(other string) bool { return uri.Place(other) == uri.Place(text) }); {
+		case j < 0:
+		case uri.WithoutCredentials(known[j]) == text:
+			texts[i] = known[j]
+		default:
+			texts[i] = uri.WithCredentialsOf(known[j], text)
+		}
+	}
+	if !slices.ContainsFunc(texts, uri.HasCredentials) {
+		return declared
+	}
+	return topology.Location{URI: topology.Secret{Text: strings.Join(texts, " ")}}
+}
+
+// hasCredentialsOf reports whether [keepCredentials] would give wanted back, were its credentials left out.
+func hasCredentialsOf(present, wanted topology.Secret) bool {
+	bare := strings.Fields(wanted.Text)
 	for i, text := range bare {
 		bare[i] = uri.WithoutCredentials(text)
 	}
-	place := strings.Join(bare, " ")
-	vhost, isDirect := uri.DirectVhost(place, defaultVhost)
-	samePlace := place == declared.URI.Text
-	if !declared.URI.IsSet() {
-		samePlace = isDirect && vhost == cmp.Or(declared.Vhost, ownVhost)
-	}
-	if place == present.URI.Text || !samePlace {
-		return declared
-	}
-	return topology.Location{URI: topology.Secret{Text: present.URI.Text}}
+	declared := topology.Location{URI: topology.Secret{Text: strings.Join(bare, " ")}}
+	return withCredentialsOf(topology.Location{URI: present}, declared, "", "").URI.Text == wanted.Text
 }

@@ -33,6 +33,8 @@ type Plan struct {
 	Vhosts []Transition `json:"-"`
 
 	inputs []vhostInputs
+	// source is zero unless a secret must be read from the topology again.
+	source topologySource
 }
 
 // Transition is a vhost as it is, and as the plan would leave it, other people's objects

@@ -65,12 +65,16 @@ func NewPlan(ctx context.Context, connection Connection, desired *topology.Topol
 	p := planner{reader: reader, counter: &counter{reader: reader}, started: time.Now()}
 	var cluster *Cluster
 	var identifying errgroup.Group
-	identifying.Go(func() (err error) { cluster, err = p.cluster(ctx, false); return err })
+	identifying.Go(func() (err error) { cluster, err = p.clusterFor(ctx, desired); return err })
 	vhosts, err := p.planAll(ctx, desired, options)
-	if err := cmp.Or(err, identifying.Wait()); err != nil {
+	if err := cmp.Or(identifying.Wait(), err); err != nil {
 		return nil, err
 	}
-	return newPlan(cluster, vhosts), nil
+	plan := newPlan(cluster, vhosts)
+	if slices.ContainsFunc(plan.inputs, vhostInputs.needsTopology) {
+		plan.source = topologySource{desired.Files, desired.Environment, desired.Variables}
+	}
+	return plan, nil
 }
 
 func (o PlanOptions) check(desired *topology.Topology) error {

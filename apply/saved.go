@@ -14,7 +14,8 @@ import (
 // savedPlan is the plan's JSON form, with what it takes to carry it out without the files.
 type savedPlan struct {
 	*Plan
-	Inputs []vhostInputs `json:"inputs"`
+	Inputs []vhostInputs  `json:"inputs"`
+	Source topologySource `json:"topology,omitzero"`
 }
 
 type vhostInputs struct {
@@ -101,7 +102,7 @@ func (p *Plan) Save(w io.Writer) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(savedPlan{p, append([]vhostInputs{}, p.inputs...)})
+	return encoder.Encode(savedPlan{p, append([]vhostInputs{}, p.inputs...), p.source})
 }
 
 var errNotFromBroker = errors.New("the plan was not made against a broker")
@@ -125,7 +126,7 @@ func ReadPlan(r io.Reader) (*Plan, error) {
 	case saved.FormatVersion != formatVersion || saved.Cluster == nil || saved.Inputs == nil || saved.Changes == nil:
 		return nil, errors.New("not a plan saved by `plan --out`")
 	}
-	saved.inputs = saved.Inputs
+	saved.inputs, saved.source = saved.Inputs, saved.Source
 	return saved.Plan, saved.validate()
 }
 

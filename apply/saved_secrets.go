@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -17,10 +16,17 @@ import (
 type secretSource struct {
 	Kind topology.Kind `json:"kind"`
 	Name string        `json:"name"`
-	// DeclaredIn is the topology file, if that gives a secret itself. It is then read again.
-	DeclaredIn string `json:"declared_in,omitempty"`
+	// InTopology is set if the topology gives a secret itself. That is then read again.
+	InTopology bool `json:"in_topology,omitempty"`
 	// Places are by the entry of the object's value that each is for.
 	Places map[string]secretPlace `json:"places,omitempty"`
+}
+
+// topologySource says how a plan's topology was read, and holds no value of a variable.
+type topologySource struct {
+	Files       []string `json:"files"`
+	Environment string   `json:"environment,omitempty"`
+	Variables   []string `json:"variables,omitempty"`
 }
 
 type secretPlace struct {
@@ -53,7 +59,7 @@ func (v *vhostPlan) addSecrets(inputs *vhostInputs) {
 			continue
 		}
 		inputs.withSecrets[change.ref()] = declared
-		if source := v.sourceOf(change.ref(), declared); source.DeclaredIn != "" || len(source.Places) > 0 {
+		if source := v.sourceOf(change.ref(), declared); source.InTopology || len(source.Places) > 0 {
 			inputs.Secrets = append(inputs.Secrets, source)
 		}
 	}
@@ -68,18 +74,18 @@ func (v *vhostPlan) sourceOf(r ref, declared model) secretSource {
 			source.Places[entry] = secretPlace{secret.Env, secret.File}
 		case r.kind == topology.KindUser:
 			inFile = inFile || secret.IsSet()
-		case secret.Text != valueOf(secretsOf(v.before.models[r])[entry]).Text: // The broker has those that stay.
+		case !hasCredentialsOf(valueOf(secretsOf(v.before.models[r])[entry]), *secret): // The broker has those that stay.
 			inFile = inFile || slices.ContainsFunc(strings.Fields(secret.Text), uri.HasCredentials)
 		}
 	}
 	if inFile {
-		source.DeclaredIn, source.Places = cmp.Or(declared.declaration().Pos.File, "the input"), nil
+		source.InTopology, source.Places = true, nil
 	}
 	return source
 }
 
 // readSecrets completes the inputs of a plan from [ReadPlan].
-func (inputs vhostInputs) readSecrets(changes []*Change) (vhostInputs, error) {
+func (inputs vhostInputs) readSecrets(changes []*Change, reread func() (*topology.Topology, error)) (vhostInputs, error) {
 	if inputs.withSecrets != nil {
 		return inputs, nil
 	}
@@ -90,7 +96,7 @@ func (inputs vhostInputs) readSecrets(changes []*Change) (vhostInputs, error) {
 		if change == nil || kindOf(change.Kind).models == nil {
 			return inputs, errors.New("the plan is damaged: it has a secret for an object that it does not write")
 		}
-		m, err := source.find(change)
+		m, err := source.find(change, reread)
 		if err != nil {
 			return inputs, fmt.Errorf("a saved plan holds no secret, and that of %s cannot be read: %w", change.Subject(), err)
 		}
@@ -104,9 +110,13 @@ func (inputs vhostInputs) readSecrets(changes []*Change) (vhostInputs, error) {
 	return inputs, nil
 }
 
-func (source secretSource) find(change *Change) (model, error) {
-	if source.DeclaredIn != "" {
-		return source.findInFile(change)
+func (source secretSource) find(change *Change, reread func() (*topology.Topology, error)) (model, error) {
+	if source.InTopology {
+		loaded, err := reread()
+		if err != nil {
+			return nil, err
+		}
+		return findDeclared(change, loaded)
 	}
 	m := kindOf(change.Kind).models.fromObject(change.Name, change.After)
 	for entry, secret := range secretsOf(m) {
@@ -117,26 +127,45 @@ func (source secretSource) find(change *Change) (model, error) {
 	return m, nil
 }
 
-func (source secretSource) findInFile(change *Change) (model, error) {
-	const advice = "run apply where plan ran, with any variables in the environment, or use password_env and uri_env"
-	if _, err := os.Stat(source.DeclaredIn); err != nil {
-		return nil, fmt.Errorf("it is in %s, which is not here; %s", source.DeclaredIn, advice)
+// read sets just the variables that were set for the plan. With others, or with fewer, a default
+// could stand in for a secret, which nobody would see.
+func (source topologySource) read(vhost string) (*topology.Topology, error) {
+	const advice = "run apply where plan ran, or use password_env and uri_env"
+	options := topology.Options{Vhost: vhost, Environment: source.Environment, Overrides: map[string]string{}, WithAccess: true, WithLinks: true}
+	for _, name := range source.Variables {
+		options.Overrides[name] = os.Getenv(name)
+		if options.Overrides[name] == "" {
+			return nil, fmt.Errorf("the topology was read with the variable %s, which is now unset: set it in the environment, or use password_env and uri_env", name)
+		}
 	}
-	loaded, err := topology.Load([]string{source.DeclaredIn}, topology.Options{Vhost: change.Vhost, Variable: os.Getenv, WithAccess: true, WithLinks: true})
+	for _, file := range source.Files {
+		if _, err := os.Stat(file); err != nil {
+			return nil, fmt.Errorf("the topology is in %s, which is not here; %s", file, advice)
+		}
+	}
+	loaded, err := topology.Load(source.Files, options)
 	if err != nil {
 		return nil, fmt.Errorf("%w\n%s", err, advice)
 	}
+	return loaded, nil
+}
+
+func findDeclared(change *Change, loaded *topology.Topology) (model, error) {
 	for _, vhost := range loaded.Vhosts {
 		isHome := vhost.Name == change.Vhost || change.Kind == topology.KindUser || len(loaded.Vhosts) == 1
 		if declared := newIndex(vhost); isHome && declared.manages(change.ref()) {
 			return declared.models[change.ref()], nil
 		}
 	}
-	return nil, fmt.Errorf("%s no longer declares it; plan again", source.DeclaredIn)
+	return nil, errors.New("the topology no longer declares it; plan again")
 }
 
 // givesSecretsOf reports whether what would be written for a reviewed change looks as the reviewer saw it.
 func (v *vhostPlan) givesSecretsOf(change *Change) bool {
 	declared := v.desired.models[change.ref()]
 	return change.After == nil || secretsOf(declared) == nil || declared.object(v.site()).equal(change.After)
+}
+
+func (inputs vhostInputs) needsTopology() bool {
+	return slices.ContainsFunc(inputs.Secrets, func(source secretSource) bool { return source.InTopology })
 }

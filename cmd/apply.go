@@ -118,8 +118,8 @@ func (r *applyRun) start(ctx context.Context, options apply.Options) (_ *apply.R
 		}
 		return apply.Apply(ctx, connection, r.desired, options)
 	}
-	if len(r.paths) > 0 || r.input.vhost != "" || len(r.input.variables) > 0 || len(r.targets) > 0 || len(r.input.with) > 0 {
-		return nil, errors.New("--plan carries out a saved plan as it is, so it takes no files, --vhost, --var, --with or --target")
+	if len(r.paths) > 0 || r.input.vhost != "" || r.input.environment != "" || len(r.input.variables) > 0 || len(r.targets) > 0 || len(r.input.with) > 0 {
+		return nil, errors.New("--plan carries out a saved plan as it is, so it takes no files, --vhost, --env, --var, --with or --target")
 	}
 	if r.prune {
 		r.notice("--prune adds nothing to a saved plan")

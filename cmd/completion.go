@@ -24,12 +24,27 @@ func completeRules(*cobra.Command, []string, string) ([]cobra.Completion, cobra.
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
+func completeEnvironments(_ *cobra.Command, paths []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	input, err := open(nil, paths)
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return slices.DeleteFunc(input.Environments(), func(name string) bool { return display.Text(name) != name }), cobra.ShellCompDirectiveNoFileComp
+}
+
 // completeNames offers the names of those kinds (vhost, exchange, queue) from the files named so far.
 func (in *inputFlags) completeNames(kinds ...topology.Kind) cobra.CompletionFunc {
 	return func(_ *cobra.Command, paths []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		loaded, err := in.read(nil, paths)
+		input, err := open(nil, paths)
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		each, _ := in.readEach(input) // With a mistake in the flags there is nothing to offer.
+		var vhosts []*topology.Vhost
+		for _, one := range each {
+			if one.topology != nil {
+				vhosts = append(vhosts, one.topology.Vhosts...)
+			}
 		}
 		var names []cobra.Completion
 		offer := func(kind topology.Kind, name string) {
@@ -37,7 +52,7 @@ func (in *inputFlags) completeNames(kinds ...topology.Kind) cobra.CompletionFunc
 				names = append(names, name)
 			}
 		}
-		for _, vhost := range loaded.Vhosts {
+		for _, vhost := range vhosts {
 			offer(topology.KindVhost, vhost.Name)
 			for _, exchange := range vhost.Exchanges {
 				offer(topology.KindExchange, exchange.Name)

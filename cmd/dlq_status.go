@@ -104,7 +104,11 @@ func (o *dlqStatusOptions) find(ctx context.Context, s *streams, reader *broker.
 	if err != nil {
 		return nil, err
 	}
-	return dlq.Watch(loaded.Resolve()...), nil
+	overview, err := reader.Overview(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return dlq.Watch(loaded.Resolve()...), overview.RequireCluster(loaded.Cluster)
 }
 
 func (o *dlqStatusOptions) show(s *streams, status *dlq.Status) error {

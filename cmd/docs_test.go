@@ -37,7 +37,7 @@ func manualPages(t *testing.T) []string {
 
 var (
 	codeBlock    = regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```$")
-	topologyYAML = regexp.MustCompile(`(?m)^(version: 1|queues:|exchanges:|policies:|tests:|lint:|prune:|defaults:)`)
+	topologyYAML = regexp.MustCompile(`(?m)^(version: 1|queues:|exchanges:|policies:|tests:|lint:|prune:|defaults:|templates:|environments:)`)
 	localLink    = regexp.MustCompile(`\]\(([^):#]+)(?:#[^)]*)?\)`)
 )
 
@@ -51,9 +51,7 @@ func TestManual(t *testing.T) {
 			for _, block := range codeBlock.FindAllStringSubmatch(text, -1) {
 				switch language, content := block[1], block[2]; {
 				case language == "yaml" && topologyYAML.MatchString(content):
-					if _, err := topology.Parse(page, []byte(content), topology.Options{Variable: func(string) string { return "1" }}); err != nil {
-						t.Errorf("%v\nin:\n%s", err, content)
-					}
+					checkTopology(t, content)
 				case language == "console":
 					runConsoleBlock(t, content)
 				case language == "sh":
@@ -66,6 +64,20 @@ func TestManual(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func checkTopology(t *testing.T, text string) {
+	t.Helper()
+	input := topology.ReadInput([]string{"-"}, strings.NewReader(text))
+	environments := input.Environments()
+	if len(environments) == 0 {
+		environments = []string{""}
+	}
+	for _, environment := range environments {
+		if _, err := input.Load(topology.Options{Environment: environment, Variable: func(string) string { return "1" }}); err != nil {
+			t.Errorf("%v\nin:\n%s", err, text)
+		}
 	}
 }
 

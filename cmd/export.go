@@ -6,7 +6,6 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/cmd/internal/adopt"
 	renderfindings "github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
-	"github.com/rmqtopo/rmqtopo/validate"
 
 	"github.com/spf13/cobra"
 
@@ -32,7 +31,7 @@ An import only adds: it skips a queue or an exchange that exists, even if it dif
 			}
 			definitions, err := loaded.Definitions()
 			if problems, unreadable := errors.AsType[topology.Problems](err); unreadable {
-				renderfindings.Report{Findings: validate.FromProblems(problems)}.Text(s.err, s.errPalette)
+				renderfindings.OfProblems(problems).Text(s.err, s.errPalette)
 				return fmt.Errorf("the definitions need secrets that cannot be read: %s", display.Count(len(problems), "problem"))
 			}
 			if err != nil {
@@ -55,7 +54,7 @@ An import only adds: it skips a queue or an exchange that exists, even if it dif
 // noticeSecrets says that the output is to be guarded. No other command writes a secret.
 func noticeSecrets(s *streams, loaded *topology.Topology) {
 	var hasHashes, hasCredentials bool
-	var passwordless []string
+	var passwordless, anonymous []string
 	for _, vhost := range loaded.Vhosts {
 		read, _ := vhost.WithSecrets() // The definitions have been made from them.
 		for _, user := range read.Users {
@@ -69,12 +68,16 @@ func noticeSecrets(s *streams, loaded *topology.Topology) {
 			}
 		}
 		hasCredentials = hasCredentials || len(adopt.LinksWithCredentials(read)) > 0
+		anonymous = append(anonymous, adopt.LinksWithoutCredentials(read)...)
 	}
 	if hasHashes {
 		s.notice("the output holds password hashes: keep it secret")
 	}
 	if hasCredentials {
 		s.notice("the output holds the credentials of URIs in clear: keep it secret")
+	}
+	if len(anonymous) > 0 {
+		s.notice("importing the output takes away any credentials of " + display.Names(anonymous) + ", as the input gives none")
 	}
 	if len(passwordless) > 0 {
 		s.notice("importing the output takes away any password of " + display.Objects(topology.KindUser, passwordless) + ", as the input gives none")

@@ -16,6 +16,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/secrets"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
 	"github.com/rmqtopo/rmqtopo/topology"
 	"github.com/rmqtopo/rmqtopo/validate"
@@ -28,7 +29,9 @@ type inputFlags struct {
 	rabbitmq  string
 	vhost     string
 	variables []string
-	with      []string
+	// environment is that of --env until a topology has been read, and then the one that it is of.
+	environment string
+	with        []string
 	// secrets are the passwords in the input, which may have come from a variable.
 	secrets []string
 	// severalVhosts is set by read, before --vhost picks one.
@@ -40,6 +43,8 @@ func (in *inputFlags) add(command *cobra.Command) {
 	flags.StringVar(&in.rabbitmq, "rabbitmq", "", "RabbitMQ `version` whose rules apply offline, in place of the file's")
 	flags.StringVar(&in.vhost, "vhost", "", "work on the vhost of this `name` only")
 	flags.StringArrayVar(&in.variables, "var", nil, "set a ${NAME} variable, as `NAME=VALUE` (repeatable)")
+	flags.StringVar(&in.environment, "env", "", "choose the environment of this `name` (default: $"+environmentVariable+")")
+	completeFlag(command, "env", completeEnvironments)
 	completeFlag(command, "rabbitmq", cobra.FixedCompletions(facts.SupportedSeries(), cobra.ShellCompDirectiveNoFileComp))
 	completeFlag(command, "vhost", in.completeNames(topology.KindVhost))
 }
@@ -57,7 +62,7 @@ func (in *inputFlags) addWith(command *cobra.Command, source string) {
 }
 
 func (in *inputFlags) options(stdin io.Reader) (topology.Options, error) {
-	options := topology.Options{Stdin: stdin, Vhost: in.vhost}
+	options := topology.Options{Stdin: stdin, Vhost: in.vhost, Environment: in.environment, Variable: os.Getenv, Overrides: map[string]string{}}
 	if in.rabbitmq != "" {
 		var err error
 		if options.Version, err = topology.ParseVersion(in.rabbitmq); err != nil || !options.Version.Supported() {
@@ -75,30 +80,18 @@ func (in *inputFlags) options(stdin io.Reader) (topology.Options, error) {
 			return options, fmt.Errorf("--with cannot be %q: %s", group, suggest.OrList(group, []string{withAccess, withLinks}))
 		}
 	}
-	given := map[string]string{}
 	for _, variable := range in.variables {
 		name, value, found := strings.Cut(variable, "=")
 		if !found || name == "" {
 			return options, errors.New("--var takes NAME=VALUE")
 		}
-		given[name] = value
-	}
-	options.Variable = func(name string) string {
-		if value, found := given[name]; found {
-			return value
-		}
-		return os.Getenv(name)
+		options.Overrides[name] = value
 	}
 	return options, nil
 }
 
-// read loads the paths, or the default file, and keeps the vhost that --vhost picks.
-// It prints nothing. Faults in the files come back as topology.Problems.
-func (in *inputFlags) read(stdin io.Reader, paths []string) (*topology.Topology, error) {
-	options, err := in.options(stdin)
-	if err != nil {
-		return nil, err
-	}
+// open reads the paths, or the default file.
+func open(stdin io.Reader, paths []string) (*topology.Input, error) {
 	if len(paths) == 0 {
 		paths = []string{defaultFile}
 		if _, err := os.Stat(defaultFile); errors.Is(err, fs.ErrNotExist) {
@@ -108,7 +101,17 @@ func (in *inputFlags) read(stdin io.Reader, paths []string) (*topology.Topology,
 			}}
 		}
 	}
-	loaded, err := topology.Load(paths, options)
+	return topology.ReadInput(paths, stdin), nil
+}
+
+// read loads one environment of the input, and keeps the vhost that --vhost picks.
+// It prints nothing. Faults in the files come back as topology.Problems.
+func (in *inputFlags) read(input *topology.Input) (*topology.Topology, error) {
+	options, err := in.options(nil)
+	if err != nil {
+		return nil, err
+	}
+	loaded, err := input.Load(options)
 	if err != nil {
 		return nil, err
 	}
@@ -118,10 +121,12 @@ func (in *inputFlags) read(stdin io.Reader, paths []string) (*topology.Topology,
 		return loaded, nil
 	}
 	if loaded.Vhost(in.vhost) == nil {
-		return nil, fmt.Errorf("the input has no vhost %q: %s", in.vhost, suggest.OrList(in.vhost, vhostNames(loaded)))
+		return nil, fmt.Errorf("%w %q: %s", errNoSuchVhost, in.vhost, suggest.OrList(in.vhost, vhostNames(loaded)))
 	}
 	return loaded.Only(in.vhost), nil
 }
+
+var errNoSuchVhost = errors.New("the input has no vhost")
 
 func vhostNames(loaded *topology.Topology) []string {
 	names := make([]string, len(loaded.Vhosts))
@@ -131,23 +136,44 @@ func vhostNames(loaded *topology.Topology) []string {
 	return names
 }
 
-// load is read, with the files' problems and notices shown on stderr.
+// load reads the paths in the chosen environment, with the files' problems and notices shown on stderr.
 func (in *inputFlags) load(s *streams, paths []string) (*topology.Topology, error) {
-	loaded, err := in.read(s.in, paths)
-	if problems, unreadable := errors.AsType[topology.Problems](err); unreadable {
-		renderfindings.Report{Findings: validate.FromProblems(problems)}.Text(s.err, s.errPalette)
-		return nil, fmt.Errorf("the input cannot be read: %s", display.Count(len(problems), "problem"))
-	}
+	input, err := open(s.in, paths)
 	if err != nil {
-		return nil, err
+		return nil, showProblems(s, "the input", err)
+	}
+	in.environment = in.chosenEnvironment(input)
+	loaded, err := in.read(input)
+	if err != nil {
+		return nil, showProblems(s, "the input", err)
 	}
 	showNotices(s, loaded)
+	noticeUnusedEnvironment(s, loaded)
 	return loaded, nil
 }
 
-func showNotices(s *streams, loaded *topology.Topology) {
-	for _, notice := range loaded.Notices {
-		s.notice(notice.String())
+// showProblems puts the faults of the files on stderr, and returns their count as an error. It passes any other error on.
+func showProblems(s *streams, what string, err error) error {
+	problems, unreadable := errors.AsType[topology.Problems](err)
+	if !unreadable {
+		return err
+	}
+	return failUnreadable(s, what, renderfindings.OfProblems(problems))
+}
+
+func failUnreadable(s *streams, what string, problems renderfindings.Report) error {
+	problems.Text(s.err, s.errPalette)
+	return fmt.Errorf("%s cannot be read: %s", what, display.Count(len(problems.Findings), "problem"))
+}
+
+// showNotices says once what several topologies have in common.
+func showNotices(s *streams, inputs ...*topology.Topology) {
+	var notices []topology.Problem
+	for _, loaded := range inputs {
+		notices = append(notices, loaded.Notices...)
+	}
+	for _, text := range group.Names(notices, topology.Problem.String) {
+		s.notice(text)
 	}
 }
 
@@ -204,11 +230,14 @@ func (in *inputFlags) loadOne(s *streams, paths []string) (*topology.Resolved, e
 
 // lint checks vhosts that were loaded from paths, and completes each witness so that it runs as printed.
 func (in *inputFlags) lint(paths []string, options validate.Options, vhosts ...*topology.Resolved) renderfindings.Report {
-	result := renderfindings.Report{Inputs: paths}
+	var findings []validate.Finding
 	for _, vhost := range vhosts {
 		var context []string
 		if in.rabbitmq != "" {
 			context = append(context, "--rabbitmq="+in.rabbitmq)
+		}
+		if in.environment != "" {
+			context = append(context, "--env="+in.environment)
 		}
 		for _, variable := range in.variables {
 			context = append(context, "--var="+secrets.Scrub(variable, in.secrets, "secret"))
@@ -221,8 +250,10 @@ func (in *inputFlags) lint(paths []string, options validate.Options, vhosts ...*
 			if len(finding.Witness) > 0 {
 				finding.Witness = append(finding.Witness, context...)
 			}
-			result.Findings = append(result.Findings, finding)
+			findings = append(findings, finding)
 		}
 	}
+	result := renderfindings.New(findings, vhosts...)
+	result.Inputs = paths
 	return result
 }

@@ -25,8 +25,8 @@ func (f *planFlags) lintErrors(s *streams, paths []string, desired *topology.Top
 		return renderfindings.Report{}
 	}
 	findings := input.lint(paths, validate.Options{}, gate.Vhosts(desired, plan)...).From(validate.Error)
-	findings.Findings = slices.DeleteFunc(findings.Findings, func(finding validate.Finding) bool { return finding.Unasked })
-	findings.Findings = append(findings.Findings, gate.FailingTests(desired, plan)...)
+	findings.Findings = slices.DeleteFunc(findings.Findings, func(finding renderfindings.Finding) bool { return finding.Unasked })
+	findings.Findings = append(findings.Findings, renderfindings.New(gate.FailingTests(desired, plan)).Findings...)
 	return findings
 }
 

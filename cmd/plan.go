@@ -12,7 +12,6 @@ import (
 	renderfindings "github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
-	"github.com/rmqtopo/rmqtopo/validate"
 )
 
 // planFlags are the flags that plan and apply share.
@@ -108,6 +107,6 @@ func showPlanningProblems(s *streams, err error) error {
 	if !found {
 		return err
 	}
-	renderfindings.Report{Findings: validate.FromProblems(problems)}.Text(s.err, s.errPalette)
+	renderfindings.OfProblems(problems).Text(s.err, s.errPalette)
 	return fmt.Errorf("no plan can be made because of %s", display.Count(len(problems), "problem"))
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rmqtopo/rmqtopo/apply"
+	renderfindings "github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
 	renderplan "github.com/rmqtopo/rmqtopo/cmd/internal/render/plan"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
-	"github.com/rmqtopo/rmqtopo/validate"
 )
 
 // reviewFlags are the flags that plan and diff share.
@@ -27,7 +27,7 @@ func (f *reviewFlags) add(command *cobra.Command) {
 }
 
 // write shows the plan. A comment is read without the log, so it carries the lint errors too.
-func (f *reviewFlags) write(s *streams, plan *apply.Plan, lintErrors []validate.Finding) error {
+func (f *reviewFlags) write(s *streams, plan *apply.Plan, lintErrors []renderfindings.Finding) error {
 	switch f.output {
 	case formatJSON:
 		return writeJSON(s.out, plan)

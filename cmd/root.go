@@ -94,6 +94,7 @@ Exit codes: 0 fine, 1 something failed, 2 changes are pending (only with --detai
 		newDLQCommand(s),
 		newImportCommand(s),
 		newExportCommand(s),
+		newRenderCommand(s),
 		newInitCommand(s),
 		newSchemaCommand(s),
 		newGraphCommand(s),

@@ -2,13 +2,12 @@ package cmd
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	renderfindings "github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
-	"github.com/rmqtopo/rmqtopo/topology"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
 
@@ -27,6 +26,7 @@ func newValidateCommand(s *streams) *cobra.Command {
 		Aliases: []string{"lint"},
 		Short:   "Find the ways a topology loses or misroutes messages",
 		Long: `Check a topology, or a RabbitMQ definitions export, without a broker.
+Without --env it checks every environment, and says once what they share.
 It exits 1 on an error, and with --strict on a warning too.`,
 		Example: `  rmqtopo validate
   rmqtopo validate topology/ --strict
@@ -50,17 +50,20 @@ func (o *validateOptions) run(s *streams, paths []string) error {
 			return fmt.Errorf("--ignore: %w", err)
 		}
 	}
-	var result renderfindings.Report
-	loaded, err := o.input.read(s.in, paths)
-	if problems, unreadable := errors.AsType[topology.Problems](err); unreadable {
-		result.Findings = validate.FromProblems(problems)
-	} else if err != nil {
+	each, err := o.input.loadEach(s, paths)
+	if err != nil {
 		return err
-	} else {
-		showNotices(s, loaded)
-		result = o.input.lint(paths, validate.Options{Ignore: o.ignore}, loaded.Resolve()...)
 	}
-	if err := o.write(s, result); err != nil {
+	var reports []renderfindings.Report
+	for _, one := range each {
+		report := one.problems
+		if one.topology != nil {
+			report = one.flags.lint(paths, validate.Options{Ignore: o.ignore}, one.topology.Resolve()...).In(one.topology.Environment)
+		}
+		reports = append(reports, report)
+	}
+	result := renderfindings.Join(reports)
+	if err := o.write(s, result, environmentNames(each)); err != nil {
 		return err
 	}
 	if result.Count(validate.Error) > 0 || o.strict && result.Count(validate.Warning) > 0 {
@@ -79,7 +82,7 @@ func (o *validateOptions) lowestShown() validate.Severity {
 	return validate.Warning
 }
 
-func (o *validateOptions) write(s *streams, result renderfindings.Report) error {
+func (o *validateOptions) write(s *streams, result renderfindings.Report, environments []string) error {
 	shown := result.From(o.lowestShown())
 	out := bufio.NewWriter(s.out)
 	switch o.output {
@@ -91,9 +94,13 @@ func (o *validateOptions) write(s *streams, result renderfindings.Report) error 
 		shown.GitHub(out)
 	default:
 		shown.Text(out, s.outPalette)
-		summary := "Found " + result.Counts() + "."
+		end := "."
+		if len(environments) > 1 {
+			end = fmt.Sprintf(" in %s (%s).", display.Count(len(environments), "environment"), display.Names(environments))
+		}
+		summary := "Found " + result.Counts() + end
 		if len(result.Findings) == 0 {
-			summary = "No findings."
+			summary = "No findings" + end
 		} else if len(shown.Findings) < len(result.Findings) {
 			summary += " Show all with --min-severity info."
 		}

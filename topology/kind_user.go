@@ -27,7 +27,7 @@ var (
 func (d *documentReader) readUser(named entry) {
 	d.hideAllBut(named.value, openUserFields)
 	if named.value.Kind != yaml.MappingNode && !isNull(named.value) {
-		d.source.hide(named.value)
+		d.hide(named.value)
 	}
 	settings := d.fields(named.value, "a user", userFields)
 	user := &User{Name: named.name, External: d.isExternal(settings), Declaration: Declaration{Pos: d.pos(named.key)}}

@@ -73,7 +73,9 @@ var kindFormats = []kindFormat{
 func byName(read func(*documentReader, entry)) func(*documentReader, entry) {
 	return func(d *documentReader, section entry) {
 		for _, e := range d.entries(section.value, section.name) {
-			read(d, e)
+			if e, exists := d.changedObject(section.name, e); exists {
+				read(d, e)
+			}
 		}
 	}
 }

@@ -61,7 +61,7 @@ func (r *reader) readOptions(e entry, link *Declaration, fieldOf func(key string
 	for i := 0; i+1 < len(e.value.Content) && e.value.Kind == yaml.MappingNode; i += 2 {
 		key, value := e.value.Content[i], e.value.Content[i+1]
 		if field := fieldOf(key.Value); field != "" {
-			r.source.hide(value)
+			r.hide(value)
 			r.fail(key, key.Value+" does not go under options", "write it as "+field)
 		}
 	}
@@ -80,7 +80,7 @@ func (d *definitionsReader) readExportedValue(object fields, item *yaml.Node, wh
 		if slices.Contains(uriKeys, e.name) {
 			d.readURIs(e)
 		} else if strings.Contains(e.name, uriField) {
-			d.source.hide(e.value)
+			d.hide(e.value)
 		}
 	}
 	return d.table(value, link, "options")

@@ -2,19 +2,19 @@ package topology
 
 import (
 	"cmp"
-	"errors"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"maps"
 	"slices"
-	"strings"
 )
 
 // Options adjust how input is read. The zero value is ready to use.
 type Options struct {
 	// Variable gives the value of ${NAME}, or "" if it is unset. Nil leaves all unset.
 	Variable func(name string) string
+	// Overrides are variables that hide those of the chosen environment, which hide those of Variable.
+	Overrides map[string]string
+	// Environment chooses one of the input's environments. An input that has any needs it.
+	Environment string
 	// Stdin is what the path "-" reads.
 	Stdin io.Reader
 	// Version, unless zero, replaces the version that the input names.
@@ -32,27 +32,32 @@ type Options struct {
 // and .json files at any depth in it, hidden ones and *.schema.json aside.
 // The error is always [Problems].
 func Load(paths []string, options Options) (*Topology, error) {
-	l := newLoader(options)
-	if len(paths) == 0 {
-		l.report(Problem{Rule: ruleSyntax, Message: "no file was given"})
-	}
-	seen := map[string]bool{}
-	for _, path := range paths {
-		for _, file := range l.filesAt(path) {
-			if identity := fileIdentity(file); !seen[identity] {
-				seen[identity] = true
-				l.readFile(file)
-			}
-		}
-	}
-	return l.finish()
+	return ReadInput(paths, options.Stdin).Load(options)
 }
 
 // Parse is [Load] for one input that is already in memory. Positions carry the name.
 func Parse(name string, content []byte, options Options) (*Topology, error) {
+	return (&Input{files: []inputFile{{name, content}}}).Load(options)
+}
+
+// Load gives the topology of the environment that the options choose. The error is always [Problems].
+func (in *Input) Load(options Options) (*Topology, error) {
 	l := newLoader(options)
-	l.parse(name, content)
+	files := l.decode(in)
+	if !l.readShared(files) {
+		return nil, sortedOnce(l.problems)
+	}
+	for _, file := range files {
+		l.newReader(file).parse(file.text)
+		l.files = append(l.files, file.name)
+	}
 	return l.finish()
+}
+
+// Environments returns the names of the input's environments, in the order of their first appearance.
+func (in *Input) Environments() []string {
+	l := newLoader(Options{})
+	return environmentNames(l.findSharedDocuments(l.decode(in)))
 }
 
 // maxProblems bounds the memory that a hopeless input can take.
@@ -69,10 +74,14 @@ type loader struct {
 	users map[string]*vhostBuilder
 	// lastSteps place the objects of an export that must not bring a vhost into being.
 	lastSteps []func()
+	files     []string
+	// givenVariables are those that have taken a value from the options.
+	givenVariables map[string]bool
+	shared
 }
 
 func newLoader(options Options) *loader {
-	return &loader{options: options, byName: map[string]*vhostBuilder{}, users: map[string]*vhostBuilder{}}
+	return &loader{options: options, byName: map[string]*vhostBuilder{}, users: map[string]*vhostBuilder{}, givenVariables: map[string]bool{}}
 }
 
 func (l *loader) report(problem Problem) {
@@ -84,97 +93,27 @@ func (l *loader) report(problem Problem) {
 	}
 }
 
-func (l *loader) reportUnreadable(path string, err error) {
-	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathError.Err
-	}
-	l.report(Problem{Rule: ruleSyntax, Message: "cannot read it: " + err.Error(), Pos: Position{File: path}})
+// textFile is a decoded file. Its source is the text as it may be shown.
+type textFile struct {
+	name, text string
+	source     *sourceText
 }
 
-// fileIdentity lets a file that is named twice, or linked to, be read once.
-func fileIdentity(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	if absolute, err := filepath.Abs(path); err == nil {
-		return absolute
-	}
-	return path
-}
-
-func (l *loader) filesAt(path string) []string {
-	if path == "-" || !isFolder(path) {
-		return []string{path}
-	}
-	var files []string
-	err := fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
+func (l *loader) decode(in *Input) (files []textFile) {
+	l.problems, l.notices = slices.Clone(in.problems), slices.Clone(in.notices)
+	for _, file := range in.files {
+		if text, ok := (&reader{loader: l, file: file.name}).decodeText(file.content); ok {
+			files = append(files, textFile{file.name, text, &sourceText{content: text}})
 		}
-		hidden := name != "." && strings.HasPrefix(entry.Name(), ".")
-		if hidden && entry.IsDir() {
-			return fs.SkipDir
-		}
-		switch file := filepath.Join(path, name); {
-		case hidden || entry.IsDir():
-		case entry.Type()&fs.ModeSymlink != 0 && isFolder(file):
-			l.notices = append(l.notices, Problem{
-				Rule: ruleSyntax, Message: "a link to a folder is not followed", Fix: "name it too, if it is part of the topology", Pos: Position{File: file},
-			})
-		case isTopologyFile(strings.ToLower(name)):
-			files = append(files, file)
-		}
-		return nil
-	})
-	if err != nil {
-		l.reportUnreadable(path, err)
-	} else if len(files) == 0 {
-		l.report(Problem{Rule: ruleSyntax, Message: "the folder has no .yaml, .yml or .json file", Pos: Position{File: path}})
 	}
 	return files
 }
 
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
+func (l *loader) newReader(file textFile) *reader {
+	return &reader{loader: l, file: file.name, source: file.source, budget: len(file.text)/2 + maxAliasedValues}
 }
 
-func isTopologyFile(name string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name)) && !strings.HasSuffix(name, ".schema.json")
-}
-
-func (l *loader) readFile(path string) {
-	input := l.options.Stdin
-	if path == "-" {
-		path = "<stdin>"
-		if input == nil {
-			input = strings.NewReader("")
-		}
-	} else {
-		file, err := os.Open(path)
-		if err != nil {
-			l.reportUnreadable(path, err)
-			return
-		}
-		defer file.Close()
-		input = file
-	}
-	content, err := io.ReadAll(io.LimitReader(input, maxFileBytes+1))
-	if err != nil {
-		l.reportUnreadable(path, err)
-		return
-	}
-	l.parse(path, content)
-}
-
-func (l *loader) parse(name string, content []byte) {
-	r := &reader{loader: l, file: name}
-	text, ok := r.decodeText(content)
-	if !ok {
-		return
-	}
-	r.source = &sourceText{content: text}
-	r.budget = len(text)/2 + maxAliasedValues
+func (r *reader) parse(text string) {
 	if looksLikeJSON(text) {
 		r.readJSON(text)
 	} else {
@@ -183,6 +122,7 @@ func (l *loader) parse(name string, content []byte) {
 }
 
 func (l *loader) finish() (*Topology, error) {
+	l.finishShared()
 	for _, step := range l.lastSteps {
 		step()
 	}
@@ -192,9 +132,12 @@ func (l *loader) finish() (*Topology, error) {
 	if len(l.problems) > 0 {
 		return nil, sortedOnce(l.problems)
 	}
-	topology := &Topology{Notices: sortedOnce(l.notices)}
+	topology := &Topology{
+		Environment: l.options.Environment, Cluster: l.cluster.text, Notices: sortedOnce(l.notices),
+		Files: l.files, Variables: slices.Sorted(maps.Keys(l.givenVariables)),
+	}
 	for _, builder := range l.vhosts {
-		topology.Vhosts = append(topology.Vhosts, builder.finish(l.options.Version))
+		topology.Vhosts = append(topology.Vhosts, builder.finish(cmp.Or(l.options.Version, l.environment.version)))
 	}
 	return topology, nil
 }
@@ -202,7 +145,7 @@ func (l *loader) finish() (*Topology, error) {
 // sortedOnce drops the repeats that come from reading a value again through an alias.
 func sortedOnce(problems Problems) Problems {
 	slices.SortStableFunc(problems, func(a, b Problem) int {
-		return cmp.Or(a.Pos.Compare(b.Pos), cmp.Compare(a.Message, b.Message))
+		return cmp.Or(a.Pos.Compare(b.Pos), a.Pos.use.place().Compare(b.Pos.use.place()), cmp.Compare(a.Message, b.Message))
 	})
 	return slices.Compact(problems)
 }

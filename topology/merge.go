@@ -51,12 +51,15 @@ func (b *vhostBuilder) agree(setting, text string, pos Position) {
 		b.stated[setting] = statedValue{text, pos}
 		b.mark(setting, "", pos)
 	} else if first.text != text {
-		b.loader.report(Problem{
-			Rule:    ruleSchema,
-			Message: fmt.Sprintf("%s of vhost %q is %q here and %q at %s", setting, b.Name, text, first.text, first.pos),
-			Fix:     "give it once, or the same in both", Pos: pos, Related: first.pos,
-		})
+		b.loader.reportDisagreement(fmt.Sprintf("%s of vhost %q", setting, b.Name), statedValue{text, pos}, first)
 	}
+}
+
+func (l *loader) reportDisagreement(what string, second, first statedValue) {
+	l.report(Problem{
+		Rule: ruleSchema, Message: fmt.Sprintf("%s is %q here and %q at %s", what, second.text, first.text, first.pos),
+		Fix: "give it once, or the same in both", Pos: second.pos, Related: first.pos,
+	})
 }
 
 func (b *vhostBuilder) has(id objectName) bool {

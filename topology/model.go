@@ -14,6 +14,13 @@ type Topology struct {
 	// Others are the vhosts of the input that [Topology.Only] has set aside. Links lead to them and their
 	// users count, but they are not checked, planned or written.
 	Others []*Vhost
+	// Environment is the one that was chosen, or "" if the input has none.
+	Environment string
+	// Cluster, unless empty, is the name of the only cluster that the topology may be applied to.
+	Cluster string
+	// Files are those that were read, and Variables name those to which [Options] gave a value.
+	// With Environment they say how to read the same topology again.
+	Files, Variables []string
 	// Notices are remarks on the input that do not stop it from being read.
 	Notices []Problem
 }
@@ -35,7 +42,8 @@ func (t *Topology) Only(name string) *Topology {
 	isNeeded := func(user string) bool {
 		return slices.ContainsFunc(picked.Permissions, func(p *Permission) bool { return p.User == user })
 	}
-	only := &Topology{Vhosts: []*Vhost{&picked}, Notices: t.Notices}
+	only := new(*t)
+	only.Vhosts, only.Others = []*Vhost{&picked}, nil
 	for _, vhost := range slices.Concat(t.Vhosts, t.Others) {
 		if vhost.Name == name {
 			continue

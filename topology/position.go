@@ -18,6 +18,26 @@ type Position struct {
 	// Width is the number of characters that the value covers on its line, or 0 if unknown.
 	Width int
 	text  *sourceText
+	use   *Use
+}
+
+// Use is one use of a template.
+type Use struct {
+	Template string
+	// Name is the one that the template is used under, and Pos is its place.
+	Name string
+	Pos  Position
+}
+
+// Use returns the use that gave the value at p, or nil if p is not within a template.
+func (p Position) Use() *Use { return p.use }
+
+// place is zero for no use.
+func (u *Use) place() Position {
+	if u == nil {
+		return Position{}
+	}
+	return u.Pos
 }
 
 // String gives file:line:col, or as much of it as is known.

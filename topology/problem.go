@@ -1,6 +1,9 @@
 package topology
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // Problem is something wrong with an input.
 type Problem struct {
@@ -22,6 +25,9 @@ const (
 // String gives the place, the message and the fix on one line.
 func (p Problem) String() string {
 	text := p.Message
+	if use := p.Pos.use; use != nil {
+		text += fmt.Sprintf(" (in template %q, as used by %q at %s)", use.Template, use.Name, use.Pos)
+	}
 	if p.Pos.File != "" {
 		text = p.Pos.String() + ": " + text
 	}

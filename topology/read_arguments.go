@@ -66,6 +66,11 @@ func (a *argumentSet) setRaw(e entry) {
 		a.put(p.entry, table[p.entry])
 		a.object.mark(p.field, p.entry, p.pos)
 	}
+	for _, name := range a.r.environment.removedArguments[e.value] {
+		if a.object.find("arguments", name) < a.inherited {
+			delete(*a.table, name)
+		}
+	}
 }
 
 // bytesPerValue is how much text counts as one more value against a file's budget.

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,10 +15,10 @@ import (
 const formatVersion = "1"
 
 var (
+	objectSections = namesInFormats(func(format kindFormat) string { return format.section })
 	documentFields = slices.Concat(
-		[]string{"version", "vhost", "rabbitmq", "defaults"},
-		namesInFormats(func(format kindFormat) string { return format.section }),
-		[]string{"lint", "prune"})
+		[]string{"version", "vhost", clusterField, "rabbitmq", "defaults"}, objectSections,
+		[]string{templatesSection, useSection, environmentsSection, "lint", "prune"})
 	noteFields     = []string{"description", "lint_ignore"}
 	vhostFields    = slices.Concat([]string{"name", "tags", "default_queue_type", "limits"}, noteFields)
 	defaultsFields = []string{"exchange", "queue"}
@@ -35,8 +36,11 @@ var (
 
 func (r *reader) readDocument(root *yaml.Node) {
 	root = r.follow(root)
-	// Top-level x- keys are free, as a place to define anchors.
-	entries := slices.DeleteFunc(r.entries(root, "a topology"), func(e entry) bool { return strings.HasPrefix(e.name, "x-") })
+	if r.onlyFind != nil {
+		r.onlyFind(root)
+		return
+	}
+	entries := r.topLevelEntries(root)
 	if e, found := (fields{list: entries}).get("version"); found {
 		if version, ok := r.text(e); ok && version != formatVersion {
 			r.fail(e.value, fmt.Sprintf("this release reads format version %s, not %q", formatVersion, version), "write `version: 1`, or upgrade rmqtopo; the broker's version goes under `rabbitmq`")
@@ -47,17 +51,39 @@ func (r *reader) readDocument(root *yaml.Node) {
 		r.reportEmpty()
 	}
 	document := fields{list: r.keepKnown(entries, "a topology", documentFields)}
-	d := &documentReader{reader: r, vhost: r.readVhost(document, root)}
-	d.exchangeDefaults, d.queueDefaults = r.readDefaults(document)
+	if e, found := document.get(clusterField); found {
+		r.readCluster(e)
+	}
+	if isOnlyShared(document) {
+		r.firstShared = cmp.Or(r.firstShared, r.pos(root))
+		return
+	}
+	d := r.newDocumentReader(document, r.readVhost(document, root))
 	for _, section := range document.list {
 		d.readSection(section)
 	}
 }
 
+// topLevelEntries leaves out the x- keys, which are free as a place to define anchors.
+func (r *reader) topLevelEntries(root *yaml.Node) []entry {
+	return slices.DeleteFunc(r.entries(root, "a topology"), func(e entry) bool { return strings.HasPrefix(e.name, "x-") })
+}
+
+func (r *reader) newDocumentReader(document fields, vhost *vhostBuilder) *documentReader {
+	d := &documentReader{reader: r, vhost: vhost, changes: r.changesTo(vhost.Name)}
+	d.defaults = d.changedDefaults(document)
+	d.exchangeDefaults, d.queueDefaults = r.readDefaults(d.defaults)
+	return d
+}
+
 // documentReader reads the objects of one document.
 type documentReader struct {
 	*reader
-	vhost            *vhostBuilder
+	vhost *vhostBuilder
+	// changes are those that the environment makes to the vhost.
+	changes *vhostChanges
+	// defaults are as they are written, by "exchange" and "queue".
+	defaults         fields
 	exchangeDefaults *Exchange
 	queueDefaults    *Queue
 }
@@ -66,6 +92,8 @@ func (d *documentReader) readSection(section entry) {
 	switch section.name {
 	case "rabbitmq":
 		d.readTargetVersion(section, d.vhost)
+	case useSection:
+		d.readUses(section)
 	case "lint":
 		d.readLint(section, d.vhost)
 	case "prune":
@@ -77,19 +105,24 @@ func (d *documentReader) readSection(section entry) {
 	}
 }
 
-func (r *reader) readVhost(document fields, root *yaml.Node) *vhostBuilder {
+// vhostOfDocument gives the name of a document's vhost, its place, and the settings that the document gives it.
+func (r *reader) vhostOfDocument(document fields, root *yaml.Node) (string, Position, fields) {
 	e, found := document.get("vhost")
 	if !found {
-		return r.vhost("/", r.pos(root))
+		return "/", r.pos(root), fields{}
 	}
 	if e.value.Kind != yaml.MappingNode {
-		return r.vhost(r.name(e), r.pos(e.value))
+		return r.name(e), r.pos(e.value), fields{}
 	}
 	settings := r.fields(e.value, "vhost", vhostFields)
-	name, pos := "/", r.pos(e.key)
-	if e, found := settings.get("name"); found {
-		name, pos = r.name(e), r.pos(e.value)
+	if name, found := settings.get("name"); found {
+		return r.name(name), r.pos(name.value), settings
 	}
+	return "/", r.pos(e.key), settings
+}
+
+func (r *reader) readVhost(document fields, root *yaml.Node) *vhostBuilder {
+	name, pos, settings := r.vhostOfDocument(document, root)
 	vhost := r.vhost(name, pos)
 	for _, setting := range settings.list {
 		r.readVhostSetting(setting, vhost)
@@ -129,17 +162,23 @@ func (r *reader) tags(e entry) []string {
 }
 
 func (r *reader) readTargetVersion(e entry, vhost *vhostBuilder) {
+	if version, ok := r.targetVersion(e); ok {
+		vhost.Version = version
+		vhost.agree(e.name, version.series().String(), r.pos(e.value))
+	}
+}
+
+func (r *reader) targetVersion(e entry) (Version, bool) {
 	text, ok := r.text(e)
 	if !ok {
-		return
+		return Version{}, false
 	}
 	version, err := ParseVersion(text)
 	if err != nil || !version.Supported() {
 		r.fail(e.value, fmt.Sprintf("rabbitmq cannot be %q", text), "use one of: "+strings.Join(facts.SupportedSeries(), ", "))
-		return
+		return Version{}, false
 	}
-	vhost.Version = version
-	vhost.agree(e.name, version.series().String(), r.pos(e.value))
+	return version, true
 }
 
 // readNote reads the fields that every object takes, and passes over any other.
@@ -154,6 +193,12 @@ func (r *reader) readNote(e entry, d *Declaration) {
 	}
 }
 
+// The names under which the documents of a vhost must agree.
+const (
+	severityOf = "the severity of "
+	pruneKinds = "prune.kinds"
+)
+
 func (r *reader) readLint(section entry, vhost *vhostBuilder) {
 	for _, rules := range r.fields(section.value, "lint", lintFields).list {
 		for _, rule := range r.entries(rules.value, "lint.rules") {
@@ -162,7 +207,7 @@ func (r *reader) readLint(section entry, vhost *vhostBuilder) {
 			}
 			vhost.LintRules[rule.name] = r.choice(rule, severities...)
 			vhost.mark("rules", rule.name, r.pos(rule.key))
-			vhost.agree("the severity of "+rule.name, vhost.LintRules[rule.name], r.pos(rule.value))
+			vhost.agree(severityOf+rule.name, vhost.LintRules[rule.name], r.pos(rule.value))
 		}
 	}
 }
@@ -190,5 +235,5 @@ func (r *reader) readPruneKinds(e entry, vhost *vhostBuilder) {
 		vhost.Prune.Kinds = append(vhost.Prune.Kinds, Kind(name))
 	}
 	slices.Sort(names)
-	vhost.agree("prune.kinds", strings.Join(slices.Compact(names), ", "), r.pos(e.key))
+	vhost.agree(pruneKinds, strings.Join(slices.Compact(names), ", "), r.pos(e.key))
 }

@@ -30,15 +30,13 @@ var (
 	coreExchangeTypes = []string{string(Direct), string(Fanout), string(Topic), string(Headers)}
 )
 
-func (r *reader) readDefaults(document fields) (*Exchange, *Queue) {
+func (r *reader) readDefaults(defaults fields) (*Exchange, *Queue) {
 	exchange, queue := &Exchange{Durable: true}, &Queue{Durable: true}
-	if section, found := document.get("defaults"); found {
-		for _, e := range r.fields(section.value, "defaults", defaultsFields).list {
-			if e.name == "exchange" {
-				r.readExchangeSettings(r.fields(e.value, "defaults.exchange", exchangeSettingFields), exchange, e.key)
-			} else {
-				r.readQueueSettings(r.fields(e.value, "defaults.queue", queueSettingFields), queue, e.key)
-			}
+	for _, e := range defaults.list {
+		if e.name == "exchange" {
+			r.readExchangeSettings(r.fields(e.value, "defaults.exchange", exchangeSettingFields), exchange, e.key)
+		} else {
+			r.readQueueSettings(r.fields(e.value, "defaults.queue", queueSettingFields), queue, e.key)
 		}
 	}
 	return exchange, queue

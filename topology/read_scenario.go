@@ -53,7 +53,9 @@ func (d *documentReader) readPublisher(named entry) {
 
 func (d *documentReader) readTests(section entry) {
 	for _, item := range d.items(section) {
-		d.readTest(item, d.vhost)
+		if test, exists := d.changedTest(item); exists {
+			d.readTest(test, d.vhost)
+		}
 	}
 }
 

@@ -3,11 +3,12 @@ package topology
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/rmqtopo/rmqtopo/internal/facts/uri"
 )
 
 // The fields that hold a secret. Each is also taken with _env or _file, to say where it is.
@@ -18,7 +19,13 @@ const (
 
 func secretFields(field string) []string { return []string{field, field + "_env", field + "_file"} }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+// secretOrNone is zero for an entry whose value is no secret.
+func secretOrNone(e entry) entry {
+	if e.name == passwordField || e.name == hashField || e.name == uriField {
+		return e
+	}
+	return entry{}
+}
 
 // readSecret reads one of [secretFields]. No message quotes the value, as people put the secret itself in all three.
 func (r *reader) readSecret(e entry) Secret {
@@ -31,15 +38,15 @@ func (r *reader) readSecret(e entry) Secret {
 	case strings.HasSuffix(e.name, "_env") && namesVariable(e, text):
 		return Secret{Env: text}
 	case strings.HasSuffix(e.name, "_env"):
-		r.source.hide(e.value)
+		r.hide(e.value)
 		r.fail(e.key, e.name+" takes the name of an environment variable", "write the name alone, with no $ before it")
 	case text == "" || strings.Contains(text, "://"):
-		r.source.hide(e.value)
+		r.hide(e.value)
 		r.fail(e.key, e.name+" takes the path of a file", "")
 	case filepath.IsAbs(text):
 		return Secret{File: text}
 	default:
-		return Secret{File: filepath.Join(filepath.Dir(r.file), text)}
+		return Secret{File: filepath.Join(filepath.Dir(r.pos(e.value).File), text)}
 	}
 	return Secret{}
 }
@@ -51,13 +58,15 @@ func namesVariable(e entry, text string) bool {
 }
 
 func (r *reader) secretText(e entry) Secret {
-	r.source.hide(e.value)
+	r.hide(e.value)
 	if e.value.Kind != yaml.ScalarNode || isNull(e.value) {
 		r.fail(e.key, e.name+" must be text", "put it in single quotes")
 		return Secret{}
 	}
 	text, _ := r.expand(e.value)
-	return Secret{Text: text, Literal: !r.ownFormat || !strings.Contains(e.value.Value, "${")}
+	written := r.writtenForm(e.value)
+	isWhole := func(text string) bool { return !strings.Contains(text, unwritten) }
+	return Secret{Text: text, Literal: isWhole(written) || e.name == uriField && slices.ContainsFunc(uri.Passwords(written), isWhole)}
 }
 
 // atMostOne returns the entry that has one of those names, and reports a second.
@@ -66,7 +75,7 @@ func (r *reader) atMostOne(settings fields, names ...string) (first entry, found
 		switch {
 		case !slices.Contains(names, e.name):
 		case found:
-			r.source.hide(e.value)
+			r.hide(e.value)
 			r.fail(e.key, fmt.Sprintf("%s and %s cannot both be given", first.name, e.name), "keep one of them")
 		default:
 			first, found = e, true
@@ -75,11 +84,21 @@ func (r *reader) atMostOne(settings fields, names ...string) (first entry, found
 	return first, found
 }
 
+// hide has a value masked in the file where it is written, which may be that of an environment.
+func (r *reader) hide(node *yaml.Node) {
+	if len(node.Content) == 0 {
+		r.pos(node).text.hide(node)
+	}
+	for _, part := range node.Content {
+		r.hide(part)
+	}
+}
+
 // hideAllBut masks the values of an object's other fields, as a misspelt one may be its secret.
 func (r *reader) hideAllBut(object *yaml.Node, shown []string) {
 	for i := 0; object.Kind == yaml.MappingNode && i+1 < len(object.Content); i += 2 {
 		if !slices.Contains(shown, object.Content[i].Value) {
-			r.source.hide(object.Content[i+1])
+			r.hide(object.Content[i+1])
 		}
 	}
 }

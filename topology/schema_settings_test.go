@@ -64,6 +64,9 @@ func TestSchemaFollowsTheTableOfSettings(t *testing.T) {
 	} {
 		for _, row := range rows {
 			tableAt(wanted, "definitions", name, "properties")[row.Field] = propertyOf(row)
+			if changed := tableAt(wanted, "definitions", "changed_"+name, "properties"); changed != nil {
+				changed[row.Field] = Table{"description": row.Doc, "anyOf": []any{Table{"$ref": "#/definitions/" + name + "/properties/" + row.Field}, Table{"const": false}}}
+			}
 		}
 	}
 	diff := cmp.Diff(shipped, wanted)

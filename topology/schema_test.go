@@ -39,9 +39,11 @@ func TestSchemaHasTheReadersFields(t *testing.T) {
 		"publish": publishFields, "expect": expectFields, "lint": lintFields, "prune": pruneFields,
 		"user": userFields, "permission": permissionFields, "topic_permission": topicPermissionFields, "shovel": shovelFields, "shovel_end": shovelEndFields,
 		"upstream": upstreamFields, "vhost_limits": limitFields(facts.VhostLimits()), "user_limits": limitFields(facts.UserLimits()),
+		"template": templateFields, "environment": environmentFields,
 	}
 	for name, definition := range root.Definitions {
-		if diff := cmp.Diff(slices.Sorted(slices.Values(readersFields[name])), slices.Sorted(maps.Keys(definition.Properties))); diff != "" {
+		// An environment takes an object's fields, none of which it needs, and any of which may be false.
+		if diff := cmp.Diff(slices.Sorted(slices.Values(readersFields[strings.TrimPrefix(name, "changed_")])), slices.Sorted(maps.Keys(definition.Properties))); diff != "" {
 			t.Errorf("%s (-reader +schema):\n%s", name, diff)
 		}
 		for field, property := range definition.Properties {
@@ -77,6 +79,12 @@ func TestSchemaAndReaderAgree(t *testing.T) {
 		"queues: {q: {typ: quorum}}", "queues: {q: {message_ttl: soon}}", "queues: {q: {durable: maybe}}", "queues: [q]",
 		"queues: {q: {bindings: [{key: a}]}}", "queues: {q: {bindings: [{exchange: x, key: null}]}}", "exchanges: {x: {type: topc}}",
 		"policies: {p: {pattern: a}}", "lint: {rules: {a: loud}}", "version: 2", "rabbitmq: '3.8'", "rabbitmq: 3.13",
+		"templates: {t: {params: {b: null}, queues: {'${name}': {bindings: '${b}'}}}}\nuse: {t: {q: {b: [{exchange: x}]}}}",
+		"templates: {t: {params: {d: {queue: dead}}, queues: {'${name}': {dead_letter: '${d}', arguments: '${d}'}}}}\nuse: {t: {q: }}",
+		"templates: {t: {use: {}}}", "templates: {t: {params: [a]}}", "templates: {t: {queues: {q: {typ: quorum}}}}\nuse: {t: {q: }}", "use: {t: [a]}",
+		"policies: {p: {pattern: a, definition: {expires: 1}}}\nenvironments: {prod: {policies: {p: {priority: 1, description: false}}}}",
+		"queues: {q: {alert: {for: 1m}}, r: }\nenvironments: {prod: {cluster: c, vars: {A: 1}, queues: {q: {alert: {for: false}}, r: false}}}",
+		"environments: {prod: {clustr: c}}", "environments: {prod: {queues: {q: {typ: quorum}}}}", "environments: {prod: {rabbitmq: '3.8'}}",
 	}
 	for _, path := range exampleFiles(t) {
 		content, err := os.ReadFile(path)
@@ -90,11 +98,20 @@ func TestSchemaAndReaderAgree(t *testing.T) {
 		if err := yaml.Unmarshal([]byte(text), &document); err != nil {
 			t.Fatal(err)
 		}
-		_, readerErr := Parse("t.yaml", []byte(text), Options{Variable: testVariables})
+		_, readerErr := Parse("t.yaml", []byte(text), lastEnvironmentOf(text))
 		if schemaErr := schema.Validate(document); (schemaErr == nil) != (readerErr == nil) {
 			t.Errorf("%s\nschema: %v\nreader: %v", text, schemaErr, readerErr)
 		}
 	}
+}
+
+// lastEnvironmentOf gives options that read any example.
+func lastEnvironmentOf(text string) Options {
+	options := Options{Variable: testVariables}
+	for _, name := range (&Input{files: []inputFile{{"t.yaml", []byte(text)}}}).Environments() {
+		options.Environment = name
+	}
+	return options
 }
 
 func exampleFiles(t testing.TB) []string {

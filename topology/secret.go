@@ -20,7 +20,7 @@ type Secret struct {
 	Env string
 	// File is a path that can be opened as it is. In a topology file it is relative to that file.
 	File string
-	// Literal says that the input holds Text itself, and does not take it from a variable.
+	// Literal says that the input shows the password, itself or as the default of a variable.
 	Literal bool
 }
 

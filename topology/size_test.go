@@ -16,11 +16,18 @@ func repeated(count int, format string) string {
 
 func TestWhatIsSharedCountsTowardsTheLimit(t *testing.T) {
 	list, long := "["+repeated(2000, "k%d,")+"]", strings.Repeat("a", 64<<10)
+	var doubling string
+	for name := "p"; len(name) < 40; name += "p" {
+		doubling += fmt.Sprintf(", %[1]sp: ['${%[1]s}', '${%[1]s}']", name)
+	}
 	for name, text := range map[string]string{
-		"a list in the defaults": "defaults: {queue: {arguments: {a: " + list + "}}}\nqueues: {" + repeated(2000, "q%d: {},") + "}",
-		"a list in a binding":    "queues: {q: {bindings: [{exchange: x, headers: {a: " + list + "}, keys: " + list + "}]}}",
-		"a binding's exchange":   "queues: {q: {bindings: [{exchange: " + long + ", keys: " + list + "}]}}",
-		"a variable":             "vhost: " + strings.Repeat("${LONG}", 2000),
+		"a list in the defaults":  "defaults: {queue: {arguments: {a: " + list + "}}}\nqueues: {" + repeated(2000, "q%d: {},") + "}",
+		"a list in a binding":     "queues: {q: {bindings: [{exchange: x, headers: {a: " + list + "}, keys: " + list + "}]}}",
+		"a binding's exchange":    "queues: {q: {bindings: [{exchange: " + long + ", keys: " + list + "}]}}",
+		"a template":              "templates: {t: {queues: {'${name}': {arguments: {a: " + list + "}}}}}\nuse: {t: {" + repeated(2000, "q%d: {},") + "}}",
+		"a part that is not read": "templates: {t: {queues: {'${name}': {unknown: " + list + "}}}}\nuse: {t: {" + repeated(2000, "q%d: {},") + "}}",
+		"defaults that double":    "templates: {t: {params: {p: [a]" + doubling + "}}}\nuse: {t: {q: }}",
+		"a variable":              "vhost: " + strings.Repeat("${LONG}", 2000),
 	} {
 		_, err := Parse("t.yaml", []byte(text), Options{Variable: func(string) string { return long }})
 		if err == nil || !strings.Contains(err.Error(), "add more than") {

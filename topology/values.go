@@ -57,7 +57,7 @@ func (r *reader) failNull(e entry) {
 
 // restOfLine gives what follows the node's place, as far as a key can reach.
 func (r *reader) restOfLine(node *yaml.Node) string {
-	line := r.source.characters(node.Line, false)
+	line := r.pos(node).text.characters(node.Line, false)
 	line = line[min(max(node.Column-1, 0), len(line)):]
 	return string(line[:min(len(line), facts.MaxNameBytes)])
 }

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,6 +31,8 @@ type reader struct {
 	ownFormat bool
 	// budget counts down the values that may still be visited.
 	budget int
+	// copies counts the values that the file's uses of templates have made.
+	copies int
 }
 
 // entry is one `name: value` of a mapping, with aliases followed.
@@ -39,6 +42,9 @@ type entry struct {
 }
 
 func (r *reader) pos(node *yaml.Node) Position {
+	if pos, elsewhere := r.places[node]; elsewhere {
+		return pos
+	}
 	width := 1
 	if node.Kind == yaml.ScalarNode {
 		width = utf8.RuneCountInString(node.Value)
@@ -68,7 +74,7 @@ func (r *reader) notice(node *yaml.Node, message, fix string) {
 // spend reports whether the file may grow by that many more values.
 func (r *reader) spend(node *yaml.Node, values int) bool {
 	if r.budget >= 0 && r.budget < values {
-		r.fail(node, fmt.Sprintf("aliases, defaults, variables and keys add more than %d values to this file", maxAliasedValues), "repeat less, or split the file")
+		r.fail(node, fmt.Sprintf("aliases, templates, defaults, variables and keys add more than %d values to this file", maxAliasedValues), "repeat less, or split the file")
 	}
 	r.budget = max(r.budget-values, -1)
 	return r.budget >= 0
@@ -169,10 +175,17 @@ func (r *reader) failTooDeep(node *yaml.Node) {
 }
 
 func (l *loader) reportTwice(what string, second, first Position) {
-	l.report(Problem{
+	problem := Problem{
 		Rule: ruleSchema, Message: fmt.Sprintf("%s is declared twice, first at %s", what, first),
 		Fix: "keep one of them", Pos: second, Related: first,
-	})
+	}
+	if first.use != nil && first.use != second.use {
+		problem.Message = fmt.Sprintf("%s is declared twice, first by the use of template %q at %s", what, first.use.Template, first.use.Pos)
+		if first.Compare(second) == 0 && first.use.Name != second.use.Name {
+			problem.Fix = "put ${name} in its name, or move it out of the template"
+		}
+	}
+	l.report(problem)
 }
 
 // entrySet keeps entries in order. Most mappings are tiny, so it builds an index only for large ones.
@@ -231,15 +244,30 @@ func (r *reader) fields(node *yaml.Node, what string, known []string) fields {
 }
 
 func (r *reader) keepKnown(entries []entry, what string, known []string) []entry {
+	var secret entry
 	return slices.DeleteFunc(entries, func(e entry) bool {
 		if slices.Contains(known, e.name) {
+			secret = secretOrNone(e)
 			return false
 		}
-		if r.budget >= 0 {
-			r.fail(e.key, fmt.Sprintf("%s has no setting %q", what, e.name), unknownFieldFix(e.name, known))
+		if secret.key != nil && secret.key.Line == e.key.Line && isNull(e.value) {
+			r.hide(e.key)
+			r.fail(secret.key, "a comma ends "+secret.name+" here", "put it in single quotes")
+		} else if r.budget >= 0 {
+			r.fail(e.key, fmt.Sprintf("%s has no setting %q", what, e.name), cmp.Or(misplacedFixes[[2]string{what, e.name}], unknownFieldFix(e.name, known)))
 		}
 		return true
 	})
+}
+
+// misplacedFixes are for the settings that people expect an object to have, by object and setting.
+var misplacedFixes = map[[2]string]string{
+	{"a template", useSection}:      "a template cannot use another; use both in the document",
+	{"a template", "defaults"}:      "its objects take the defaults of the document that uses it",
+	{"an environment", useSection}:  "give the parameter a ${VARIABLE} and set that under `vars`, or change the object by its name",
+	{"an environment", "vhost"}:     "write `vhost: shop-${STAGE}` in the document, and set STAGE under `vars`",
+	{"an environment", "variables"}: `did you mean "vars"?`,
+	{"a template", "parameters"}:    `did you mean "params"?`,
 }
 
 // brokerSpellings are the names that people bring along from the broker and from other tools.

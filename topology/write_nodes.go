@@ -83,7 +83,7 @@ var (
 
 // textNode is text that reads back as the same text: not as a number, a comment or a variable.
 func textNode(text string) *yaml.Node {
-	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: strings.ReplaceAll(text, "${", "$${")}
+	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: escapeVariables(text)}
 	switch {
 	case strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }):
 		node.Style = yaml.DoubleQuotedStyle

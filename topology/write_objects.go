@@ -16,10 +16,12 @@ import (
 type objectWriter struct {
 	*Resolved
 	into map[objectName][]*Binding
+	// keepsStated is for [Topology.FlatYAML].
+	keepsStated bool
 }
 
-func newObjectWriter(vhost *Vhost) *objectWriter {
-	w := &objectWriter{Resolve(vhost), map[objectName][]*Binding{}}
+func newObjectWriter(vhost *Vhost, keepsStated bool) *objectWriter {
+	w := &objectWriter{Resolve(vhost), map[objectName][]*Binding{}, keepsStated}
 	for _, binding := range vhost.Bindings {
 		destination := objectName{binding.DestinationKind, binding.Destination}
 		w.into[destination] = append(w.into[destination], binding)
@@ -28,14 +30,21 @@ func newObjectWriter(vhost *Vhost) *objectWriter {
 }
 
 func (w *objectWriter) exchanges() *yaml.Node {
-	exchanges := slices.DeleteFunc(slices.Clone(w.Vhost.Exchanges), (*Exchange).Builtin)
+	isListed := map[string]bool{}
+	var exchanges []*Exchange
+	for _, exchange := range w.Vhost.Exchanges {
+		if !exchange.Builtin() || w.keepsStated {
+			exchanges = append(exchanges, exchange)
+			isListed[exchange.Name] = true
+		}
+	}
 	for destination := range w.into {
 		if destination.kind != KindExchange {
 			continue
 		}
 		if declared := w.Exchange(destination.name); declared == nil {
 			exchanges = append(exchanges, &Exchange{Name: destination.name, Durable: true, External: true})
-		} else if declared.Builtin() {
+		} else if !isListed[declared.Name] {
 			exchanges = append(exchanges, declared.Exchange)
 		}
 	}
@@ -114,7 +123,7 @@ func (w *objectWriter) queues() *yaml.Node {
 	queues := slices.Clone(w.Vhost.Queues)
 	for destination := range w.into {
 		if destination.kind == KindQueue && w.Queue(destination.name) == nil {
-			queues = append(queues, &Queue{Name: destination.name, Type: w.Vhost.impliedQueueType(true, false), Durable: true, External: true})
+			queues = append(queues, &Queue{Name: destination.name, Type: w.Vhost.impliedQueueType(true, false), TypeImplied: true, Durable: true, External: true})
 		}
 	}
 	all := blockMapping()
@@ -133,7 +142,8 @@ func (w *objectWriter) queues() *yaml.Node {
 
 func (w *objectWriter) writeQueueSettings(m mapping, queue *Queue) {
 	arguments := queue.BrokerArguments(w.Version)
-	if queue.Type == w.Vhost.impliedQueueType(true, false) && queue.Type == w.Vhost.impliedQueueType(queue.Durable, queue.AutoDelete) {
+	isUsual := queue.Type == w.Vhost.impliedQueueType(true, false) && queue.Type == w.Vhost.impliedQueueType(queue.Durable, queue.AutoDelete)
+	if isUsual && !w.keepsStated || queue.TypeImplied && w.keepsStated {
 		delete(arguments, facts.QueueTypeArgument)
 	}
 	takeNamed(m, "type", arguments, facts.QueueTypeArgument, among(queueTypes...))

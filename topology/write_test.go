@@ -1,6 +1,7 @@
 package topology_test
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"testing"
@@ -41,10 +42,7 @@ func TestYAMLToDefinitionsToYAML(t *testing.T) {
 func TestYAMLKeepsTestsAndPublishers(t *testing.T) {
 	paths, _ := filepath.Glob("../examples/*.yaml")
 	for _, path := range paths {
-		original, err := topology.Load([]string{path}, topology.Options{})
-		if err != nil {
-			t.Fatal(err)
-		}
+		original := topotest.LoadExample(t, path)
 		again, _ := reread(t, original.YAML)
 		want, got := original.Vhosts[0], again.Vhosts[0]
 		options := []cmp.Option{cmpopts.IgnoreTypes(topology.Declaration{}), cmpopts.SortSlices(func(a, b *topology.Publisher) bool { return a.Name < b.Name })}
@@ -63,14 +61,14 @@ func fuzzReader(f *testing.F, seed func(*topology.Topology, []byte) []byte) {
 		if err != nil {
 			f.Fatal(err)
 		}
-		loaded, err := topology.Parse(path, content, topology.Options{})
-		if err != nil {
-			f.Fatal(err)
-		}
-		f.Add(seed(loaded, content))
+		f.Add(seed(topotest.LoadExample(f, path), content))
 	}
 	f.Fuzz(func(t *testing.T, content []byte) {
-		loaded, err := topology.Parse("fuzz", content, topology.Options{})
+		var options topology.Options
+		if bytes.Contains(content, []byte("environments")) {
+			options.Environment = "prod"
+		}
+		loaded, err := topology.Parse("fuzz", content, options)
 		if err != nil {
 			if err.Error() == "" {
 				t.Fatal("an error with no message")

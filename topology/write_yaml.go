@@ -17,14 +17,20 @@ import (
 // settings and units, and without what is the default. [Parse] reads it back to the same
 // objects. A binding whose destination is not declared is written on an external stub.
 // It writes no password, no hash, and no credentials of a URI.
-func (t *Topology) YAML() ([]byte, error) {
+func (t *Topology) YAML() ([]byte, error) { return t.writeYAML(false) }
+
+// FlatYAML is [Topology.YAML] for a topology that was written by hand. It also keeps a default that the
+// input states, as a plan holds the broker to that and leaves an omitted one alone.
+func (t *Topology) FlatYAML() ([]byte, error) { return t.writeYAML(true) }
+
+func (t *Topology) writeYAML(keepsStated bool) ([]byte, error) {
 	var out bytes.Buffer
 	for i, vhost := range sortedByName(t.Vhosts, func(v *Vhost) string { return v.Name }) {
 		if i > 0 {
 			out.WriteString("\n---\n")
 		}
 		// Each part is encoded alone, as the encoder cannot leave a blank line.
-		for j, part := range documentParts(vhost) {
+		for j, part := range newObjectWriter(vhost, keepsStated).documentParts(t.Cluster) {
 			if j > 0 {
 				out.WriteString("\n")
 			}
@@ -42,10 +48,12 @@ func sortedByName[T any](objects []T, name func(T) string) []T {
 	return slices.SortedFunc(slices.Values(objects), func(a, b T) int { return cmp.Compare(name(a), name(b)) })
 }
 
-func documentParts(vhost *Vhost) []mapping {
+func (w *objectWriter) documentParts(cluster string) []mapping {
+	vhost := w.Vhost
 	head := blockMapping()
 	head.add("version", plainNode(formatVersion))
-	head.add("vhost", vhostNode(vhost))
+	head.add("vhost", w.vhostNode())
+	head.addUnlessEmpty(clusterField, textNode(cluster))
 	if v := vhost.Version; v.Supported() {
 		head.add("rabbitmq", textNode(v.series().String()))
 	}
@@ -57,10 +65,9 @@ func documentParts(vhost *Vhost) []mapping {
 			parts = append(parts, part)
 		}
 	}
-	objects := newObjectWriter(vhost)
 	for _, format := range kindFormats {
 		if format.write != nil {
-			section(format.section, format.write(objects))
+			section(format.section, format.write(w))
 		}
 	}
 
@@ -83,12 +90,17 @@ func documentParts(vhost *Vhost) []mapping {
 	return parts
 }
 
-func vhostNode(vhost *Vhost) *yaml.Node {
-	m := blockMapping()
+func (w *objectWriter) vhostNode() *yaml.Node {
+	vhost, m := w.Vhost, blockMapping()
 	m.add("name", textNode(vhost.Name))
 	m.addNotes(&vhost.Declaration)
-	m.addUnlessEmpty("tags", textsNode(vhost.Tags))
-	if vhost.DefaultQueueType != Classic {
+	if w.keepsStated && vhost.HasDescription && vhost.Description == "" {
+		m.add("description", textNode(""))
+	}
+	if len(vhost.Tags) > 0 || w.keepsStated && vhost.Tags != nil {
+		m.add("tags", textsNode(vhost.Tags))
+	}
+	if vhost.DefaultQueueType != Classic || w.keepsStated {
 		m.addUnlessEmpty("default_queue_type", textNode(string(vhost.DefaultQueueType)))
 	}
 	m.addUnlessEmpty("limits", limitsNode(vhost, ""))

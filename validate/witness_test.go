@@ -2,7 +2,6 @@ package validate
 
 import (
 	"flag"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -211,15 +210,7 @@ func TestWitnessesOfFixturesAndExamples(t *testing.T) {
 	for _, pattern := range []string{"testdata/*.yaml", "../examples/*.yaml", "../examples/broken/*.yaml"} {
 		paths, _ := filepath.Glob(pattern)
 		for _, path := range paths {
-			content, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			loaded, err := topology.Parse(path, content, topology.Options{})
-			if err != nil {
-				t.Fatal(err)
-			}
-			replay(t, path, loaded)
+			replay(t, path, topotest.LoadExample(t, path))
 		}
 	}
 }

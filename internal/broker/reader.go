@@ -61,6 +61,14 @@ type Overview struct {
 	ports map[string]int
 }
 
+// RequireCluster refuses a broker that is not of the cluster which a topology names, if it names any.
+func (o *Overview) RequireCluster(name string) error {
+	if name == "" || name == o.ClusterName {
+		return nil
+	}
+	return fmt.Errorf("the topology is for cluster %q, and this broker is of cluster %q: check --url and --env", name, o.ClusterName)
+}
+
 // Overview asks the broker once, and remembers the answer.
 func (r *Reader) Overview(ctx context.Context) (*Overview, error) {
 	r.mutex.Lock()

@@ -58,7 +58,7 @@ func fromStates(states []*broker.State, notice func(string)) (*topology.Topology
 		}
 		adopted.Vhosts = append(adopted.Vhosts, vhost)
 	}
-	noticeOmittedSecrets(adopted, notice)
+	NoticeOmittedSecrets(adopted, notice)
 	return adopted, nil
 }
 

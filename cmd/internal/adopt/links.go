@@ -22,9 +22,18 @@ func leavePassingShovels(vhost *topology.Vhost, notice func(string)) {
 }
 
 // LinksWithCredentials names the managed shovels and upstreams that have any in a URI that has been read.
-func LinksWithCredentials(vhost *topology.Vhost) (names []string) {
+func LinksWithCredentials(vhost *topology.Vhost) []string {
+	return linksWithURI(vhost, uri.HasCredentials)
+}
+
+// LinksWithoutCredentials names those that have a URI with none.
+func LinksWithoutCredentials(vhost *topology.Vhost) []string {
+	return linksWithURI(vhost, func(text string) bool { return !uri.HasCredentials(text) })
+}
+
+func linksWithURI(vhost *topology.Vhost, test func(text string) bool) (names []string) {
 	hasAny := func(location topology.Location) bool {
-		return slices.ContainsFunc(strings.Fields(location.URI.Text), uri.HasCredentials)
+		return slices.ContainsFunc(strings.Fields(location.URI.Text), test)
 	}
 	for _, shovel := range vhost.Shovels {
 		if !shovel.Unasked && !shovel.External && (hasAny(shovel.From.Location) || hasAny(shovel.To.Location)) {
@@ -39,7 +48,8 @@ func LinksWithCredentials(vhost *topology.Vhost) (names []string) {
 	return names
 }
 
-func noticeOmittedSecrets(adopted *topology.Topology, notice func(string)) {
+// NoticeOmittedSecrets says which secrets a topology has that its YAML does not.
+func NoticeOmittedSecrets(adopted *topology.Topology, notice func(string)) {
 	var links []string
 	hasPasswords := false
 	for _, vhost := range adopted.Vhosts {

@@ -17,6 +17,8 @@ type Address struct {
 	Host, Port string
 	// Vhost is empty if the URI names none.
 	Vhost string
+	// User is empty if the URI names none. It is half of the credentials, and is never shown.
+	User string
 }
 
 // ErrMalformed quotes nothing, since any part of a malformed URI may be its password.
@@ -32,7 +34,7 @@ func Parse(text string) (Address, error) {
 	if strings.Contains(path, "/") || strings.Contains(path+parsed.RawQuery+parsed.Fragment, "@") {
 		return Address{}, ErrMalformed
 	}
-	address := Address{Host: parsed.Hostname(), Port: parsed.Port(), Vhost: strings.TrimPrefix(parsed.Path, "/")}
+	address := Address{Host: parsed.Hostname(), Port: parsed.Port(), Vhost: strings.TrimPrefix(parsed.Path, "/"), User: parsed.User.Username()}
 	if vhost, overAMQP10 := strings.CutPrefix(parsed.Query().Get("hostname"), "vhost:"); overAMQP10 {
 		address.Vhost = vhost
 	}
@@ -88,6 +90,33 @@ func split(text string) (scheme, credentials, rest string) {
 // WithoutCredentials removes the user and every password.
 func WithoutCredentials(text string) string {
 	scheme, _, rest := split(text)
+	return scheme + rest
+}
+
+// Place is the URI without its credentials and without the options that do not say where it leads.
+func Place(text string) string {
+	place, options, _ := strings.Cut(WithoutCredentials(text), "?")
+	for option := range strings.SplitSeq(options, "&") {
+		if strings.HasPrefix(option, "hostname=") {
+			return place + "?" + option
+		}
+	}
+	return place
+}
+
+// WithCredentialsOf gives a URI that has none those of another.
+func WithCredentialsOf(other, text string) string {
+	scheme, _, rest := split(text)
+	if _, credentials, _ := split(other); credentials != "" {
+		scheme += credentials + "@"
+	}
+	for _, option := range keyPassword.FindAllString(other, -1) {
+		separator := "?"
+		if strings.Contains(rest, "?") {
+			separator = "&"
+		}
+		rest += separator + option[1:]
+	}
 	return scheme + rest
 }
 

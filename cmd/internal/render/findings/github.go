@@ -31,8 +31,11 @@ func (r Report) GitHub(w io.Writer) {
 }
 
 // fullMessage is for formats that have one text for a finding.
-func (r Report) fullMessage(f validate.Finding) string {
+func (r Report) fullMessage(f Finding) string {
 	text := display.Text(f.Message)
+	for _, where := range f.Where() {
+		text += "\nIn " + display.Text(where)
+	}
 	if f.Fix != "" {
 		text += "\nFix: " + display.Text(f.Fix)
 	}

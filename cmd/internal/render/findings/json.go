@@ -1,6 +1,8 @@
 package findings
 
 import (
+	"strings"
+
 	"github.com/rmqtopo/rmqtopo/cmd/internal/output"
 	"github.com/rmqtopo/rmqtopo/topology"
 	"github.com/rmqtopo/rmqtopo/validate"
@@ -19,6 +21,16 @@ type JSONFinding struct {
 	Fix     string        `json:"fix,omitempty"`
 	Witness []string      `json:"witness,omitempty"`
 	Related *jsonPlace    `json:"related,omitempty"`
+	Uses    []jsonUse     `json:"uses,omitempty"`
+	// Environment is Environments as one text, with commas between them.
+	Environment  string   `json:"environment,omitempty"`
+	Environments []string `json:"environments,omitempty"`
+}
+
+type jsonUse struct {
+	Template string `json:"template"`
+	Name     string `json:"name"`
+	jsonPlace
 }
 
 type jsonPlace struct {
@@ -40,6 +52,10 @@ func (r Report) JSON() JSONResult {
 		result.Findings[i] = JSONFinding{
 			Rule: f.Rule, Severity: f.Severity, Message: f.Message, jsonPlace: jsonPlace{f.Pos.File, f.Pos.Line, f.Pos.Column},
 			Vhost: f.Vhost, Kind: f.Kind, Name: f.Name, Also: f.Also, Fix: f.Fix, Witness: f.Witness,
+			Environment: strings.Join(f.Environments, ","), Environments: f.Environments,
+		}
+		for _, use := range f.Uses {
+			result.Findings[i].Uses = append(result.Findings[i].Uses, jsonUse{use.Template, use.Name, jsonPlace{use.Pos.File, use.Pos.Line, use.Pos.Column}})
 		}
 		if f.Related.Line > 0 {
 			result.Findings[i].Related = &jsonPlace{f.Related.File, f.Related.Line, f.Related.Column}

@@ -23,7 +23,9 @@ func reportOn(t *testing.T, name, text string) Report {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Report{Findings: validate.Check(topology.Resolve(loaded.Vhosts[0]), validate.Options{}), Inputs: []string{name}}
+	report := New(validate.Check(topology.Resolve(loaded.Vhosts[0]), validate.Options{}))
+	report.Inputs = []string{name}
+	return report
 }
 
 func decode(t *testing.T, text string) any {
@@ -60,7 +62,7 @@ func TestSARIFFollowsItsSchema(t *testing.T) {
 	if schema.Validate(decode(t, `{"version": "2.1.0", "runs": [{}]}`)) == nil {
 		t.Fatal("the schema takes a run with no tool")
 	}
-	result := Report{Findings: validate.FromProblems([]topology.Problem{{Rule: "syntax", Message: "cannot read it", Pos: topology.Position{File: "/a b.yaml"}}})}
+	result := OfProblems(topology.Problems{{Rule: "syntax", Message: "cannot read it", Pos: topology.Position{File: "/a b.yaml"}}})
 	for _, rule := range validate.Rules() {
 		result.Findings = append(result.Findings, reportOn(t, "dir/a #1.yaml", rule.Bad).Findings...)
 	}
@@ -101,7 +103,7 @@ func TestLongLinesAreCutAroundTheValue(t *testing.T) {
 
 func TestWitnessLinesRunAsPrinted(t *testing.T) {
 	words := []string{"", "a b", "it's", "$(id)", "#", "größe", "line\nbreak's \\n\x1b1", "no\u00a0break"}
-	line := Report{}.WitnessLine(validate.Finding{Witness: words})
+	line := Report{}.WitnessLine(Finding{Finding: validate.Finding{Witness: words}})
 	got, err := exec.CommandContext(t.Context(), "bash", "-c", `rmqtopo() { shift; printf '%s|' "$@"; }; `+display.Text(line)).Output()
 	if want := strings.Join(words, "|") + "|"; err != nil || string(got) != want {
 		t.Errorf("%s gave %q (%v), want %q", line, got, err, want)

@@ -16,7 +16,7 @@ import (
 
 // Report is a list of findings on some input.
 type Report struct {
-	Findings []validate.Finding
+	Findings []Finding
 	// Inputs are the command-line arguments that name the input, for witness lines.
 	Inputs []string
 }
@@ -51,12 +51,12 @@ func (r Report) Counts() string {
 
 // From keeps the findings of at least that severity.
 func (r Report) From(lowest validate.Severity) Report {
-	r.Findings = slices.DeleteFunc(slices.Clone(r.Findings), func(f validate.Finding) bool { return !f.Severity.AtLeast(lowest) })
+	r.Findings = slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return !f.Severity.AtLeast(lowest) })
 	return r
 }
 
 // WitnessLine gives a finding's witness as a shell command, or "".
-func (r Report) WitnessLine(finding validate.Finding) string {
+func (r Report) WitnessLine(finding Finding) string {
 	if len(finding.Witness) == 0 {
 		return ""
 	}
@@ -76,6 +76,9 @@ func (r Report) Text(w io.Writer, palette display.Palette) {
 		if f.Related.Line > 0 && f.Related != f.Pos {
 			fmt.Fprintln(w, "  see", display.Text(f.Related.String())+":")
 			writeSource(w, f.Related, palette.Faint)
+		}
+		for _, where := range f.Where() {
+			fmt.Fprintln(w, "  in", display.Text(where))
 		}
 		if f.Fix != "" {
 			fmt.Fprintln(w, "  fix:", display.Text(f.Fix))

@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/apply"
+	"github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/simulate"
-	"github.com/rmqtopo/rmqtopo/validate"
 )
 
 const (
@@ -30,7 +30,7 @@ func (c *comment) printf(format string, arguments ...any) { fmt.Fprintf(c, forma
 
 // Markdown returns a plan as a pull-request comment: counts and hazards, then routing, then
 // folded detail. It is at most 60,000 bytes, and says what it leaves out.
-func Markdown(plan *apply.Plan, lintErrors []validate.Finding) string {
+func Markdown(plan *apply.Plan, lintErrors []findings.Finding) string {
 	var c comment
 	for _, fence := range plan.Fences {
 		c.printf("**Vhost %s %s** %s\n\n", code(display.Name(fence.Vhost)), describeFence(fence), fenceAdvice)
@@ -165,12 +165,16 @@ func (h sharedHazard) markdown(plan *apply.Plan) string {
 	return fmt.Sprintf("%s, %s %s: %s", label, verb(first), code(subject+inVhost(plan, first.Vhost)), prose(h.Message))
 }
 
-func lintItem(finding validate.Finding) string {
+func lintItem(finding findings.Finding) string {
 	place := finding.Rule
 	if finding.Pos.File != "" {
 		place = finding.Pos.String() + " " + place
 	}
-	return code(place) + ": " + prose(finding.Message)
+	item := code(place) + ": " + prose(finding.Message)
+	for _, where := range finding.Where() {
+		item += " (in " + prose(where) + ")"
+	}
+	return item
 }
 
 func (line routeLine) markdown() string {

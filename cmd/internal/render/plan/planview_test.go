@@ -14,6 +14,7 @@ import (
 	"github.com/yuin/goldmark/text"
 
 	"github.com/rmqtopo/rmqtopo/apply"
+	"github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 	"github.com/rmqtopo/rmqtopo/validate"
@@ -113,7 +114,7 @@ vhost: second-vhost
 	plan.Cluster = &apply.Cluster{Name: name, Version: "4.2.5"}
 	plan.Unmanaged = []apply.Unmanaged{{Kind: topology.KindQueue, Name: name}, {Kind: topology.KindBinding, Name: name}}
 	plan.Changes[0].Hazards = append(plan.Changes[0].Hazards, apply.Hazard{Message: name, Blocks: true, Flag: "--allow-data-loss", Queue: name})
-	markdown := Markdown(plan, []validate.Finding{{Rule: "test", Message: "about " + name + " and " + name, Pos: topology.Position{File: name, Line: 1}}})
+	markdown := Markdown(plan, findings.New([]validate.Finding{{Rule: "test", Message: "about " + name + " and " + name, Pos: topology.Position{File: name, Line: 1}}}).Findings)
 
 	r := render(t, markdown)
 	if got := strings.Join(r.headings[1:], ", "); got != "Hazards, Lint errors, Routing, Effective settings" {
@@ -150,16 +151,16 @@ func TestMarkdownFitsAComment(t *testing.T) {
 			"exchanges:\n"+repeat(300, "  eN: {type: topic}")+"queues:\n"+repeat(300, queue+`{max_length: 1, bindings: [{exchange: eN, key: "k`+padding+`"}]}`)+
 				"policies:\n"+repeat(50, `  "pN`+padding+`": {pattern: '^qN(\D|$)', definition: {message-ttl: 1N}}`),
 			"exchanges:\n"+repeat(300, "  eN: {type: topic}")+"queues:\n"+repeat(300, queue+"{max_length: 2}"))
-		var findings []validate.Finding
+		var lintErrors []findings.Finding
 		for i := range 500 {
-			findings = append(findings, validate.Finding{Rule: "test", Message: strings.Repeat(padding+"x ", 50)})
+			lintErrors = append(lintErrors, findings.Finding{Finding: validate.Finding{Rule: "test", Message: strings.Repeat(padding+"x ", 50)}})
 			plan.Unmanaged = append(plan.Unmanaged, apply.Unmanaged{Kind: topology.KindQueue, Name: fmt.Sprint(padding, i), Spared: "it is in use"})
 			plan.Changes[i].Hazards = append(plan.Changes[i].Hazards, apply.Hazard{Blocks: true, Flag: "--allow-data-loss", Queue: fmt.Sprint(padding, i)})
 		}
 		last := plan.Changes[len(plan.Changes)-1]
 		last.Hazards = append(last.Hazards, apply.Hazard{Blocks: true, Message: "the gravest"})
 
-		r := render(t, Markdown(plan, findings))
+		r := render(t, Markdown(plan, lintErrors))
 		for _, want := range []string{"300 to replace", "300 routes lost", "the gravest", "loses keys such as", "more; ", "Cut to fit a comment"} {
 			if !strings.Contains(r.prose, want) {
 				t.Errorf("with names of %d bytes, the comment lacks %q", len(padding), want)

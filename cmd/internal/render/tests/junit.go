@@ -51,16 +51,20 @@ func (c *junitCounts) add(test junitCase) {
 	}
 }
 
-// JUnit writes a test suite for each vhost.
+// JUnit writes a test suite for each vhost of each environment.
 func (r Report) JUnit(w io.Writer) error {
 	var document junitDocument
 	var suite *junitSuite
 	for _, result := range r.Results {
-		if suite == nil || suite.Name != result.Vhost {
-			suite = &junitSuite{Name: result.Vhost}
+		name := result.Vhost
+		if result.Environment != "" {
+			name = result.Environment + ": " + name
+		}
+		if suite == nil || suite.Name != name {
+			suite = &junitSuite{Name: name}
 			document.Suites = append(document.Suites, suite)
 		}
-		test := junitCase{Name: result.Test.Name, ClassName: result.Vhost, File: result.Test.Pos.File, Line: result.Test.Pos.Line}
+		test := junitCase{Name: result.Test.Name, ClassName: name, File: result.Test.Pos.File, Line: result.Test.Pos.Line}
 		switch detail := r.detail(result, display.Palette{}); {
 		case result.Err != nil:
 			test.Error = &junitProblem{result.Err.Error(), detail}

@@ -4,11 +4,13 @@ package tests
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/cmd/internal/output"
 	rendertrace "github.com/rmqtopo/rmqtopo/cmd/internal/render/trace"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/simulate"
 )
 
@@ -22,9 +24,18 @@ type Report struct {
 // Result is one test's.
 type Result struct {
 	simulate.TestResult
-	Vhost string
+	// Environment is empty if the input has none.
+	Environment string
+	Vhost       string
 	// Notes say what a live run changed, could not see, or found to differ from the simulation.
 	Notes []string
+}
+
+func (r Result) place() string {
+	if use := r.Test.Pos.Use(); use != nil {
+		return fmt.Sprintf("%s, as used by %s at %s", r.Test.Pos, display.Name(use.Name), use.Pos)
+	}
+	return r.Test.Pos.String()
 }
 
 // Failed counts the tests that did not pass.
@@ -39,16 +50,21 @@ func (r Report) Failed() (count int) {
 
 // Text writes a line for each test, the detail of each failure, and a count.
 func (r Report) Text(w io.Writer, palette display.Palette) {
-	severalVhosts := len(r.Results) > 0 && r.Results[0].Vhost != r.Results[len(r.Results)-1].Vhost
+	severalVhosts := slices.ContainsFunc(group.By(r.Results, func(result Result) string { return result.Environment }), func(results []Result) bool {
+		return results[0].Vhost != results[len(results)-1].Vhost
+	})
 	for _, result := range r.Results {
 		name := display.Text(result.Test.Name)
 		if severalVhosts {
 			name = display.Name(result.Vhost) + ": " + name
 		}
+		if result.Environment != "" {
+			name = result.Environment + ": " + name
+		}
 		if result.Passed() {
 			fmt.Fprintln(w, palette.Green("ok  "), name)
 		} else {
-			fmt.Fprintln(w, palette.Red("FAIL"), name, palette.Faint("("+display.Text(result.Test.Pos.String())+")"))
+			fmt.Fprintln(w, palette.Red("FAIL"), name, palette.Faint("("+display.Text(result.place())+")"))
 		}
 		for line := range strings.Lines(r.detail(result, palette)) {
 			if line != "\n" {
@@ -107,15 +123,16 @@ type Document struct {
 
 // TestEntry is the JSON form of a result.
 type TestEntry struct {
-	Name       string              `json:"name"`
-	Vhost      string              `json:"vhost"`
-	File       string              `json:"file"`
-	Line       int                 `json:"line"`
-	Passed     bool                `json:"passed"`
-	Error      string              `json:"error,omitempty"`
-	Mismatches []simulate.Mismatch `json:"mismatches"`
-	Notes      []string            `json:"notes"`
-	Trace      *simulate.Trace     `json:"trace,omitempty"`
+	Name        string              `json:"name"`
+	Vhost       string              `json:"vhost"`
+	Environment string              `json:"environment,omitempty"`
+	File        string              `json:"file"`
+	Line        int                 `json:"line"`
+	Passed      bool                `json:"passed"`
+	Error       string              `json:"error,omitempty"`
+	Mismatches  []simulate.Mismatch `json:"mismatches"`
+	Notes       []string            `json:"notes"`
+	Trace       *simulate.Trace     `json:"trace,omitempty"`
 }
 
 // JSON returns the report for encoding.
@@ -123,7 +140,7 @@ func (r Report) JSON() Document {
 	document := Document{output.FormatVersion, r.Broker != "", r.Broker, len(r.Results) - r.Failed(), r.Failed(), []TestEntry{}}
 	for _, result := range r.Results {
 		entry := TestEntry{
-			Name: result.Test.Name, Vhost: result.Vhost, File: result.Test.Pos.File, Line: result.Test.Pos.Line,
+			Name: result.Test.Name, Vhost: result.Vhost, Environment: result.Environment, File: result.Test.Pos.File, Line: result.Test.Pos.Line,
 			Passed: result.Passed(), Trace: result.Trace,
 			Mismatches: append([]simulate.Mismatch{}, result.Mismatches...), Notes: append([]string{}, result.Notes...),
 		}
