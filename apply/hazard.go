@@ -52,6 +52,8 @@ var checks = slices.Concat(declarationChecks, []hazard.Check[checkedChange]{
 	{Type: hazard.LinksUnread, Find: checkedChange.findUnreadLinks},
 	{Type: hazard.FederationRestarts, Find: checkedChange.findUpstreamRestarts},
 	{Type: hazard.FederationStops, Find: checkedChange.findDeletedUpstream},
+	{Type: hazard.ShovelStops, Find: checkedChange.findCutOffShovels},
+	{Type: hazard.CredentialsDropped, Find: checkedChange.findDroppedCredentials},
 	{Type: hazard.ShovelDrains, Find: checkedChange.findDrainedQueue},
 	{Type: hazard.PluginMissing, Find: checkedChange.findMissingPlugin},
 

@@ -7,11 +7,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/apply/internal/links"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/broker/lock"
 	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/access"
+	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/facts/pattern"
+	"github.com/rmqtopo/rmqtopo/internal/facts/uri"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -22,12 +25,19 @@ type accountObservations struct {
 	accounts *broker.Accounts
 	// connections are the clients' in every vhost.
 	connections []broker.Connection
+	// definedLinks are by vhost. They are read only if a user or a permission that exists changes.
+	definedLinks map[string]*topology.Vhost
 }
 
 func (p planner) observeAccounts(v *vhostPlan) (observed accountObservations, err error) {
 	wanted := scopeOfChanges(v.changes)
 	if wanted.accounts {
 		if observed.accounts, err = p.snapshot.Accounts(); err != nil {
+			return observed, err
+		}
+	}
+	if slices.ContainsFunc(v.changes, (*Change).mayCutOff) {
+		if observed.definedLinks, err = p.snapshot.Links(); unlessDenied(err) != nil {
 			return observed, err
 		}
 	}
@@ -170,6 +180,43 @@ func (c checkedChange) findAffectedClients(r *hazard.Report) {
 		}
 	case c.Kind == topology.KindTopicPermission && c.narrowsKeys() && c.before.has(exchangeRef(c.After.Exchange)):
 		r.BlockRevoke(user, "%s to the vhost, and could no longer use some keys on %s", has, exchangeRef(c.After.Exchange))
+	}
+}
+
+// mayCutOff is true of the changes that can end a connection of their user, or a channel on it.
+func (c *Change) mayCutOff() bool {
+	switch c.Kind {
+	case topology.KindUser:
+		return c.Action == Delete
+	case topology.KindPermission:
+		return c.Action == Delete || c.Action == Update && !c.After.allowsAllOf(c.Before)
+	default:
+		return c.Kind == topology.KindTopicPermission && c.narrowsKeys()
+	}
+}
+
+// findCutOffShovels looks for those that log in as the user, and lose messages when they are stopped.
+func (c checkedChange) findCutOffShovels(r *hazard.Report) {
+	if !c.mayCutOff() {
+		return
+	}
+	user, vhost := c.owner(), c.name
+	if c.Kind == topology.KindUser {
+		vhost = ""
+	}
+	if c.connectionsOf(user, vhost) == 0 {
+		return
+	}
+	for _, home := range slices.Sorted(maps.Keys(c.definedLinks)) {
+		for _, shovel := range c.definedLinks[home].Shovels {
+			l := link.OfShovel(home, shovel)
+			logsIn := func(address uri.Address) bool {
+				return address.User == user && cmp.Or(vhost, address.Vhost) == address.Vhost
+			}
+			if harm := links.HarmOfStopping(l); harm != "" && slices.ContainsFunc(slices.Concat(l.From.Addresses, l.To.Addresses), logsIn) {
+				r.BlockLoss(l.Name, "%s in vhost %s logs in as this user; once it is cut off it %s", l, display.Name(home), harm)
+			}
+		}
 	}
 }
 

@@ -70,9 +70,6 @@ func (e *evidence) countsWanted() countsWanted {
 			limitsBytes := change.migrates() && effective.LimitsOf(e.duringReplacements.Queue(cmp.Or(change.RenamedTo, change.Name)), e.version).MaxBytes.Set
 			wanted.add(change.Name, precision{withBytes: limitsBytes})
 		}
-		if queue := e.drainedQueue(change); queue != "" {
-			wanted.add(queue, precision{})
-		}
 		wanted.addTightenings(e.tightenings[change])
 		for _, queue := range e.cutRoutes[change] {
 			wanted.add(queue, precision{exact: true})

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/rmqtopo/rmqtopo/apply/internal/links"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/facts/link"
+	"github.com/rmqtopo/rmqtopo/internal/facts/secrets"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
@@ -28,6 +30,7 @@ type linkObservations struct {
 	// unseenUpstreams are those of such vhosts that the account may not read.
 	unseenUpstreams []*topology.Vhost
 	seesAllVhosts   bool
+	drains          map[*Change]*drain
 }
 
 func pluginOf(kind topology.Kind) *broker.Plugin {
@@ -58,6 +61,9 @@ func (p planner) observeLinks(ctx context.Context, v *vhostPlan) (observed linkO
 				return observed, err
 			}
 		}
+	}
+	if observed.drains, err = p.observeDrains(ctx, v); err != nil {
+		return observed, err
 	}
 	changes := filter(v.changes, func(c *Change) bool { return isLink(c.Kind) && c.Kind != topology.KindShovel })
 	if len(changes) == 0 {
@@ -176,28 +182,6 @@ func (c checkedChange) findStoppedShovel(r *hazard.Report) {
 	}
 }
 
-// drainedQueue is "" unless a shovel starts to take from a queue that this vhost has.
-func (v *vhostPlan) drainedQueue(c *Change) string {
-	if c.Kind != topology.KindShovel || c.After == nil {
-		return ""
-	}
-	from := c.shovelLink(c.After).From
-	if from.Kind != topology.KindQueue || from.Vhost != v.name || !v.before.has(queueRef(from.Name)) {
-		return ""
-	}
-	if c.Before != nil && c.shovelLink(c.Before).From.Name == from.Name {
-		return ""
-	}
-	return from.Name
-}
-
-func (c checkedChange) findDrainedQueue(r *hazard.Report) {
-	queue := c.drainedQueue(c.Change)
-	if l := c.loads[queue]; queue != "" && (l.Messages > 0 || l.consumers > 0) {
-		r.Warn("it starts at once to take from %s, which has %s", queueRef(queue), l)
-	}
-}
-
 func (c checkedChange) findMissingPlugin(r *hazard.Report) {
 	switch presence, asked := c.plugins[c.plugin()]; {
 	case !asked || presence == broker.Present:
@@ -206,5 +190,17 @@ func (c checkedChange) findMissingPlugin(r *hazard.Report) {
 		r.Block("%s", c.plugin().Advice())
 	default:
 		r.Warn("the broker shows no sign of the %s plugin; apply asks it before the first change", c.plugin().Name)
+	}
+}
+
+func (c checkedChange) findDroppedCredentials(r *hazard.Report) {
+	if !isLink(c.Kind) || c.Action != Update {
+		return
+	}
+	for _, key := range c.Before.Value.Keys() {
+		was, is := topology.FormatValue(c.Before.Value[key]), topology.FormatValue(c.After.Value[key])
+		if strings.Contains(was, secrets.Mask+"@") && strings.Contains(is, "://") && !strings.Contains(is, "@") && !strings.Contains(is, ":///") {
+			r.Warn("the new %s has no credentials, and the broker forgets the old ones; uri_env gives it some", key)
+		}
 	}
 }

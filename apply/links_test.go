@@ -3,6 +3,7 @@ package apply_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -132,7 +133,9 @@ func TestALinkKeepsTheCredentialsThatTheFileLeavesOut(t *testing.T) {
 
 		bare := "uri: '" + strings.Replace(uri, user.Username+":"+user.Password+"@", "", 1) + "'"
 		expect(s, "without credentials", changes(s.plan(shovel(bare, ""))))
-		changed := s.save(shovel(bare, "reconnect-delay: 1"))
+		moved := strings.Replace(bare, "amqp://", "amqps://", 1)
+		expect(s, "at another place", hazards(s.plan(shovel(moved, "")), "credentials-dropped"), "relay credentials-dropped")
+		changed := s.save(shovel(strings.TrimSuffix(bare, "'")+"?heartbeat=10'", "reconnect-delay: 1"))
 		_, err = s.applySaved(changed, apply.Allowances{})
 		s.must(err)
 		var stored struct {
@@ -141,7 +144,7 @@ func TestALinkKeepsTheCredentialsThatTheFileLeavesOut(t *testing.T) {
 			}
 		}
 		s.broker.API(s, http.MethodGet, testbroker.Path("parameters", "shovel", s.vhost, "relay"), nil, &stored)
-		if stored.Value.URI != uri {
+		if stored.Value.URI != uri+"?heartbeat=10" {
 			s.Error("the shovel has lost its credentials")
 		}
 		if both := saved + changed; strings.Contains(both, user.Password) || strings.Contains(both, user.Username) {
@@ -158,6 +161,66 @@ func TestALinkToAMissingEndStopsThePlan(t *testing.T) {
 		} {
 			_, err := s.try("queues: {outbox: {}}\nshovels: {relay: {from: {queue: outbox}, to: {"+to+"}}}", apply.Options{})
 			expectError(s, err, "test.yaml:3", want)
+		}
+	})
+}
+
+func TestAShovelMovesABacklogToWhereItIsDroppedOnlyByName(t *testing.T) {
+	for name, c := range map[string]struct {
+		source, inbox, to string
+		blocks            bool
+	}{
+		"too short":            {inbox: "max_length: 2", to: "queue: inbox", blocks: true},
+		"long enough":          {inbox: "max_length: 3", to: "queue: inbox"},
+		"dead-letters":         {inbox: "max_length: 2, dead_letter: {queue: dead}", to: "queue: inbox"},
+		"refuses, and waits":   {inbox: "max_length: 2, overflow: reject-publish", to: "queue: inbox"},
+		"refuses, and is lost": {source: "type: quorum, delivery_limit: 1", inbox: "max_length: 2, overflow: reject-publish", to: "queue: inbox", blocks: true},
+		"expires":              {inbox: "message_ttl: 1h", to: "queue: inbox", blocks: true},
+		"unbound key":          {inbox: "bindings: [{exchange: amq.direct, key: a}]", to: "exchange: amq.direct, key: b", blocks: true},
+		"bound and too short":  {inbox: "max_length: 2, bindings: [{exchange: amq.direct, key: a}]", to: "exchange: amq.direct, key: a", blocks: true},
+		"bound":                {inbox: "bindings: [{exchange: amq.direct, key: a}]", to: "exchange: amq.direct, key: a"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBrokers(t, func(s site) {
+				origin := s.neighbour()
+				origin.apply("queues: {outbox: {" + c.source + "}}")
+				origin.publish("outbox", 3)
+				file := "queues: {dead: {}, inbox: {" + c.inbox + "}}\nshovels: {relay: {from: {vhost: " + origin.vhost + ", queue: outbox}, to: {" + c.to + "}}}"
+				if c.blocks {
+					s.expectRefusal(file, apply.Allowances{}, "--allow-data-loss outbox")
+					origin.expectDepth("outbox", 3)
+				} else {
+					expect(s, "hazards", hazards(s.plan(file), "shovel-drains"), "relay shovel-drains")
+				}
+			})
+		})
+	}
+}
+
+func TestASavedPlanJudgesAShovelsDestinationAfresh(t *testing.T) {
+	onBrokers(t, func(s site) {
+		hub := s.neighbour()
+		hub.apply("queues: {ledger: {bindings: [{exchange: amq.direct, key: k}]}}")
+		s.apply("queues: {outbox: {}}")
+		s.publish("outbox", 3)
+		saved := s.save("queues: {outbox: {}}\nshovels: {relay: {from: {queue: outbox}, to: {vhost: " + hub.vhost + ", exchange: amq.direct, key: k}}}")
+		s.broker.API(s, http.MethodDelete, testbroker.Path("queues", hub.vhost, "ledger"), nil, nil)
+		_, err := s.applySaved(saved, apply.Allowances{})
+		expectError(s, err, "--allow-data-loss outbox")
+		s.expectDepth("outbox", 3)
+	})
+}
+
+func TestTheUserOfAShovelThatHoldsTheOnlyCopyIsCutOffOnlyByName(t *testing.T) {
+	onBrokers(t, func(s site) {
+		user := s.userName("")
+		shovel := "queues: {inbox: {}}\nshovels: {relay: {from: {uri: '" + s.amqpURLOf(user, "secret") + "', exchange: amq.fanout, key: k}, to: {queue: inbox}}}\n"
+		s.apply(forUser(user, shovel+"users: {USER: {password: secret}}\npermissions: {USER: {configure: .*, write: .*, read: .*}}"))
+		for _, file := range []string{"permissions: {USER: {}}", "prune: {only: [USER], kinds: [user, permission]}"} {
+			// The broker lists a connection some time after it is made.
+			testbroker.Eventually(s, "the shovel is found", func() bool {
+				return slices.Contains(hazards(s.plan(forUser(user, shovel+file)), "shovel-stops"), user+" shovel-stops --allow-data-loss relay")
+			})
 		}
 	})
 }

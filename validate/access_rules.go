@@ -64,6 +64,34 @@ publishers:
 	check: checkPublisherPermissions,
 }
 
+var topicPermissionIdle = Rule{
+	Name:     "topic-permission-idle",
+	Severity: Warning,
+	Summary:  "A topic permission restricts nothing, as it names no topic exchange.",
+	Doc: `A user may use every key on an exchange for which it has no topic permission, so a misspelt name lifts the
+restriction in silence. The broker looks at topic permissions on topic exchanges only. It is info if the exchange is not
+declared and no topic exchange has a name like it, since an application may declare it.`,
+	Bad: `exchanges:
+  events: {type: topic}
+queues:
+  all: {bindings: [{exchange: events, key: '#'}]}
+users:
+  app: {password_env: APP_PASSWORD}
+permissions:
+  app: {write: ^events$, topics: {event: {write: '^invoice\.'}}}
+`,
+	Good: `exchanges:
+  events: {type: topic}
+queues:
+  all: {bindings: [{exchange: events, key: '#'}]}
+users:
+  app: {password_env: APP_PASSWORD}
+permissions:
+  app: {write: ^events$, topics: {events: {write: '^invoice\.'}}}
+`,
+	check: checkTopicPermissions,
+}
+
 var passwordInFile = Rule{
 	Name:     "password-in-file",
 	Severity: Warning,
@@ -141,6 +169,35 @@ func checkPublisherPermissions(p *pass) {
 			finding.Fix = "give it permissions, with write: " + needed
 		}
 		p.report(ofPublisher(publisher), finding)
+	}
+}
+
+func checkTopicPermissions(p *pass) {
+	var topicExchanges []string
+	for _, x := range p.Exchanges {
+		if x.Type == topology.Topic {
+			topicExchanges = append(topicExchanges, x.Name)
+		}
+	}
+	for _, topic := range p.Vhost.TopicPermissions {
+		// This one is meant to restrict nothing.
+		if topic.Write == ".*" && topic.Read == ".*" {
+			continue
+		}
+		idle := fmt.Sprintf("so the topic permission of %s on it restricts nothing", display.Object(topology.KindUser, topic.User))
+		switch x := p.Exchange(topic.Exchange); {
+		case x == nil:
+			finding := Finding{Message: fmt.Sprintf("%s is not declared, %s", exchangeLabel(topic.Exchange), idle), Fix: suggest.DidYouMean(topic.Exchange, topicExchanges)}
+			if finding.Fix == "" {
+				finding.Severity, finding.Fix = Info, "declare the exchange, with `external: true` if it is someone else's"
+			}
+			p.report(ofTopicPermission(topic), finding)
+		case x.Type != "" && x.Type != topology.Topic:
+			p.report(ofTopicPermission(topic), Finding{
+				Message: fmt.Sprintf("%s is of type %s, %s", exchangeLabel(x.Name), display.Name(string(x.Type)), idle),
+				Fix:     "remove it, or have the user publish through a topic exchange", Related: x.At("type"),
+			})
+		}
 	}
 }
 

@@ -46,7 +46,7 @@ func localRules() []Rule {
 		policyTie, policyShadowed, policySkipped, policyUnused,
 		settingInvalid, settingIgnored, priorityOverflow,
 		linkEndMissing, upstreamUndeclared, federationDisplaced,
-		userUndeclared, publishDenied, permissionBroad, passwordInFile,
+		userUndeclared, publishDenied, permissionBroad, topicPermissionIdle, passwordInFile,
 	}
 }
 

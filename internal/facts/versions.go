@@ -61,6 +61,8 @@ var (
 	DeletionAlwaysCancels = Feature{4, 0}
 	// PredeclaredShovelEnds is that a shovel can be told not to declare its queues.
 	PredeclaredShovelEnds = Feature{4, 0}
+	// ShovelQueueDeadLetterKey is that a shovel can declare a queue with a dead-letter routing key. Earlier, its check of that crashes.
+	ShovelQueueDeadLetterKey = Feature{4, 2}
 
 	// StrictTopicPermissions is that they cover CC and BCC keys, and read the value of {username} as plain text.
 	StrictTopicPermissions = Feature{4, 2}

@@ -11,7 +11,7 @@ var catalog = []*Type{
 	DeadLettersInGap, AlternateInGap, ExclusiveBindings, BindingInvalid, AlternateExchange, AlternateCopies, PublishersInterrupted,
 	BindingUnreadable, ExchangeTypeUnknown, PolicyTie, NeedsPolicymaker, HeldStill, ClientsDisconnected, DisconnectDiscards, NeedsAdministrator,
 	Rename, RenameTarget, OldNameInUse,
-	LinkEnd, Federated, FederationRestarts, FederationStops, LinksUnread, ShovelStops, ShovelDrains, PluginMissing,
+	LinkEnd, Federated, FederationRestarts, FederationStops, LinksUnread, ShovelStops, ShovelDrains, CredentialsDropped, PluginMissing,
 	Lockout, LastAdministrator, PermissionInUse, PasswordInUse, NoPassword, LimitReached,
 }
 
@@ -257,11 +257,15 @@ var (
 	}
 	ShovelStops = &Type{
 		Code: "shovel-stops", Topic: Links, Blocks: true, Flag: DataLossFlag, MayWarn: true,
-		Doc: "A running shovel is restarted or deleted. It blocks if the shovel holds the only copy of messages, as one from an exchange does, and one that does not wait for confirms. The flag takes the shovel's name.",
+		Doc: "A running shovel is restarted or deleted, or its user is cut off. It blocks if the shovel holds the only copy of messages, as one from an exchange does, and one that does not wait for confirms. The flag takes the shovel's name.",
 	}
 	ShovelDrains = &Type{
-		Code: "shovel-drains", Topic: Links,
-		Doc: "A shovel starts to take from a queue that has messages or consumers.",
+		Code: "shovel-drains", Topic: Links, Blocks: true, Flag: DataLossFlag, MayWarn: true,
+		Doc: "A shovel starts to take from a queue that has messages or consumers, or to send those messages elsewhere. It blocks if a destination on this broker may drop them. The flag takes the queue's name.",
+	}
+	CredentialsDropped = &Type{
+		Code: "credentials-dropped", Topic: Links,
+		Doc: "An end of a link moves to a URI that has no credentials. Those of the old place are not sent to another, and the broker forgets them.",
 	}
 	PluginMissing = &Type{
 		Code: "plugin-missing", Topic: Links, Blocks: true, MayWarn: true,

@@ -7,11 +7,18 @@ users:
   app: {password_env: UNSET_VARIABLE}
   by-name: {password_file: no-such-file}
   wide: {password: hunter2} # want warning password-in-file
+  with-default: {password: '${UNSET_VARIABLE:-hunter2}'} # want warning password-in-file
   outsider: {external: true}
   unhashed: {password_hash: hunter2} # want error setting-invalid /none of the broker's hashes/
 permissions:
   app: {write: ^events$, topics: {events: {write: '^(order|{username})\.'}}}
   by-name: {write: ^jobs$}
+  with-default:
+    topics:
+      event: {write: ^a$} # want warning topic-permission-idle /did you mean "events"/
+      events.internal: {write: ^a$} # want warning topic-permission-idle /fanout/
+      made-by-an-application: {write: ^a$} # want info topic-permission-idle
+      amq.direct: {write: .*, read: .*}
   wide: {write: events} # want warning permission-broad /events.internal/
   outsider: {read: '*'} # want error setting-invalid /not a glob/
   ap: {read: ^jobs$} # want error user-undeclared /app/

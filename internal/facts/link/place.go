@@ -41,7 +41,7 @@ func placeOf(location topology.Location, ownVhost, defaultVhost string) Place {
 	if len(texts) == 0 {
 		return Place{Outside: "the URI " + display.Text(strings.Trim(location.URI.String(), "()"))}
 	}
-	place := Place{Outside: display.Text(uri.WithoutCredentials(texts[0]))}
+	place := Place{Outside: display.Text(uri.Place(texts[0]))}
 	for _, text := range texts {
 		address, err := uri.Parse(text)
 		if err != nil {

@@ -3,6 +3,7 @@ package setting
 import (
 	"cmp"
 	"maps"
+	"reflect"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
 )
@@ -91,11 +92,22 @@ func ShovelOptions(value map[string]any, release facts.Release) map[string]Check
 		options[side.Key(EndProtocol)] = OneOf(protocols...)
 		protocol := side.ProtocolIn(value)
 		maps.Copy(options, optionsByProtocol[side][protocol])
+		if protocol != AMQP10 && !facts.ShovelQueueDeadLetterKey.In(release) {
+			options[side.Key(EndQueueArgs)] = lacksDeadLetterKey
+		}
 		if protocol != AMQP10 && facts.PredeclaredShovelEnds.In(release) {
 			options[side.Key(EndPredeclared)] = isBoolean
 		}
 	}
 	return options
+}
+
+func lacksDeadLetterKey(value any) (wanted, fix string) {
+	arguments := reflect.ValueOf(value)
+	if key := Argument(DeadLetterRoutingKey); arguments.Kind() == reflect.Map && arguments.MapIndex(reflect.ValueOf(key)).IsValid() {
+		return "without " + key, "give the queue that key by a policy"
+	}
+	return "", ""
 }
 
 var optionsByProtocol = map[ShovelSide]map[string]map[string]Check{
