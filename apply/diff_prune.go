@@ -2,11 +2,10 @@ package apply
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
+	"github.com/rmqtopo/rmqtopo/internal/text/wildcard"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -74,7 +73,7 @@ func isWithin(bounds topology.PruneBounds, name, owner string) bool {
 }
 
 func matchesEither(globs []string, name, owner string) bool {
-	return matchesAny(globs, name) || owner != "" && matchesAny(globs, owner)
+	return wildcard.MatchesAny(globs, name) || owner != "" && wildcard.MatchesAny(globs, owner)
 }
 
 // spareNamedUpstreams keeps the sets and upstreams that a policy or a set which stays has by name.
@@ -137,24 +136,4 @@ func handsTo(user ref, resolved *topology.Resolved) (uses []use) {
 		}
 	}
 	return uses
-}
-
-func matchesAny(globs []string, name string) bool {
-	return slices.ContainsFunc(globs, func(glob string) bool { return matchesGlob(glob, name) })
-}
-
-// matchesGlob differs from path.Match in that `*` takes slashes and nothing else is special.
-func matchesGlob(glob, name string) bool {
-	parts := strings.Split(glob, "*")
-	rest, found := strings.CutPrefix(name, parts[0])
-	if len(parts) == 1 {
-		return glob == name
-	}
-	for _, part := range parts[1 : len(parts)-1] {
-		if !found {
-			break
-		}
-		_, rest, found = strings.Cut(rest, part)
-	}
-	return found && strings.HasSuffix(rest, parts[len(parts)-1])
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/wildcard"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -35,7 +36,7 @@ func (c *Change) isHalfDone() bool {
 
 func (c *Change) isTargeted(globs []string) bool {
 	if c.Kind == topology.KindBinding { // it belongs to its destination, as in the file
-		return matchesAny(globs, c.binding().Destination)
+		return wildcard.MatchesAny(globs, c.binding().Destination)
 	}
 	return c.Kind != topology.KindVhost && matchesEither(globs, c.Name, c.owner())
 }
@@ -281,7 +282,7 @@ func (c *Change) handsMessagesTo() []ref {
 // checkTargets catches a misspelt name, which would otherwise read as "no changes".
 func checkTargets(globs []string, vhosts []*vhostPlan) error {
 	for _, glob := range globs {
-		matches := func(r ref) bool { return matchesGlob(glob, r.name) }
+		matches := func(r ref) bool { return wildcard.Matches(glob, r.name) }
 		if !slices.ContainsFunc(vhosts, func(v *vhostPlan) bool {
 			return slices.ContainsFunc(v.desired.named, matches) || slices.ContainsFunc(v.before.named, matches)
 		}) {

@@ -1,4 +1,4 @@
-package apply
+package wildcard
 
 import (
 	"regexp"
@@ -17,8 +17,8 @@ func TestGlobsAgreeWithRegularExpressions(t *testing.T) {
 	for _, glob := range texts {
 		pattern := regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(glob), `\*`, ".*") + "$")
 		for _, name := range texts {
-			if got := matchesGlob(glob, name); got != pattern.MatchString(name) {
-				t.Errorf("matchesGlob(%q, %q) = %t", glob, name, got)
+			if got := Matches(glob, name); got != pattern.MatchString(name) {
+				t.Errorf("Matches(%q, %q) = %t", glob, name, got)
 			}
 		}
 	}
