@@ -18,6 +18,7 @@ import (
 type importOptions struct {
 	input  inputFlags
 	broker brokerFlags
+	choice adopt.Choice
 }
 
 func newImportCommand(s *streams) *cobra.Command {
@@ -27,15 +28,23 @@ func newImportCommand(s *streams) *cobra.Command {
 		Short: "Write YAML from a broker or a definitions export",
 		Long: `Write the topology of a live broker, or of a definitions export, as YAML on stdout.
 It only reads, and needs no more than the management tag. It leaves out what the broker
-or a connection owns. With --with it takes users and links too, but never a password, a hash
-or the credentials of a URI.`,
+owns and what comes and goes with a running process, and says so on stderr. --only and --except
+take one team's part of a vhost, with external stubs for what that refers to. With --with it
+takes users and links too, but never a password, a hash or the credentials of a URI.`,
 		Example: `  rmqtopo import --url https://rabbit.example.com:15671 --vhost shop > rmqtopo.yaml
-  rmqtopo import definitions.json --with access,links > rmqtopo.yaml`,
+  rmqtopo import definitions.json --with access,links > rmqtopo.yaml
+  rmqtopo import --vhost shop --only 'billing.*' > billing.yaml`,
 		RunE: func(command *cobra.Command, paths []string) error { return o.run(command.Context(), s, paths) },
 	}
 	o.input.add(command)
 	o.input.addWith(command, "the broker or the export")
 	o.broker.add(command)
+	flags := command.Flags()
+	flags.StringArrayVar(&o.choice.Only, "only", nil, "take only the objects whose names match this `glob` (repeatable)")
+	flags.StringArrayVar(&o.choice.Except, "except", nil, "leave out the objects whose names match this `glob` (repeatable)")
+	flags.BoolVar(&o.choice.Temporary, "temporary", false, "also take the queues and exchanges that come and go with a running process")
+	completeFlag(command, "only", cobra.NoFileCompletions)
+	completeFlag(command, "except", cobra.NoFileCompletions)
 	return command
 }
 
@@ -44,14 +53,14 @@ func (o *importOptions) run(ctx context.Context, s *streams, paths []string) err
 	if err != nil {
 		return err
 	}
-	text, err := source.YAML()
+	chosen, err := source.Choose(o.choice, s.notice)
 	if err != nil {
 		return err
 	}
 	// Lint what was written, so that the count is the one that validate will give.
-	written, err := topology.Parse("the imported YAML", text, topology.Options{})
+	text, written, err := adopt.Write(chosen)
 	if err != nil {
-		return fmt.Errorf("the source has something that a topology file cannot hold:\n%w", err)
+		return err
 	}
 	if _, err := s.out.Write(text); err != nil {
 		return err
@@ -86,7 +95,7 @@ func countObjects(written *topology.Topology) string {
 	return strings.Join(counts, ", ")
 }
 
-func (o *importOptions) read(ctx context.Context, s *streams, paths []string) (*topology.Topology, error) {
+func (o *importOptions) read(ctx context.Context, s *streams, paths []string) (*adopt.Source, error) {
 	if len(paths) > 0 {
 		loaded, err := o.input.loadAsked(s, paths)
 		if err != nil {

@@ -14,8 +14,15 @@ import (
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
+// Source is all that a file could declare of a broker or an export. [Source.Choose] picks from it.
+type Source struct {
+	*topology.Topology
+	// owned names, by vhost, the queues that belong to a connection or a plugin.
+	owned map[string][]string
+}
+
 // FromBroker reads the vhost that is asked for or, without one, each that the account may read.
-func FromBroker(ctx context.Context, reader *broker.Reader, asked topology.Options, notice func(string)) (*topology.Topology, error) {
+func FromBroker(ctx context.Context, reader *broker.Reader, asked topology.Options, notice func(string)) (*Source, error) {
 	states, err := reader.ReadVhosts(ctx, asked.Vhost, func(vhost string, _ error) {
 		notice(fmt.Sprintf("vhost %s is left out: this account has no permissions on it", display.Name(vhost)))
 	})
@@ -37,7 +44,7 @@ func FromBroker(ctx context.Context, reader *broker.Reader, asked topology.Optio
 }
 
 // FromDefinitions is FromBroker for an export.
-func FromDefinitions(exported *topology.Topology, notice func(string)) (*topology.Topology, error) {
+func FromDefinitions(exported *topology.Topology, notice func(string)) (*Source, error) {
 	var states []*broker.State
 	for _, vhost := range exported.Vhosts {
 		state := broker.StateOf(vhost)
@@ -49,17 +56,21 @@ func FromDefinitions(exported *topology.Topology, notice func(string)) (*topolog
 	return fromStates(states, notice)
 }
 
-func fromStates(states []*broker.State, notice func(string)) (*topology.Topology, error) {
-	adopted := &topology.Topology{}
+func fromStates(states []*broker.State, notice func(string)) (*Source, error) {
+	source := &Source{Topology: &topology.Topology{}, owned: map[string][]string{}}
 	for _, state := range states {
 		vhost, err := declarable(state, notice)
 		if err != nil {
 			return nil, err
 		}
-		adopted.Vhosts = append(adopted.Vhosts, vhost)
+		source.Vhosts = append(source.Vhosts, vhost)
+		for _, queue := range state.Owned.Queues {
+			if !facts.IsOwnName(queue.Name) {
+				source.owned[vhost.Name] = append(source.owned[vhost.Name], queue.Name)
+			}
+		}
 	}
-	NoticeOmittedSecrets(adopted, notice)
-	return adopted, nil
+	return source, nil
 }
 
 func declarable(state *broker.State, notice func(string)) (*topology.Vhost, error) {

@@ -24,16 +24,16 @@ func check(t *testing.T, err error) {
 }
 
 // imported is what `rmqtopo import` writes, read back.
-func imported(t *testing.T, b *testbroker.Broker, vhost string, notice func(string)) *topology.Topology {
+func imported(t *testing.T, b *testbroker.Broker, vhost string, choice adopt.Choice, notice func(string)) *topology.Topology {
 	t.Helper()
 	reader, err := broker.NewReader(broker.Config{URL: b.URL})
 	check(t, err)
 	defer reader.Close()
-	adopted, err := adopt.FromBroker(t.Context(), reader, topology.Options{Vhost: vhost}, notice)
+	source, err := adopt.FromBroker(t.Context(), reader, topology.Options{Vhost: vhost}, notice)
 	check(t, err)
-	text, err := adopted.YAML()
+	chosen, err := source.Choose(choice, notice)
 	check(t, err)
-	loaded, err := topology.Parse("imported.yaml", text, topology.Options{})
+	_, loaded, err := adopt.Write(chosen)
 	check(t, err)
 	return loaded
 }
@@ -55,7 +55,7 @@ func TestExportImportApply(t *testing.T) {
 			check(t, err)
 			b.API(t, http.MethodPost, "definitions", json.RawMessage(definitions), nil)
 
-			file := imported(t, b, original.Name, noNotice)
+			file := imported(t, b, original.Name, adopt.Choice{Temporary: true}, noNotice)
 			if diff := cmp.Diff(want, topotest.Objects(file.Vhosts[0], version)); diff != "" {
 				t.Fatalf("seed %d, exported and imported:\n%s", seed, diff)
 			}
@@ -68,7 +68,7 @@ func TestExportImportApply(t *testing.T) {
 			file.Vhosts[0].Name = b.VhostName(t)
 			_, err = apply.Apply(t.Context(), connection, file, apply.Options{})
 			check(t, err)
-			if diff := cmp.Diff(want, topotest.Objects(imported(t, b, file.Vhosts[0].Name, noNotice).Vhosts[0], version)); diff != "" {
+			if diff := cmp.Diff(want, topotest.Objects(imported(t, b, file.Vhosts[0].Name, adopt.Choice{Temporary: true}, noNotice).Vhosts[0], version)); diff != "" {
 				t.Fatalf("seed %d, applied and imported:\n%s", seed, diff)
 			}
 			if plan, err = apply.NewPlan(t.Context(), connection, file, apply.PlanOptions{}); err != nil || len(plan.Changes) > 0 {
@@ -90,7 +90,12 @@ func TestImportNeedsOnlyToListAndSkipsWhatAConnectionOwns(t *testing.T) {
 			check(t, channel.QueueBind(name, "", "amq.match", false, map[string]any{"void": nil, "bytes": []byte{0xff}, "n": int8(1)}))
 		}
 		user := b.User(t, "management", testbroker.ListOnly(vhost))
-		file := imported(t, user, "", func(text string) { t.Error("notice:", text) })
+		var notices []string
+		collect := func(text string) { notices = append(notices, text) }
+		file := imported(t, user, "", adopt.Choice{Temporary: true}, collect)
+		if len(notices) != 1 || !strings.HasSuffix(notices[0], "no file can declare: queue private") {
+			t.Errorf("notices %q", notices)
+		}
 		if v := file.Vhosts[0]; len(file.Vhosts) != 1 || len(v.Queues) != 1 || len(v.Bindings) != 1 || v.Queues[0].Name != "kept" {
 			t.Fatalf("imported %q", topotest.Objects(v, v.Version))
 		}
@@ -100,9 +105,8 @@ func TestImportNeedsOnlyToListAndSkipsWhatAConnectionOwns(t *testing.T) {
 			t.Errorf("the plan after an import has %+v", plan.Changes)
 		}
 
-		var notices []string
 		monitor := b.User(t, "monitoring", testbroker.ListOnly(vhost))
-		if all := imported(t, monitor, "", func(text string) { notices = append(notices, text) }); len(all.Vhosts) != 1 || !strings.Contains(strings.Join(notices, "\n"), "vhost / is left out") {
+		if all := imported(t, monitor, "", adopt.Choice{}, collect); len(all.Vhosts) != 1 || !strings.Contains(strings.Join(notices, "\n"), "vhost / is left out") {
 			t.Errorf("a monitoring account imported %d vhosts, with notices %q", len(all.Vhosts), notices)
 		}
 	})
@@ -115,7 +119,7 @@ func TestImportReadsWhatHandWrittenDefinitionsLeave(t *testing.T) {
 		b.API(t, http.MethodPost, testbroker.Path("definitions", vhost), json.RawMessage(`{"exchanges": [
 			{"name": "omitted", "type": "direct", "durable": true},
 			{"name": "quoted", "type": "direct", "durable": true, "auto_delete": "false"}]}`), nil)
-		file := imported(t, b, vhost, func(text string) { t.Error("notice:", text) })
+		file := imported(t, b, vhost, adopt.Choice{}, func(text string) { t.Error("notice:", text) })
 		if v := file.Vhosts[0]; len(v.Exchanges) != 2 || v.Exchanges[0].AutoDelete || v.Exchanges[1].AutoDelete {
 			t.Fatalf("imported %q", topotest.Objects(v, v.Version))
 		}

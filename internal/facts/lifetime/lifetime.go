@@ -1,6 +1,5 @@
 // Package lifetime tells the queues and exchanges that come and go with a running process from those that last.
-// It goes by properties alone, and in doubt takes an object to last. Import and pruning share its verdict,
-// so that what one leaves out the other does not delete.
+// It goes by properties alone, and in doubt takes an object to last.
 package lifetime
 
 import (
