@@ -16,21 +16,35 @@ var jsonStart = regexp.MustCompile(`^\s*(?://[^\n]*\n\s*|/\*(?s:.*?)\*/\s*)*\{\s
 // looksLikeJSON also takes JSON with comments, so that the error for it speaks of JSON.
 func looksLikeJSON(text string) bool { return jsonStart.MatchString(text) }
 
-// readJSON reads a definitions export, or rmqtopo's own format written as JSON.
+// readJSON reads a definitions export, or any other format written as JSON.
 func (r *reader) readJSON(text string) {
+	tree, root, err := parseJSON(text)
+	switch {
+	case err != nil && strings.Contains(text, "\n---") && manifestText.MatchString(text):
+		r.readYAML(text) // Kubernetes takes JSON objects as the documents of a YAML file.
+	case err != nil:
+		r.source = &sourceText{content: maskJSONValues(text)}
+		r.reportBrokenJSON(text, r.explainJSONError(text, err))
+	case isOwnFormat(root) || !hasExportSection(root):
+		r.ownFormat = true
+		r.readDocuments(text, []*yaml.Node{root})
+	default:
+		r.readExportFile(tree, root)
+	}
+}
+
+func parseJSON(text string) (*jsonTree, *yaml.Node, error) {
 	var raw json.RawMessage
 	if err := json.Unmarshal([]byte(text), &raw); err != nil {
-		r.source = &sourceText{content: maskJSONValues(text)}
-		r.report(r.explainJSONError(text, err))
-		return
+		return nil, nil, err
 	}
-	tree := jsonTree{text: text, line: 1, column: 1, spans: map[*yaml.Node]span{}}
-	root := tree.value(0)
-	if isOwnFormat(root) {
-		r.ownFormat = true
-		r.readDocument(root)
-		return
-	}
+	tree := &jsonTree{text: text, line: 1, column: 1, spans: map[*yaml.Node]span{}}
+	return tree, tree.value(0), nil
+}
+
+// readExport reads a definitions export, and masks in the source what must not be shown.
+func (r *reader) readExport(tree *jsonTree, root *yaml.Node) {
+	text := tree.text
 	unmanaged := r.readDefinitions(root)
 
 	var shown strings.Builder
@@ -61,7 +75,7 @@ func isOwnFormat(root *yaml.Node) bool {
 				return false
 			}
 			own = true
-		case "version", "vhost":
+		case "version", "vhost", templatesSection, useSection, environmentsSection:
 			own = true
 		}
 	}

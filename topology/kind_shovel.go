@@ -91,12 +91,17 @@ func (d *definitionsReader) readExportedShovel(object fields, item *yaml.Node) {
 	shovel := ShovelFromBroker(name, value)
 	shovel.Declaration = declaration
 	shovel.Pos = pos
+	d.addExportedShovel(object, item, shovel)
+}
+
+// addExportedShovel takes a shovel whose places are recorded under the broker's keys.
+func (d *definitionsReader) addExportedShovel(object fields, item *yaml.Node, shovel *Shovel) {
 	for side, end := range fieldOfSide {
 		for key, field := range fieldOfEndKey {
 			shovel.mark(end, field, shovel.At("options", side.Key(key)))
 		}
 	}
-	addExported(d, object, item, shovel, objectName{KindShovel, name}, func(v *Vhost) *[]*Shovel { return &v.Shovels })
+	addExported(d, object, item, shovel, objectName{KindShovel, shovel.Name}, func(v *Vhost) *[]*Shovel { return &v.Shovels })
 }
 
 func (w *objectWriter) shovels() *yaml.Node {

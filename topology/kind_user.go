@@ -100,7 +100,11 @@ func (d *definitionsReader) readExportedUser(object fields, item *yaml.Node) {
 	if e, found := d.atMostOne(object, passwordField, hashField); found {
 		d.readPassword(e, user)
 	}
-	// The user goes with the first vhost that it has permissions in, where those are taken over.
+	d.addExportedUser(user, limits)
+}
+
+// addExportedUser puts the user with the first vhost that it has permissions in, where those are taken over.
+func (d *definitionsReader) addExportedUser(user *User, limits []*Limit) {
 	d.lastSteps = append(d.lastSteps, func() {
 		home := slices.IndexFunc(d.vhosts, func(vhost *vhostBuilder) bool { return vhost.has(objectName{KindPermission, user.Name}) })
 		d.addUser(d.vhosts[max(home, 0)], user, limits)

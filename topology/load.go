@@ -27,8 +27,8 @@ type Options struct {
 	WithAccess, WithLinks bool
 }
 
-// Load reads files, folders and "-" into one topology. Each file is rmqtopo YAML or a
-// RabbitMQ definitions export, told by its content. A folder stands for the .yaml, .yml
+// Load reads files, folders and "-" into one topology. Each file is rmqtopo YAML, a RabbitMQ definitions
+// export, or Kubernetes objects or Helm values that hold a topology, told by its content. A folder stands for the .yaml, .yml
 // and .json files at any depth in it, hidden ones and *.schema.json aside.
 // The error is always [Problems].
 func Load(paths []string, options Options) (*Topology, error) {
@@ -75,6 +75,7 @@ type loader struct {
 	// lastSteps place the objects of an export that must not bring a vhost into being.
 	lastSteps []func()
 	files     []string
+	formats   otherFormats
 	// givenVariables are those that have taken a value from the options.
 	givenVariables map[string]bool
 	shared
@@ -122,6 +123,7 @@ func (r *reader) parse(text string) {
 }
 
 func (l *loader) finish() (*Topology, error) {
+	l.finishOtherFormats()
 	l.finishShared()
 	for _, step := range l.lastSteps {
 		step()

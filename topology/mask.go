@@ -48,6 +48,18 @@ func maskJSONValues(text string) string {
 	})
 }
 
+var leadingKey = regexp.MustCompile(`^[\s-]*(?:[\w./-]+:(?: +|$))?`)
+
+// maskYAMLValues keeps only the key that starts a line, for text whose secrets cannot be told from the rest.
+func maskYAMLValues(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		key := leadingKey.FindString(line)
+		lines[i] = key + stars(line[len(key):])
+	}
+	return strings.Join(lines, "\n")
+}
+
 // hide has a value masked wherever its line is shown. It must be called before any is.
 func (s *sourceText) hide(node *yaml.Node) {
 	if s.hidden == nil {

@@ -20,6 +20,14 @@ var (
 	repeatedSections = []string{"metadata", "limits"}
 )
 
+func isExportSection(name string) bool {
+	return slices.Contains(managedSections, name) || slices.Contains(unmanagedSections, name)
+}
+
+func hasExportSection(root *yaml.Node) bool {
+	return slices.ContainsFunc(pairs(root), func(e entry) bool { return isExportSection(e.name) })
+}
+
 // definitionsReader reads a RabbitMQ definitions export as the broker's import would.
 type definitionsReader struct {
 	*reader
@@ -42,9 +50,6 @@ func (r *reader) readDefinitions(root *yaml.Node) []*yaml.Node {
 	}
 	for _, section := range sections.list {
 		d.readSection(section)
-	}
-	if !slices.ContainsFunc(slices.Concat(managedSections, unmanagedSections), sections.has) {
-		r.fail(root, "this JSON is neither a definitions export nor a topology: it has no vhosts, exchanges, queues, bindings or policies", "")
 	}
 	if len(r.vhosts) == 0 {
 		r.vhost(d.ownVhost, r.pos(root))

@@ -120,7 +120,7 @@ func TestEachMistakeGetsOneProblemAtItsPlace(t *testing.T) {
 		"JSON trailing comma":    {"{\"queues\": [\n  {\"name\": \"q\"},\n]}", `2:16: .*remove the comma`},
 		"JSON comment":           {"{\n // note\n \"queues\": []}", `2:2: .*no comments`},
 		"JSON cut off":           {"{\"queues\": [\n", `1:12: .*cut off`},
-		"other JSON":             {`{"name": "app"}`, `neither a definitions export nor a topology`},
+		"other JSON":             {`{"name": "app"}`, `is not a topology`},
 		"JSON without a name":    {"{\"queues\": [\n{\"durable\": true}]}", "2:1: a queue needs `name`"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -22,21 +22,29 @@ func (r *reader) readYAML(text string) {
 	if strings.Contains(text, "%YAML 1.2") {
 		text = strings.ReplaceAll("\n"+text, "\n%YAML 1.2", "\n%YAML 1.1")[1:]
 	}
+	documents, err := parseDocuments(text)
+	switch {
+	case err != nil:
+		r.readBrokenYAML(text, documents, r.explainSyntaxError(text, err))
+	case len(documents) == 0:
+		r.reportEmpty()
+	default:
+		r.readDocuments(text, documents)
+	}
+}
+
+// parseDocuments returns the roots of the documents that are not empty, also beside an error.
+func parseDocuments(text string) (roots []*yaml.Node, err error) {
 	decoder := yaml.NewDecoder(strings.NewReader(text))
-	for documents := 0; ; {
+	for {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
-			if documents == 0 {
-				r.reportEmpty()
-			}
-			return
+			return roots, nil
 		case err != nil:
-			r.report(r.explainSyntaxError(text, err))
-			return
+			return roots, err
 		case len(document.Content) > 0 && !isNull(document.Content[0]):
-			documents++
-			r.readDocument(document.Content[0])
+			roots = append(roots, document.Content[0])
 		}
 	}
 }

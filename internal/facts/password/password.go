@@ -14,12 +14,15 @@ import (
 // DefaultAlgorithm is the one that the broker assumes for a hash that comes without any.
 const DefaultAlgorithm = "rabbit_password_hashing_sha256"
 
+// SHA512 is the algorithm that the Kubernetes topology operator gives its users.
+const SHA512 = "rabbit_password_hashing_sha512"
+
 const saltBytes = 4
 
 var algorithms = map[string]func() hash.Hash{
-	DefaultAlgorithm:                 sha256.New,
-	"rabbit_password_hashing_sha512": sha512.New,
-	"rabbit_password_hashing_md5":    md5.New,
+	DefaultAlgorithm:              sha256.New,
+	SHA512:                        sha512.New,
+	"rabbit_password_hashing_md5": md5.New,
 }
 
 // AlgorithmOf tells a hash's algorithm by its length, and is "" for text that is none of the broker's hashes.
