@@ -36,6 +36,10 @@ func TestApplyScripts(t *testing.T) {
 		params.Cmds["write"] = func(ts *testscript.TestScript, _ bool, args []string) {
 			ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(args[1]+"\n"), 0o600))
 		}
+		// expand copies a file and fills in its variables, for the formats in which rmqtopo does not.
+		params.Cmds["expand"] = func(ts *testscript.TestScript, _ bool, args []string) {
+			ts.Check(os.WriteFile(ts.MkAbs(args[1]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o600))
+		}
 		testscript.Run(t, params)
 	})
 }

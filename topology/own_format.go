@@ -56,7 +56,8 @@ func isMeantAsTopology(root *yaml.Node) bool {
 	case yaml.MappingNode:
 		return hasOwnKeys(root)
 	case yaml.SequenceNode:
-		return len(root.Content) > 0 && len(pairs(root.Content[0])) > 0 && hasOwnKeys(root.Content[0])
+		isOwnKey := func(e entry) bool { return slices.Contains(documentFields, e.name) }
+		return len(root.Content) > 0 && slices.ContainsFunc(pairs(root.Content[0]), isOwnKey) && hasOwnKeys(root.Content[0])
 	case yaml.AliasNode:
 		return true
 	}

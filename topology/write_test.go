@@ -91,6 +91,10 @@ func fuzzReader(f *testing.F, seed func(*topology.Topology, []byte) []byte) {
 
 func FuzzYAML(f *testing.F) {
 	f.Add([]byte("x-a: &a {arguments: {a: [1, {b: 1.0}]}}\nqueues:\n  q: {<<: *a, max_length: '${N:-1}'}\n---\nvhost: {name: v, tags: [a]}\n"))
+	f.Add([]byte("templates: {t: {params: {n: 1}, queues: {'${name}': {max_length: '${n}'}}}}\nuse: {t: {a: {n: 2}}}\n"))
+	f.Add([]byte("apiVersion: rabbitmq.com/v1beta1\nkind: Queue\nmetadata: {name: q}\nspec: {name: q, type: quorum, arguments: {a: 1}}\n"))
+	f.Add([]byte("apiVersion: rabbitmq.com/v1alpha1\nkind: SuperStream\nmetadata: {name: s}\nspec: {name: s, partitions: 1, routingKeys: [a]}\n"))
+	f.Add([]byte("apiVersion: v1\nkind: ConfigMap\ndata:\n  definitions.json: |\n    {\"queues\": [{\"name\": \"q\"}]}\n  definition: \"{\\\"vhosts\\\": []}\"\n"))
 	fuzzReader(f, func(_ *topology.Topology, content []byte) []byte { return content })
 }
 
