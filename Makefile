@@ -43,11 +43,13 @@ bench-messages:
 	$(WITH_BROKERS) $(BENCH) -bench . -benchtime 1x ./internal/migrate ./cmd/internal/dlq
 
 # Plays random topologies and messages on each broker, and compares the simulator with it.
+# VERSIONS may name any releases that conda-forge has.
 CASES = 5000
 LINK_CASES = 1000
 SEED = 7
+differential: VERSIONS = 4.2.5,4.1.3,3.13.7
 differential:
-	$(WITH_BROKERS) go test -count 1 -timeout 2h -v ./cmd/internal/livetest/differential -cases $(CASES) -link-cases $(LINK_CASES) -seed $(SEED)
+	$(WITH_BROKERS) -versions $(VERSIONS) go test -count 1 -timeout 2h -v ./cmd/internal/livetest/differential -cases $(CASES) -link-cases $(LINK_CASES) -seed $(SEED)
 
 # Applies random changes under traffic and faults, and accounts for every confirmed message.
 # NODE_FAULTS is how many migrating rounds in a hundred kill a node or raise an alarm.
