@@ -2,6 +2,7 @@ package topology
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -122,7 +123,11 @@ func (c *refusalCheck) checkName() {
 
 func (c *refusalCheck) checkPattern(pos Position, text string) {
 	if err := pattern.Check(text); err != nil {
-		c.refuse(pos, "the pattern is not a regular expression: "+err.Error(), `it is not a glob: write .* for any text, and \. for a dot`)
+		fix := `write it as PCRE takes it, with a \ before any such character that is meant as itself`
+		if errors.Is(err, pattern.ErrNothingToRepeat) {
+			fix = `it is not a glob: write .* for any text, and \. for a dot`
+		}
+		c.refuse(pos, "the pattern is not a regular expression: "+err.Error(), fix)
 	}
 }
 

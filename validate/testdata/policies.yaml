@@ -39,4 +39,4 @@ policies:
 vhost: only-pcre
 queues: {q: {}}
 policies:
-  reset: {pattern: '^q\K', definition: {max-length: 1}} # want warning undecided /queue q may have settings/
+  recursive: {pattern: '^q(?R)?', definition: {max-length: 1}} # want warning undecided /queue q may have settings/

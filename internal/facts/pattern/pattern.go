@@ -21,48 +21,41 @@ const (
 	Allowance = 3 * time.Second
 )
 
-var errTooSlow = errors.New("the patterns have used up their time")
+var (
+	errTooSlow = errors.New("the patterns have used up their time")
+	errOpaque  = errors.New("the pattern has recursion, a condition or a verb, which only the broker can follow")
+)
 
 // Pattern matches as the broker does: unanchored PCRE over bytes. Go's linear-time
 // engine takes what it can; lookaround and back-references go to a backtracking one.
 type Pattern struct {
-	prefix       string // what every match starts with, to turn most names away cheaply
-	linear       *regexp.Regexp
+	source      string
+	prefix      string // what every match starts with, to turn most names away cheaply
+	hasBoundary bool
+	linear      *regexp.Regexp
+	// backtracking is compiled when a name first needs it.
 	backtracking *regexp2.Regexp
 	err          error
 }
 
 // Compile always succeeds. A pattern that cannot be read here fails to match with an error.
 func Compile(pattern string) *Pattern {
-	linear, err := regexp.Compile(bytesAsRunes(pattern))
-	if err == nil {
-		prefix, _ := linear.LiteralPrefix()
-		return &Pattern{prefix: prefix, linear: linear}
+	text, read := translate(pattern, true)
+	p := &Pattern{source: pattern, hasBoundary: read.hasBoundary, err: read.fault}
+	if p.err == nil && read.opaque {
+		p.err = errOpaque
 	}
-	if pcreEscape.MatchString(strings.ReplaceAll(pattern, `\\`, "")) {
-		return &Pattern{err: err}
+	if linear, err := regexp.Compile(text); err == nil {
+		p.linear = linear
+		p.prefix, _ = linear.LiteralPrefix()
 	}
-	backtracking, err := regexp2.Compile(bytesAsRunes(pattern), regexp2.RE2)
-	if err != nil {
-		return &Pattern{err: err}
-	}
-	backtracking.MatchTimeout = timeLimit
-	return &Pattern{backtracking: backtracking}
+	return p
 }
 
-// pcreEscape finds escapes that the backtracking engine would read as plain letters.
-var pcreEscape = regexp.MustCompile(`\\[KRXhHgN]`)
-
-// pcreOnly finds syntax that the broker takes and neither engine here does.
-var pcreOnly = regexp.MustCompile(`\\[KRXhHgGN]|\(\*|\(\?[|R&+0-9]|\(\?P[>=]|[*+?}]\+`)
-
-// Check returns an error only for a pattern that the broker cannot compile either.
+// Check returns an error only for a pattern that the broker cannot compile.
 func Check(pattern string) error {
-	if Compile(pattern).err == nil || pcreOnly.MatchString(pattern) {
-		return nil
-	}
-	_, err := regexp.Compile(bytesAsRunes(pattern))
-	return errors.New(strings.TrimPrefix(err.Error(), "error parsing regexp: "))
+	_, read := translate(pattern, true)
+	return read.fault
 }
 
 // Match takes the time of a slow match from the allowance.
@@ -70,10 +63,23 @@ func (p *Pattern) Match(name string, allowance *time.Duration) (bool, error) {
 	if p.err != nil {
 		return false, p.err
 	}
-	name = bytesAsRunes(name)
-	if p.linear != nil {
-		return strings.Contains(name, p.prefix) && p.linear.MatchString(name), nil
+	runes := bytesAsRunes(name)
+	// Go's $ does not match before a last line break, and its \b knows only ASCII.
+	if p.linear != nil && !strings.Contains(name, "\n") && (!p.hasBoundary || len(runes) == len(name)) {
+		return strings.Contains(runes, p.prefix) && p.linear.MatchString(runes), nil
 	}
+	if p.backtracking == nil {
+		text, _ := translate(p.source, false)
+		p.backtracking, p.err = regexp2.Compile(text, regexp2.None)
+		if p.err != nil {
+			return false, p.err
+		}
+		p.backtracking.MatchTimeout = timeLimit
+	}
+	return p.backtrack(runes, allowance)
+}
+
+func (p *Pattern) backtrack(name string, allowance *time.Duration) (bool, error) {
 	if *allowance <= 0 {
 		return false, errTooSlow
 	}

@@ -18,8 +18,29 @@ func TestSlowPatternsShareOneAllowance(t *testing.T) {
 	}
 }
 
-func TestPossessivePatternsAreNotRefused(t *testing.T) {
-	if err := Check(`^a++b*+$`); err != nil {
-		t.Error(err)
+func TestCheckRefusesWhatTheBrokerDoes(t *testing.T) {
+	for _, pattern := range []string{`^*`, `*.x`, `a**`, `\b+`, `[:alpha:]`, `(?<=a+)b`, `(?<=a(b|cd))e`, `\u0041`, `\x{100}`, `[z-a]`, `(a)\2`, `a++(`, `(?<n>a)(?<n>b)`} {
+		if Check(pattern) == nil {
+			t.Errorf("%s is accepted", pattern)
+		}
+	}
+	for _, pattern := range []string{`^a++b*+$`, `[[:<:]]b`, `(?<=a|bc)d`, `a{,2}`, `a{2000}`, `[]a]`, `\y`, `a(?R)?`, `(*UTF8)\x{100}`} {
+		if err := Check(pattern); err != nil {
+			t.Errorf("%s is refused: %v", pattern, err)
+		}
+	}
+}
+
+func TestNamesAreBytesOfLatin1(t *testing.T) {
+	for _, c := range []struct {
+		pattern, name string
+		matches       bool
+	}{
+		{`^\w`, "заказы", true}, {`^\w+$`, "заказы", false}, {`^.$`, "é", false}, {`^..$`, "é", true}, {`(?i)é`, "É", false},
+		{`a\b`, "aé", false}, {`a\b`, "a-", true}, {`[[:<:]]b`, "a.b", true}, {`[[:<:]]b`, "ab", false}, {`a$`, "a\n", true}, {`^a++a`, "aa", false},
+	} {
+		if matches, err := Matches(c.pattern, c.name); matches != c.matches || err != nil {
+			t.Errorf("%s on %q gives %v, %v", c.pattern, c.name, matches, err)
+		}
 	}
 }
