@@ -35,7 +35,7 @@ func (t *translator) class() piece {
 // wordEdge is a boundary and then a look at the word's side of it. A quantifier applies to the look alone.
 func (t *translator) wordEdge(look string) piece {
 	edge := t.boundary(`\b`, wordBoundary)
-	side := t.repeated(piece{text: withWordBytes(look), repeatable: true})
+	side := t.repeated(piece{text: withWordBytes(look), kind: assertion})
 	return piece{text: edge.text + side.text, width: side.width}
 }
 

@@ -56,9 +56,9 @@ func (t *translator) escape() piece {
 		}
 		return oneOf(notNewline)
 	case t.take("R"):
-		return piece{text: `(?>\r\n|` + escapedSets['v'].String() + ")", width: varies, repeatable: true}
+		return piece{text: `(?>\r\n|` + escapedSets['v'].String() + ")", width: varies, kind: character}
 	case t.take("X"):
-		return piece{text: `(?>\r\n|` + anyByte.String() + ")", width: varies, repeatable: true}
+		return piece{text: `(?>\r\n|` + anyByte.String() + ")", width: varies, kind: character}
 	}
 	return t.literal(t.escapedByte())
 }

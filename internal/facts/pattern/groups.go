@@ -86,7 +86,7 @@ func (t *translator) body(sharedNumbers bool) []piece {
 
 func enclose(opening string, branches []piece) piece {
 	inner := either(branches)
-	return piece{text: opening + inner.text + ")", width: inner.width, repeatable: true}
+	return piece{text: opening + inner.text + ")", width: inner.width, kind: subpattern}
 }
 
 func (t *translator) capture() piece {
@@ -119,9 +119,7 @@ func (t *translator) lookaround(opening string) piece {
 	if strings.Contains(opening, "<") && slices.ContainsFunc(branches, func(branch piece) bool { return branch.width == varies }) {
 		return t.refuse("each branch of a lookbehind must have a fixed length")
 	}
-	result := enclose("("+opening, branches)
-	result.width = 0
-	return result
+	return piece{text: enclose("("+opening, branches).text, kind: assertion}
 }
 
 func (t *translator) withFlags(letters string, opensGroup bool) piece {
@@ -190,7 +188,7 @@ func (t *translator) refer(reference string) int {
 func (t *translator) call(reference string) piece {
 	t.refer(reference)
 	t.opaque = true
-	return piece{repeatable: true}
+	return piece{kind: subpattern}
 }
 
 func (t *translator) backReference(reference string) piece {
@@ -206,7 +204,7 @@ func (t *translator) backReference(reference string) piece {
 	if t.flags.caseless {
 		text = "(?i:" + text + ")"
 	}
-	return piece{text: text, width: varies, repeatable: true}
+	return piece{text: text, width: varies, kind: subpattern}
 }
 
 func (t *translator) checkReferences() {

@@ -42,12 +42,22 @@ type flags struct{ caseless, multiline, dotAll, extended, lazy, duplicateNames, 
 
 // piece is a translated part of a pattern.
 type piece struct {
-	text       string
-	width      int
-	repeatable bool
+	text  string
+	width int
+	kind  kind
 }
 
-func oneOf(set byteSet) piece { return piece{text: set.String(), width: 1, repeatable: true} }
+// kind decides what a quantifier does to a piece.
+type kind int
+
+const (
+	unrepeatable kind = iota
+	character
+	subpattern
+	assertion
+)
+
+func oneOf(set byteSet) piece { return piece{text: set.String(), width: 1, kind: character} }
 
 func translate(pattern string, linear bool) (string, *translator) {
 	// The broker's library takes a C string.
@@ -205,7 +215,7 @@ func (t *translator) literal(b byte) piece {
 	if t.flags.caseless {
 		return oneOf(between(string([]byte{b, b})).inEitherCase())
 	}
-	return piece{text: fmt.Sprintf(`\x%02x`, b), width: 1, repeatable: true}
+	return piece{text: fmt.Sprintf(`\x%02x`, b), width: 1, kind: character}
 }
 
 func (t *translator) lineEnd(anyLine bool) piece {
@@ -230,15 +240,15 @@ func (t *translator) repeated(item piece) piece {
 	if t.quoting || !t.startsWithQuantifier() {
 		return item
 	}
-	if !item.repeatable {
+	if item.kind == unrepeatable {
 		return t.fail(ErrNothingToRepeat)
 	}
-	count, exactly := t.repeatCount()
-	result := piece{text: "(?:" + item.text + ")" + count, width: varies}
-	if exactly == 0 || item.width == 0 || exactly != varies && item.width != varies {
-		result.width = exactly * item.width
+	count, least, exact := t.repeatCount()
+	result := piece{text: "(?:" + item.text + ")" + count, width: item.widthRepeated(least, exact)}
+	// A comment may stand before a quantifier's own + or ?, but \E may not.
+	if !strings.HasPrefix(t.rest, `\`) {
+		t.skipFiller()
 	}
-	t.skipFiller()
 	if !t.quoting && t.take("+") {
 		result.text = "(?>" + result.text + ")"
 	} else if marked := !t.quoting && t.take("?"); marked != t.flags.lazy {
@@ -247,24 +257,37 @@ func (t *translator) repeated(item piece) piece {
 	return result
 }
 
-// repeatCount reads a quantifier. Unless that allows only one count, exactly is varies.
-func (t *translator) repeatCount() (text string, exactly int) {
+// widthRepeated is as the broker reckons it for a lookbehind.
+func (p piece) widthRepeated(least int, exact bool) int {
+	switch {
+	case p.kind == character && exact:
+		return least
+	case p.kind == assertion && least > 0:
+		return 0
+	case exact && least > 0 && p.width != varies:
+		return least * p.width
+	}
+	return varies
+}
+
+// repeatCount reads a quantifier. It is exact if it allows no more than the least.
+func (t *translator) repeatCount() (text string, least int, exact bool) {
 	parts := t.takeForm(quantifier)
 	if parts[1] == "" {
-		return parts[0], varies
+		return parts[0], strings.Count(parts[0], "+"), false
 	}
 	// A number that is too long for an int reads as the highest.
-	least, _ := strconv.Atoi(parts[1])
+	least, _ = strconv.Atoi(parts[1])
 	most, _ := strconv.Atoi(parts[3])
 	switch {
 	case max(least, most) > maxRepeat:
 		t.fail(fmt.Errorf("the count in %s is over %d", parts[0], maxRepeat))
-	case parts[2] == "" || parts[3] != "" && least == most:
-		return fmt.Sprintf("{%d}", least), least
+	case parts[2] == "":
+		most = least
 	case parts[3] == "":
-		return fmt.Sprintf("{%d,}", least), varies
+		return fmt.Sprintf("{%d,}", least), least, false
 	case most < least:
 		t.refuse("the counts in " + parts[0] + " are out of order")
 	}
-	return fmt.Sprintf("{%d,%d}", least, most), varies
+	return fmt.Sprintf("{%d,%d}", least, most), least, least == most
 }
