@@ -85,8 +85,8 @@ func (r *Reader) Overview(ctx context.Context) (*Overview, error) {
 		return nil, fmt.Errorf("reading the broker's overview: %w", err)
 	}
 	overview := &Overview{ClusterName: reply.ClusterName, DefaultQueueType: cmp.Or(reply.DefaultQueueType, topology.Classic), ports: map[string]int{}}
-	if overview.Version, err = topology.ParseVersion(reply.Version); err != nil {
-		return nil, fmt.Errorf("reading the broker's version: %w", err)
+	if overview.Version, err = reply.release(r.Address()); err != nil {
+		return nil, err
 	}
 	overview.OperatorPoliciesLocked = reply.OperatorPolicyUpdates != nil && !*reply.OperatorPolicyUpdates
 	overview.countsMessages = reply.RatesMode != "none"

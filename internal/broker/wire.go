@@ -203,7 +203,7 @@ type wireConsumer struct {
 func (w wireConsumer) complete() bool { return w.Queue.Name != nil }
 
 type wireOverview struct {
-	Version     string `json:"rabbitmq_version"`
+	wireProduct
 	ClusterName string `json:"cluster_name"`
 	Node        string `json:"node"`
 	RatesMode   string `json:"rates_mode"`
@@ -218,8 +218,6 @@ type wireOverview struct {
 	DefaultQueueType      topology.QueueType `json:"default_queue_type"`
 	OperatorPolicyUpdates *bool              `json:"is_op_policy_updating_enabled"`
 }
-
-func (w wireOverview) complete() bool { return w.Version != "" }
 
 type wireClusterID struct {
 	Value string `json:"value"`
