@@ -65,7 +65,7 @@ func (in *inputFlags) options(stdin io.Reader) (topology.Options, error) {
 	options := topology.Options{Stdin: stdin, Vhost: in.vhost, Environment: in.environment, Variable: os.Getenv, Overrides: map[string]string{}}
 	if in.rabbitmq != "" {
 		var err error
-		if options.Version, err = topology.ParseVersion(in.rabbitmq); err != nil || !options.Version.Supported() {
+		if options.Version, err = topology.ParseVersion(in.rabbitmq); err != nil || !options.Version.Supported() && !facts.IsNewerThanKnown(options.Version) {
 			series := facts.SupportedSeries()
 			return options, fmt.Errorf("--rabbitmq cannot be %q: use %s, or %s to %s", in.rabbitmq, series[0], series[1], series[len(series)-1])
 		}

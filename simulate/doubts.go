@@ -19,7 +19,11 @@ var lifeKeys = setting.KeysWhere(func(s setting.Setting) bool { return s.ShapesL
 // doubtRefusal reports an object on the message's way that cannot exist as it is written.
 func (t *tracer) doubtRefusal(msg messageCopy, object *topology.Declaration) {
 	if refusal, refused := t.refusals()[object]; refused {
-		t.doubt(msg, UncertainRefusal, refusal.Name, "RabbitMQ %s would not accept %s %s as written: %s", t.resolved.Version, refusal.Kind, refusal.Name, refusal.Message)
+		verb := "would"
+		if refusal.Uncertain {
+			verb = "may"
+		}
+		t.doubt(msg, UncertainRefusal, refusal.Name, "RabbitMQ %s %s not accept %s %s as written: %s", t.resolved.Version, verb, refusal.Kind, refusal.Name, refusal.Message)
 	}
 }
 

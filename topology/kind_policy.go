@@ -141,8 +141,12 @@ func (c *refusalCheck) checkPolicy(policy *Policy) {
 	}
 	for _, name := range policy.Definition.Keys() {
 		switch row := c.rows.Get(name); {
+		case row.Key == "":
+			c.refuseUnknownKey(policy.At("definition", name), display.Name(name), notPolicyKey(name), c.policyKeyFix(name))
 		case row.InPolicy == 0:
-			c.refuse(policy.At("definition", name), fmt.Sprintf("%s is not a policy key, so the broker refuses the whole policy", display.Name(name)), c.policyKeyFix(name))
+			c.refuse(policy.At("definition", name), notPolicyKey(name), c.policyKeyFix(name))
+		case row.Denied != nil:
+			c.refuseDenied(policy.At("definition", name), name, row)
 		case c.kind == KindOperatorPolicy && !row.InOperatorPolicy:
 			c.refuse(policy.At("definition", name), fmt.Sprintf("an operator policy cannot have %s", name), "move it to an ordinary policy")
 		case row.PolicyRange != nil:
@@ -151,6 +155,13 @@ func (c *refusalCheck) checkPolicy(policy *Policy) {
 			c.checkValue("definition", name, policy.Definition[name], row.Range)
 		}
 	}
+	for _, conflict := range c.rows.Conflicts(policy.Definition) {
+		c.refuse(policy.At("definition", conflict.Key), conflict.Message, conflict.Fix)
+	}
+}
+
+func notPolicyKey(name string) string {
+	return display.Name(name) + " is not a policy key, so the broker refuses the whole policy"
 }
 
 func (c *refusalCheck) checkFederationKeys(policy *Policy) {
@@ -175,6 +186,8 @@ func (c *refusalCheck) checkMirroring(policy *Policy, keys []string) {
 		c.refuse(policy.At("definition", setting.HAParams), "ha-mode all takes no ha-params", "remove ha-params")
 	case (mode == "exactly" || mode == "nodes") && parameters == nil:
 		c.refuse(pos, "that ha-mode needs ha-params", "add ha-params: a number for exactly, a list for nodes")
+	default:
+		c.checkValue("definition", setting.HAParams, parameters, setting.MirrorParameters(mode))
 	}
 }
 

@@ -138,8 +138,24 @@ func (c *refusalCheck) checkShovels(r *Resolved) {
 		}
 		c.on(KindShovel, shovel.Name, &shovel.Declaration).checkName()
 		c.checkOptions(shovel.Options, setting.ShovelOptions(shovel.Options, c.version))
+		c.checkShovelArguments(shovel)
 		c.checkShovelEnd(shovel, setting.Source)
 		c.checkShovelEnd(shovel, setting.Destination)
+	}
+}
+
+func (c *refusalCheck) checkShovelArguments(shovel *Shovel) {
+	checks := setting.ShovelArgumentValues(c.version)
+	for _, key := range shovel.Options.Keys() {
+		switch check := checks[key]; {
+		case check == nil:
+		case facts.ShovelArgumentsChecked.In(c.version):
+			c.checkValue("options", key, shovel.Options[key], check)
+		default:
+			if wanted, fix := check(shovel.Options[key]); wanted != "" {
+				c.refuseMaybe(shovel.At("options", key), key+" must be "+wanted+", or the shovel is stored and fails when it comes to use them", fix)
+			}
+		}
 	}
 }
 

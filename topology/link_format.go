@@ -116,6 +116,6 @@ func (c *refusalCheck) checkOptions(options Table, known map[string]setting.Chec
 			continue
 		}
 		message := fmt.Sprintf("RabbitMQ %s has no option %s here, so it refuses the whole %s", c.version, display.Name(key), display.Kind(c.kind))
-		c.refuse(c.object.At("options", key), message, cmp.Or(suggest.DidYouMean(key, slices.Sorted(maps.Keys(known))), "remove it"))
+		c.refuseUnknownKey(c.object.At("options", key), "the option "+display.Name(key), message, cmp.Or(suggest.DidYouMean(key, slices.Sorted(maps.Keys(known))), "remove it"))
 	}
 }

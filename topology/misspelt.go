@@ -47,7 +47,7 @@ var exchangeArguments = []string{setting.AlternateExchange, "hash-header", "hash
 func queueArguments(rows setting.Rows) []string {
 	names := []string{facts.QueueTypeArgument}
 	for _, key := range slices.Sorted(maps.Keys(rows)) {
-		if row := rows[key]; row.AsArgument != 0 || row.UncheckedArgument {
+		if row := rows[key]; row.AsArgument|row.UncheckedArgument != 0 {
 			names = append(names, row.Argument())
 		}
 	}

@@ -2,6 +2,8 @@ package topology
 
 import (
 	"cmp"
+	"math"
+	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
@@ -57,9 +59,13 @@ func winnerOf[T comparable](s *sources, key string, own, imposed Setting[T], con
 
 // queueSetting follows the precedence that the table of settings gives for the key.
 func queueSetting[T comparable](s *sources, key string) Setting[T] {
+	return againstPolicies(s, key, fromArgument[T](s, setting.Argument(key)))
+}
+
+func againstPolicies[T comparable](s *sources, key string, argument Setting[T]) Setting[T] {
 	precedence := s.rows.Get(key).Precedence
 	policies := winnerOf(s, key, fromPolicy[T](s.policy, FromPolicy, key), fromPolicy[T](s.operator, FromOperatorPolicy, key), precedence.Operator)
-	return winnerOf(s, key, fromArgument[T](s, setting.Argument(key)), policies, precedence.OfQueue(string(s.queueType)))
+	return winnerOf(s, key, argument, policies, precedence.OfQueue(string(s.queueType)))
 }
 
 // noteIneffective records a value that the queue's type or another setting keeps from having any effect.
@@ -110,7 +116,8 @@ func resolveQueue(queue *Queue, policy, operator PolicyChoice, version Version, 
 		q.resolveCommon(s)
 		q.MaxPriority = fromArgument[int64](s, setting.Argument(setting.MaxPriority))
 	}
-	q.Overrides = s.overrides
+	unread := unreadArguments(queue.Arguments, rows, func(name string) Position { return queue.At("arguments", name) })
+	q.Overrides = slices.Concat(s.overrides, unread)
 	return q
 }
 
@@ -151,17 +158,22 @@ func (q *QueueSettings) resolveQuorum(s *sources) {
 }
 
 func (q *QueueSettings) resolveDeliveryLimit(s *sources, version Version) {
-	q.DeliveryLimit = queueSetting[int64](s, setting.DeliveryLimit)
 	// The broker does not check this argument's type at declaration.
-	if value, given := s.arguments[deliveryLimitArgument]; given && !fromArgument[int64](s, deliveryLimitArgument).Set {
-		s.noteIneffective(setting.DeliveryLimit, Origin{Kind: FromArgument, Pos: s.object.At("arguments", deliveryLimitArgument)},
-			FormatValue(value)+" is not a whole number", setting.IntegerFix(value))
+	own, strict := fromArgument[int64](s, deliveryLimitArgument), facts.DeliveryLimitMustBeInteger.In(version)
+	if fraction := fromArgument[float64](s, deliveryLimitArgument); fraction.Set && !strict {
+		own = Setting[int64]{int64(math.Floor(min(fraction.Value, float64(facts.HugeDeliveryLimit)))), true, fraction.From}
 	}
+	q.DeliveryLimit = againstPolicies(s, setting.DeliveryLimit, own)
+	unlimited := q.DeliveryLimit.Set && MeansUnlimitedDeliveries(q.DeliveryLimit.Value, version)
+	// Erlang orders a text above every number, so it beats only a policy that sets no limit.
+	unreadWins := !own.Set && s.arguments[deliveryLimitArgument] != nil && (!q.DeliveryLimit.Set || unlimited && q.DeliveryLimit.Value < 0)
 	switch {
-	case q.DeliveryLimit.Set && MeansUnlimitedDeliveries(q.DeliveryLimit.Value, version):
-		q.DeliveryLimit = Setting[int64]{From: q.DeliveryLimit.From}
-	case !q.DeliveryLimit.Set && facts.DeliveryLimitByDefault.In(version):
+	case unreadWins && !strict:
+		q.DeliveryLimit = Setting[int64]{From: Origin{Kind: FromArgument, Pos: s.object.At("arguments", deliveryLimitArgument)}}
+	case unreadWins, !q.DeliveryLimit.Set && facts.DeliveryLimitByDefault.In(version):
 		q.DeliveryLimit = Setting[int64]{facts.DefaultDeliveryLimit, true, s.brokerDefault()}
+	case unlimited:
+		q.DeliveryLimit = Setting[int64]{From: q.DeliveryLimit.From}
 	}
 }
 

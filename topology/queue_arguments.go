@@ -41,7 +41,11 @@ func (q *Queue) SameDeclaration(other *Queue, version Version) bool {
 // ComparesArgument reports whether the broker refuses to declare the queue again with another
 // value for the argument, or without it. Other arguments are stored and then ignored.
 func (q *Queue) ComparesArgument(name string, version Version) bool {
-	return argumentRow(setting.In(version), name).AsArgument.Has(string(q.Type))
+	row := argumentRow(setting.In(version), name)
+	if row.Stricter != nil && row.Stricter.Since.In(version) {
+		return row.Stricter.AsArgument.Has(string(q.Type))
+	}
+	return row.AsArgument.Has(string(q.Type))
 }
 
 // argumentRow is empty for a queue argument that is no setting.

@@ -174,7 +174,7 @@ func (r *reader) targetVersion(e entry) (Version, bool) {
 		return Version{}, false
 	}
 	version, err := ParseVersion(text)
-	if err != nil || !version.Supported() {
+	if err != nil || !version.Supported() && !facts.IsNewerThanKnown(version) {
 		r.fail(e.value, fmt.Sprintf("rabbitmq cannot be %q", text), "use one of: "+strings.Join(facts.SupportedSeries(), ", "))
 		return Version{}, false
 	}

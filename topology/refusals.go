@@ -25,6 +25,9 @@ type Refusal struct {
 	// Message does not name the object, so it is the same for all that share a faulty value.
 	Message string
 	Fix     string
+	// Uncertain says that it depends on the broker's patch release or configuration, or on rules that are not known yet.
+	// Message then says on which.
+	Uncertain bool
 }
 
 // Refusals lists what the broker would refuse, or would store in a way that no client can
@@ -101,7 +104,7 @@ func (c *refusalCheck) on(kind Kind, name string, object *Declaration) *refusalC
 }
 
 func (c *refusalCheck) refuse(pos Position, message, fix string) {
-	c.refusals = append(c.refusals, Refusal{c.kind, c.name, c.object, pos, message, fix})
+	c.refusals = append(c.refusals, Refusal{Kind: c.kind, Name: c.name, Object: c.object, Pos: pos, Message: message, Fix: fix})
 }
 
 func (c *refusalCheck) checkName() {
@@ -128,6 +131,11 @@ func (c *refusalCheck) checkPattern(pos Position, text string) {
 			fix = `it is not a glob: write .* for any text, and \. for a dot`
 		}
 		c.refuse(pos, "the pattern is not a regular expression: "+err.Error(), fix)
+	}
+	if len(text) > facts.MaxPatternBytes {
+		c.since(facts.PatternLengthLimited, func() {
+			c.refuse(pos, fmt.Sprintf("the broker refuses a pattern of more than %d bytes, and this has %d", facts.MaxPatternBytes, len(text)), "shorten it")
+		})
 	}
 }
 
@@ -182,7 +190,9 @@ func (c *refusalCheck) checkQueue(queue *Queue) {
 	case queue.Type != Classic:
 		c.refuse(queue.At("durable"), fmt.Sprintf("a %s queue must be durable", queue.Type), "remove `durable: false`, or use type classic")
 	case facts.TransientQueuesRefused.In(c.version):
-		c.refuse(queue.At("durable"), "RabbitMQ 4.3 refuses, by default, a queue that is neither durable nor exclusive", "make it durable, with `expires` if it is temporary")
+		c.refuseMaybe(queue.At("durable"),
+			fmt.Sprintf("from %s the broker refuses a queue that is neither durable nor exclusive, unless its configuration has %s", facts.TransientQueuesRefused, facts.PermitTransientQueues),
+			"make it durable, with `expires` if it is temporary")
 	}
 	if queue.AutoDelete && queue.Type != Classic {
 		c.refuse(queue.At("auto_delete"), fmt.Sprintf("a %s queue cannot be auto-delete", queue.Type), "remove auto_delete, or use type classic")
@@ -195,23 +205,38 @@ func (c *refusalCheck) checkQueue(queue *Queue) {
 }
 
 func (c *refusalCheck) checkQueueArgument(queue *Queue, name string, value any) {
-	row := argumentRow(c.rows, name)
-	if row.AsArgument == 0 {
-		return
-	}
-	pos := queue.At("arguments", name)
+	row, before := argumentRow(c.rows, name), len(c.refusals)
 	switch {
-	case !row.AsArgument.Has(string(queue.Type)):
-		c.refuse(pos, fmt.Sprintf("the broker refuses %s on a %s queue", name, queue.Type),
-			fmt.Sprintf("use type %s, or leave the setting out (`false` undoes a default)", row.AsArgument))
-	case row.Withdrawn:
-		c.refuse(pos, fmt.Sprintf("RabbitMQ %s refuses %s", c.version.series(), name), "remove it")
+	case row.AsArgument != 0 && !row.AsArgument.Has(string(queue.Type)):
+		c.refuseOnType(queue, name, row.AsArgument)
+	case row.Denied != nil:
+		c.refuseDenied(queue.At("arguments", name), name, row)
 	case row.Key == setting.DeadLetterRoutingKey && queue.Arguments[setting.Argument(setting.DeadLetterExchange)] == nil:
-		c.refuse(pos, "the broker refuses a dead-letter routing key without a dead-letter exchange on the queue itself, even if a policy gives one",
+		c.refuse(queue.At("arguments", name), "the broker refuses a dead-letter routing key without a dead-letter exchange on the queue itself, even if a policy gives one",
 			"add dead_letter.exchange, or move the key into the policy")
-	default:
+	case (row.AsArgument | row.UncheckedArgument).Has(string(queue.Type)):
 		c.checkValue("arguments", name, value, row.Range)
 	}
+	if row.Stricter == nil || len(c.refusals) > before {
+		return
+	}
+	c.since(row.Stricter.Since, func() {
+		if row.Stricter.AsArgument.Has(string(queue.Type)) {
+			c.checkValue("arguments", name, value, row.Stricter.Range)
+		} else {
+			c.refuseOnType(queue, name, row.Stricter.AsArgument)
+		}
+	})
+}
+
+func (c *refusalCheck) refuseOnType(queue *Queue, name string, takers setting.Types) {
+	c.refuse(queue.At("arguments", name), fmt.Sprintf("the broker refuses %s on a %s queue", name, queue.Type),
+		fmt.Sprintf("use type %s, or leave the setting out (`false` undoes a default)", takers))
+}
+
+func (c *refusalCheck) refuseDenied(pos Position, name string, row *setting.Setting) {
+	c.refuse(pos, fmt.Sprintf("RabbitMQ %s refuses %s by default", c.version.series(), name),
+		fmt.Sprintf("use %s, set to balanced or client-local; or, if the broker's configuration has %s, say so with lint_ignore", strings.TrimSuffix(name, row.Key)+row.Denied.Successor, row.Denied.PermittedBy))
 }
 
 func (c *refusalCheck) checkBinding(binding *Binding, sourceType ExchangeType) {
@@ -231,12 +256,24 @@ func (c *refusalCheck) checkBinding(binding *Binding, sourceType ExchangeType) {
 		}
 	})
 	if sourceType == ConsistentHash {
-		if weight, err := strconv.Atoi(binding.Key); err != nil || weight < 1 {
-			c.refuse(binding.Pos, "on a consistent-hash exchange the key is a weight, which must be a whole number from 1", `write key: "1"`)
-		}
+		c.checkWeight(binding)
 	}
-	if sourceType == Topic && c.version.limitsHashWords() && hashWords(binding.Key) > 2 {
-		c.refuse(binding.Pos, "from 4.3.5 the broker refuses a key with more than two # words", "use fewer: #.# matches the same keys as #")
+	if sourceType == Topic && strings.Count(binding.Key, "#") > facts.MaxHashWords && hashWords(binding.Key) > facts.MaxHashWords {
+		c.since(facts.HashWordsLimited, func() {
+			c.refuse(binding.Pos, "the broker refuses a key with more than two # words", "use fewer: #.# matches the same keys as #")
+		})
+	}
+}
+
+func (c *refusalCheck) checkWeight(binding *Binding) {
+	switch weight, err := strconv.Atoi(binding.Key); {
+	case err != nil || weight < 1:
+		c.refuse(binding.Pos, "on a consistent-hash exchange the key is a weight, which must be a whole number from 1", `write key: "1"`)
+	case weight > facts.MaxHashWeight:
+		c.since(facts.HashWeightLimited, func() {
+			c.refuse(binding.Pos, fmt.Sprintf("the broker refuses a weight over %d on a consistent-hash exchange", facts.MaxHashWeight),
+				"divide all the exchange's weights by one number, as only their ratio counts")
+		})
 	}
 }
 

@@ -44,11 +44,8 @@ func (v Version) AtLeast(major, minor int) bool {
 	return v.Major > major || v.Major == major && v.Minor >= minor
 }
 
-// limitsHashWords is true from 4.3.5, which refuses a topic binding with more than two # words.
-// It is here, not with the other features, because it depends on the patch number.
-func (v Version) limitsHashWords() bool {
-	return v.AtLeast(4, 4) || v.AtLeast(4, 3) && (!v.hasPatch || v.patch >= 5)
-}
+// Patch returns the third number of the release, if it has one.
+func (v Version) Patch() (number int, known bool) { return v.patch, v.hasPatch }
 
 func (v Version) series() Version { return Version{Major: v.Major, Minor: v.Minor} }
 

@@ -10,6 +10,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/text/units"
 )
 
@@ -54,7 +55,7 @@ func (w *objectWriter) documentParts(cluster string) []mapping {
 	head.add("version", plainNode(formatVersion))
 	head.add("vhost", w.vhostNode())
 	head.addUnlessEmpty(clusterField, textNode(cluster))
-	if v := vhost.Version; v.Supported() {
+	if v := vhost.Version; v.Supported() || facts.IsNewerThanKnown(v) {
 		head.add("rabbitmq", textNode(v.series().String()))
 	}
 	parts := []mapping{head}

@@ -11,7 +11,9 @@ var settingInvalid = Rule{
 	Summary:  "The target version refuses a setting, a value or a name.",
 	Doc: `Each queue type takes its own arguments, values have ranges, and 4.x has no ha-* policy keys.
 One refused key fails its whole object, and a definitions import stops there, half done. The
-target is the file's ` + "`rabbitmq`" + ` version; plan and apply ask the broker.`,
+target is the file's ` + "`rabbitmq`" + ` version; plan and apply ask the broker. It is only a warning where
+the refusal depends on a patch number that the target lacks or on whether the broker permits transient
+queues, and for an unknown key on a version newer than those whose rules are known.`,
 	Bad: `queues:
   jobs: {type: classic, delivery_limit: 5}
 `,
@@ -22,15 +24,23 @@ target is the file's ` + "`rabbitmq`" + ` version; plan and apply ask the broker
 }
 
 func checkRefusals(p *pass) {
-	var causes group.Groups[cause, subject]
+	var certain, uncertain group.Groups[cause, subject]
 	for _, r := range p.Refusals() {
-		if s := (subject{kind: r.Kind, name: r.Name, Declaration: r.Object}); !p.foreign(r.Object) && !p.silenced(s) {
-			causes.Add(cause{r.Pos, r.Message, r.Fix}, s)
+		switch s := (subject{kind: r.Kind, name: r.Name, Declaration: r.Object}); {
+		case p.foreign(r.Object) || p.silenced(s):
+		case r.Uncertain:
+			uncertain.Add(cause{r.Pos, r.Message, r.Fix}, s)
+		default:
+			certain.Add(cause{r.Pos, r.Message, r.Fix}, s)
 		}
 	}
 	p.refused = map[topology.Position]bool{}
-	for _, c := range causes.Keys {
+	for _, c := range certain.Keys {
 		p.refused[c.pos] = c.pos.Line > 0
 	}
-	p.reportCauses(causes)
+	p.reportCauses(certain)
+	for _, c := range uncertain.Keys {
+		subjects := uncertain.Members[c]
+		p.report(subjects[0], Finding{Severity: Warning, Pos: c.pos, Also: namesAfterFirst(subjects), Message: named(subjects) + ": " + c.message, Fix: c.fix})
+	}
 }

@@ -103,6 +103,11 @@ func checkIgnoredSettings(p *pass) {
 			p.blameOverrides(&causes, ofExchange(exchange.Exchange), exchange.Overrides)
 		}
 	}
+	for _, shovel := range p.Vhost.Shovels {
+		if !shovel.External {
+			p.blameOverrides(&causes, ofShovel(shovel), shovel.Overrides(p.Version))
+		}
+	}
 	for policy, kind := range p.policies() {
 		for _, key := range policy.Definition.Keys() {
 			if policy.ApplyTo == "all" || p.foreign(&policy.Declaration) || effective.ActsOn(key, appliesToKind(policy)) {

@@ -3,7 +3,10 @@ package facts
 import "fmt"
 
 // Release is a version of RabbitMQ.
-type Release interface{ AtLeast(major, minor int) bool }
+type Release interface {
+	AtLeast(major, minor int) bool
+	Patch() (number int, known bool)
+}
 
 // Series is all the releases with one major and minor number.
 type Series struct{ Major, Minor int }
@@ -29,8 +32,13 @@ func SupportedRange() string {
 
 // IsSupported reports whether the rules of the release are known.
 func IsSupported(release Release) bool {
-	oldest, newest := supported[0], supported[len(supported)-1]
-	return release.AtLeast(oldest.Major, oldest.Minor) && !release.AtLeast(newest.Major, newest.Minor+1)
+	return release.AtLeast(supported[0].Major, supported[0].Minor) && !IsNewerThanKnown(release)
+}
+
+// IsNewerThanKnown reports whether the release came after the last series whose rules are known. It is held to those.
+func IsNewerThanKnown(release Release) bool {
+	newest := supported[len(supported)-1]
+	return release.AtLeast(newest.Major, newest.Minor+1)
 }
 
 // A Feature is a way in which the broker behaves from some series on.
@@ -61,13 +69,13 @@ var (
 	DeletionAlwaysCancels = Feature{4, 0}
 	// PredeclaredShovelEnds is that a shovel can be told not to declare its queues.
 	PredeclaredShovelEnds = Feature{4, 0}
-	// ShovelQueueDeadLetterKey is that a shovel can declare a queue with a dead-letter routing key. Earlier, its check of that crashes.
-	ShovelQueueDeadLetterKey = Feature{4, 2}
 
-	// StrictTopicPermissions is that they cover CC and BCC keys, and read the value of {username} as plain text.
+	// StrictTopicPermissions is that they cover CC and BCC keys.
 	StrictTopicPermissions = Feature{4, 2}
 	// LocalShovels is that a shovel can move messages inside the broker, by the protocol local.
 	LocalShovels = Feature{4, 2}
+	// InternalShovels is that a shovel can be marked as another object's own.
+	InternalShovels = Feature{4, 2}
 	// KhepriByDefault is that a new broker keeps its topology in Khepri, where a binding is written whole or not at all.
 	KhepriByDefault = Feature{4, 2}
 
@@ -81,6 +89,14 @@ var (
 	HeadersCountAsBytes = Feature{4, 3}
 	// DelayedPluginRemoved is that the delayed-message plugin has no storage to run on.
 	DelayedPluginRemoved = Feature{4, 3}
+	// ShovelConsumerName is that a shovel can name its consumer, and be told not to declare an AMQP 1.0 end.
+	ShovelConsumerName = Feature{4, 3}
 	// TransientQueuesRefused is that a queue must be durable or exclusive, unless the broker is configured otherwise.
 	TransientQueuesRefused = Feature{4, 3}
+)
+
+// The lines of rabbitmq.conf that permit what a release denies by default.
+const (
+	PermitTransientQueues = "deprecated_features.permit.transient_nonexcl_queues = true"
+	PermitMasterLocator   = "deprecated_features.permit.queue_master_locator = true"
 )

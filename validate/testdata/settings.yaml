@@ -27,9 +27,9 @@ policies:
 vhost: new
 rabbitmq: "4.3"
 queues:
-  a: {durable: false} # want error setting-invalid /neither durable nor exclusive/
+  a: {durable: false} # want warning setting-invalid /neither durable nor exclusive/
   b:
-    bindings: [{exchange: amq.topic, key: '#.a.#.b.#'}] # want error setting-invalid /more than two/
+    bindings: [{exchange: amq.topic, key: '#.a.#.b.#'}] # want warning setting-invalid /more than two/
 ---
 vhost: ignored
 exchanges:

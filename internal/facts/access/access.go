@@ -130,7 +130,7 @@ func checkedKeys(m topology.Message, version topology.Version) []string {
 // Expanded fills in the variables that only a topic permission may have.
 func Expanded(text, user string, vhost *topology.Resolved) string {
 	name := vhost.Vhost.Name
-	if facts.StrictTopicPermissions.In(vhost.Version) {
+	if facts.TopicVariablesQuoted.In(vhost.Version) {
 		user, name = regexp.QuoteMeta(user), regexp.QuoteMeta(name)
 	}
 	return strings.NewReplacer("{username}", user, "{vhost}", name).Replace(text)

@@ -2,6 +2,7 @@ package setting
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -64,6 +65,44 @@ func IsText(value any) (wanted, fix string) {
 func isBoolean(value any) (wanted, fix string) {
 	if _, ok := value.(bool); !ok {
 		return "true or false", "write true or false, without quotes"
+	}
+	return "", ""
+}
+
+func isNumber(value any) (wanted, fix string) {
+	switch value.(type) {
+	case int64, float64:
+		return "", ""
+	}
+	return "a number", IntegerFix(value)
+}
+
+func isNumberFromZero(value any) (wanted, fix string) {
+	if fraction, isFraction := value.(float64); isFraction {
+		return notNegative(int64(math.Floor(fraction)))
+	}
+	return notNegative(value)
+}
+
+// MirrorParameters checks ha-params beside that ha-mode. It is nil for a mode that takes none.
+func MirrorParameters(mode any) Check {
+	switch mode {
+	case "exactly":
+		return positive
+	case "nodes":
+		return isNodeList
+	}
+	return nil
+}
+
+func isNodeList(value any) (wanted, fix string) {
+	nodes, _ := value.([]any)
+	isNoName := func(node any) bool {
+		_, isText := node.(string)
+		return !isText
+	}
+	if len(nodes) == 0 || slices.ContainsFunc(nodes, isNoName) {
+		return "a list of node names", "write it as in [rabbit@one, rabbit@two]"
 	}
 	return "", ""
 }

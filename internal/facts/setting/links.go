@@ -2,8 +2,6 @@ package setting
 
 import (
 	"cmp"
-	"maps"
-	"reflect"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
 )
@@ -68,60 +66,6 @@ func (s ShovelSide) ProtocolIn(value map[string]any) string {
 }
 
 var isAckMode = OneOf(OnConfirm, "on-publish", "no-ack")
-
-func isNumber(value any) (wanted, fix string) {
-	switch value.(type) {
-	case int64, float64:
-		return "", ""
-	}
-	return "a number", IntegerFix(value)
-}
-
-// ShovelOptions gives the keys that the release takes in a shovel with that value's protocols,
-// other than those that say where its ends are. A check is nil where any value may do.
-func ShovelOptions(value map[string]any, release facts.Release) map[string]Check {
-	protocols := []string{AMQP091, AMQP10}
-	if facts.LocalShovels.In(release) {
-		protocols = append(protocols, Local)
-	}
-	options := map[string]Check{
-		AckMode: isAckMode, ReconnectDelay: isNumber, "internal": isBoolean, "internal_owner": nil,
-		Source.Key(DeleteAfter): nil, "dest-add-forward-headers": isBoolean, "dest-add-timestamp-header": isBoolean,
-	}
-	for _, side := range []ShovelSide{Source, Destination} {
-		options[side.Key(EndProtocol)] = OneOf(protocols...)
-		protocol := side.ProtocolIn(value)
-		maps.Copy(options, optionsByProtocol[side][protocol])
-		if protocol != AMQP10 && !facts.ShovelQueueDeadLetterKey.In(release) {
-			options[side.Key(EndQueueArgs)] = lacksDeadLetterKey
-		}
-		if protocol != AMQP10 && facts.PredeclaredShovelEnds.In(release) {
-			options[side.Key(EndPredeclared)] = isBoolean
-		}
-	}
-	return options
-}
-
-func lacksDeadLetterKey(value any) (wanted, fix string) {
-	arguments := reflect.ValueOf(value)
-	if key := Argument(DeadLetterRoutingKey); arguments.Kind() == reflect.Map && arguments.MapIndex(reflect.ValueOf(key)).IsValid() {
-		return "without " + key, "give the queue that key by a policy"
-	}
-	return "", ""
-}
-
-var optionsByProtocol = map[ShovelSide]map[string]map[string]Check{
-	Source: {
-		AMQP091: {"src-queue-args": nil, "src-consumer-args": nil, "src-prefetch-count": isNumber, "prefetch-count": isNumber, DeleteAfter: nil},
-		AMQP10:  {"src-address": IsText, "src-prefetch-count": isNumber},
-		Local:   {"src-queue-args": nil, "src-consumer-args": nil},
-	},
-	Destination: {
-		AMQP091: {"dest-queue-args": nil, "add-forward-headers": isBoolean, "add-timestamp-header": isBoolean, "dest-publish-properties": nil, PublishProperties: nil},
-		AMQP10:  {"dest-address": IsText, "dest-application-properties": nil, "dest-message-annotations": nil, "dest-properties": nil},
-		Local:   {"dest-queue-args": nil},
-	},
-}
 
 // UpstreamOptions gives the keys that an upstream takes beside its URI, and an entry of a set beside its upstream.
 func UpstreamOptions() map[string]Check {

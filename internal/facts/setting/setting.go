@@ -34,22 +34,42 @@ type Setting struct {
 
 	// AsArgument are the queue types that take it as an argument. If any does, the others refuse it.
 	AsArgument Types
-	// UncheckedArgument says that queues read the argument although a declaration does not check it.
-	UncheckedArgument bool
-	// Withdrawn says that the release refuses the argument on every queue.
-	Withdrawn bool
+	// UncheckedArgument are the queue types that read the argument although no type refuses it.
+	UncheckedArgument Types
+	// Denied is set where the release refuses it by default, as an argument and in a policy.
+	Denied *Denial
+	// Retired says that the release takes the argument and never reads it.
+	Retired bool
 	// InPolicy are the queue types that a policy with it can match. If none, it is not a policy key.
 	InPolicy Types
 	// InOperatorPolicy says that an operator policy may have it.
 	InOperatorPolicy bool
 	// Range checks a value. PolicyRange, if set, replaces it in a policy.
 	Range, PolicyRange Check
+	// Readable checks an argument whose value a declaration lets through. The queue ignores one that fails.
+	Readable Check
+	// Stricter has what patch releases came to refuse of the argument, beyond the above.
+	Stricter *Stricter
 
 	Precedence Precedence
 
 	// since is the first series that knows the key, and adjust makes the row true of a release.
 	since  facts.Series
 	adjust func(*Setting, facts.Release)
+}
+
+// Denial says what to do about a setting that is refused by default.
+type Denial struct {
+	// Successor is the key that replaces it, and PermittedBy the line of the broker's configuration that lets it be.
+	Successor, PermittedBy string
+}
+
+// Stricter is what a declaration checks of an argument since some patch release.
+type Stricter struct {
+	Since facts.PatchFeature
+	// AsArgument are the only queue types that then take it.
+	AsArgument Types
+	Range      Check
 }
 
 // Argument returns the name of the queue argument for a key.
@@ -161,6 +181,7 @@ const (
 	LowerWins
 	// LowerLimitWins is LowerWins where a negative value means no limit.
 	LowerLimitWins
+	HigherWins
 )
 
 // Imposes reports whether the imposed value wins. Both are values of an AMQP table.
@@ -170,6 +191,8 @@ func (c Contest) Imposes(own, imposed any) bool {
 	switch c {
 	case LowerWins:
 		return imposedNumber < ownNumber
+	case HigherWins:
+		return imposedNumber > ownNumber
 	case LowerLimitWins:
 		return imposedNumber >= 0 && (ownNumber < 0 || imposedNumber < ownNumber)
 	default:

@@ -31,6 +31,11 @@ const (
 	FederationUpstream        = "federation-upstream"
 	FederationUpstreamSet     = "federation-upstream-set"
 	FederationUpstreamPattern = "federation-upstream-pattern"
+
+	masterLocator = "queue-master-locator"
+	leaderLocator = "queue-leader-locator"
+	shardsPerNode = "shards-per-node"
+	shardKey      = "routing-key"
 )
 
 const (
@@ -38,6 +43,8 @@ const (
 	DeadLetterGroup = "dead_letter"
 	// AtLeastOnce is the dead-letter strategy that keeps a message until its target confirms it.
 	AtLeastOnce = "at-least-once"
+
+	noDelayedRetry = "disabled"
 )
 
 // The overflow modes.
@@ -50,6 +57,15 @@ const (
 var (
 	notNegative = integerIn(0, math.MaxInt64)
 	positive    = integerIn(1, math.MaxInt64)
+	anyInteger  = integerIn(math.MinInt64, math.MaxInt64)
+
+	isQueueMode        = OneOf("default", "lazy")
+	isDelayedRetryType = OneOf("all", "failed", "returned", noDelayedRetry)
+	isWhenPromoted     = OneOf("always", "when-synced")
+	leaderLocators     = []string{"client-local", "balanced", "random", "least-leaders"}
+	isAnyLocator       = OneOf(append([]string{"min-masters"}, leaderLocators...)...)
+
+	consumerTimeoutCheck = &Stricter{facts.ConsumerTimeoutsChecked, Quorum, notNegative}
 
 	overflowModes = []string{DropHead, RejectPublish, RejectPublishDLX}
 	strategies    = []string{"at-most-once", AtLeastOnce}
@@ -116,10 +132,13 @@ var table = []Setting{
 		Key: DeliveryLimit, Field: "delivery_limit", Label: "delivery limit %", Unit: Deliveries, ActsOn: Queues, ShapesLife: true,
 		Doc:        "How often a quorum queue requeues a message before it dead-letters it (x-delivery-limit). From 4.0 the default is 20.",
 		AsArgument: Quorum, InPolicy: Quorum, InOperatorPolicy: true,
-		PolicyRange: notNegative, Precedence: lowestWins,
+		PolicyRange: notNegative, Readable: isNumber, Precedence: lowestWins,
 		adjust: func(s *Setting, release facts.Release) {
+			if facts.DeliveryLimitMustBeInteger.In(release) {
+				s.Readable = anyInteger
+			}
 			if facts.NegativeLimitIsUnlimited.In(release) {
-				s.PolicyRange = integerIn(math.MinInt64, math.MaxInt64)
+				s.PolicyRange = anyInteger
 				s.Precedence = Precedence{Operator: LowerLimitWins, Quorum: LowerLimitWins}
 			}
 		},
@@ -146,30 +165,36 @@ var table = []Setting{
 	},
 
 	{
-		Key: DelayedRetryType, since: facts.Series(facts.DelayedRetry), ActsOn: Queues, ShapesLife: true,
-		AsArgument: Quorum, InPolicy: allTypes, InOperatorPolicy: true, Precedence: Precedence{Operator: ImposedWins, Quorum: ImposedWins},
+		Key: DelayedRetryType, since: facts.Series(facts.DelayedRetry), ActsOn: Queues, ShapesLife: true, AsArgument: Quorum,
+		PolicyRange: isDelayedRetryType, Readable: isDelayedRetryType,
+		Precedence: Precedence{Operator: ImposedWins, Quorum: ImposedWins}, adjust: delayedRetryInPolicies,
 	},
 	{
-		Key: DelayedRetryMin, since: facts.Series(facts.DelayedRetry), Unit: Milliseconds, ActsOn: Queues, ShapesLife: true,
-		AsArgument: Quorum, InPolicy: allTypes, InOperatorPolicy: true, Precedence: lowestWins,
+		Key: DelayedRetryMin, since: facts.Series(facts.DelayedRetry), Unit: Milliseconds, ActsOn: Queues, ShapesLife: true, AsArgument: Quorum,
+		PolicyRange: positive, Readable: positive,
+		Precedence: Precedence{Operator: HigherWins, Quorum: LowerWins}, adjust: delayedRetryInPolicies,
 	},
 	{
-		Key: DelayedRetryMax, since: facts.Series(facts.DelayedRetry), Unit: Milliseconds, ActsOn: Queues, ShapesLife: true,
-		AsArgument: Quorum, InPolicy: allTypes, InOperatorPolicy: true, Precedence: lowestWins,
+		Key: DelayedRetryMax, since: facts.Series(facts.DelayedRetry), Unit: Milliseconds, ActsOn: Queues, ShapesLife: true, AsArgument: Quorum,
+		PolicyRange: positive, Readable: positive, Precedence: lowestWins, adjust: delayedRetryInPolicies,
 	},
 	{
-		Key: "consumer-timeout", Unit: Milliseconds, ActsOn: Queues, UncheckedArgument: true, InPolicy: allTypes, Range: notNegative,
-		adjust: func(s *Setting, release facts.Release) {
-			if release.AtLeast(4, 3) {
-				s.AsArgument = Quorum
-			}
-		},
+		Key: "consumer-timeout", Unit: Milliseconds, ActsOn: Queues, UncheckedArgument: allTypes, InPolicy: allTypes,
+		PolicyRange: notNegative, Readable: anyInteger, Stricter: consumerTimeoutCheck,
 	},
-	{Key: "consumer-disconnected-timeout", since: series43, Unit: Milliseconds, ActsOn: Queues, AsArgument: Quorum, InPolicy: allTypes, Range: notNegative},
+	{
+		Key: "consumer-disconnected-timeout", since: series43, Unit: Milliseconds, ActsOn: Queues, AsArgument: Quorum, InPolicy: allTypes,
+		PolicyRange: notNegative, Readable: anyInteger, Stricter: consumerTimeoutCheck,
+	},
 
 	{
-		Key: "queue-mode", ActsOn: Queues, AsArgument: Classic, InPolicy: Classic, Range: OneOf("default", "lazy"),
-		adjust: func(s *Setting, release facts.Release) { s.Withdrawn = release.AtLeast(4, 3) },
+		Key: "queue-mode", ActsOn: Queues, AsArgument: Classic, InPolicy: Classic, Range: isQueueMode, PolicyRange: isQueueMode,
+		adjust: func(s *Setting, release facts.Release) {
+			if release.AtLeast(4, 3) {
+				s.Retired = true
+				s.Range = nil
+			}
+		},
 	},
 	{
 		Key: "queue-version", Unit: Count, ActsOn: Queues, AsArgument: Classic, InPolicy: allTypes, InOperatorPolicy: true,
@@ -181,24 +206,27 @@ var table = []Setting{
 		},
 	},
 	{
-		Key: "queue-master-locator", ActsOn: Queues, AsArgument: Classic, InPolicy: Classic,
+		Key: masterLocator, ActsOn: Queues, AsArgument: Classic, InPolicy: Classic,
 		Range: OneOf("min-masters", "client-local", "random"),
 		adjust: func(s *Setting, release facts.Release) {
-			s.Withdrawn = release.AtLeast(4, 3)
+			if release.AtLeast(4, 3) {
+				s.Denied = &Denial{leaderLocator, facts.PermitMasterLocator}
+			}
 			if release.AtLeast(4, 0) {
 				s.InOperatorPolicy = true
 				s.Range = nil
-				s.PolicyRange = OneOf("min-masters", "client-local", "random", "balanced", "least-leaders")
+				s.PolicyRange = isAnyLocator
 			}
 		},
 	},
 	{
-		Key: "queue-leader-locator", ActsOn: Queues, AsArgument: Quorum | Stream, InPolicy: Quorum | Stream,
-		Range: OneOf("client-local", "balanced", "random", "least-leaders"),
+		Key: leaderLocator, ActsOn: Queues, AsArgument: Quorum | Stream, InPolicy: Quorum | Stream,
+		Range: OneOf(leaderLocators...), PolicyRange: OneOf(leaderLocators...),
 		adjust: func(s *Setting, release facts.Release) {
 			if release.AtLeast(4, 0) {
 				s.AsArgument = allTypes
 				s.InPolicy = allTypes
+				s.Range = isAnyLocator
 			}
 		},
 	},
@@ -210,33 +238,36 @@ var table = []Setting{
 	{Key: "initial-cluster-size", Unit: Count, ActsOn: Queues, AsArgument: Stream, InPolicy: Stream, Range: positive, PolicyRange: notNegative},
 	{Key: "stream-max-segment-size-bytes", Unit: Bytes, ActsOn: Queues, AsArgument: Stream, InPolicy: Stream, Range: integerIn(0, 3_000_000_000)},
 	{
-		Key: "stream-filter-size-bytes", Unit: Bytes, ActsOn: Queues, UncheckedArgument: true, InPolicy: allTypes, Range: integerIn(16, math.MaxUint8),
-		adjust: func(s *Setting, release facts.Release) {
-			if release.AtLeast(4, 3) {
-				s.AsArgument = Stream
-			}
-		},
+		Key: "stream-filter-size-bytes", Unit: Bytes, ActsOn: Queues, UncheckedArgument: Stream, InPolicy: allTypes, Range: integerIn(16, math.MaxUint8),
+		Stricter: &Stricter{Since: facts.FilterSizeOnlyOnStreams, AsArgument: Stream},
 	},
 
 	// Where mirroring is gone, a policy that still has its keys was meant for classic queues.
 	{Key: HAMode, Mirroring: true, ActsOn: Queues, InPolicy: Classic, InOperatorPolicy: true, Range: OneOf("all", "exactly", "nodes"), adjust: uncheckedOnceRemoved},
 	{Key: HAParams, Mirroring: true, ActsOn: Queues, InPolicy: Classic, InOperatorPolicy: true},
 	{Key: "ha-sync-mode", Mirroring: true, ActsOn: Queues, InPolicy: Classic, InOperatorPolicy: true, Range: OneOf("manual", "automatic"), adjust: uncheckedOnceRemoved},
-	{Key: "ha-sync-batch-size", Mirroring: true, ActsOn: Queues, InPolicy: Classic},
-	{Key: "ha-promote-on-shutdown", Mirroring: true, ActsOn: Queues, InPolicy: Classic},
-	{Key: "ha-promote-on-failure", Mirroring: true, ActsOn: Queues, InPolicy: Classic},
+	{Key: "ha-sync-batch-size", Mirroring: true, ActsOn: Queues, InPolicy: Classic, Range: positive, adjust: uncheckedOnceRemoved},
+	{Key: "ha-promote-on-shutdown", Mirroring: true, ActsOn: Queues, InPolicy: Classic, Range: isWhenPromoted, adjust: uncheckedOnceRemoved},
+	{Key: "ha-promote-on-failure", Mirroring: true, ActsOn: Queues, InPolicy: Classic, Range: isWhenPromoted, adjust: uncheckedOnceRemoved},
 
 	// The keys of plugins.
 	{Key: FederationUpstream, ActsOn: Queues | Exchanges, InPolicy: allTypes, Range: IsText},
 	{Key: FederationUpstreamSet, ActsOn: Queues | Exchanges, InPolicy: allTypes, Range: IsText},
 	{Key: FederationUpstreamPattern, ActsOn: Queues | Exchanges, InPolicy: allTypes, Range: IsText},
-	{Key: "shards-per-node", ActsOn: Exchanges, InPolicy: allTypes},
-	{Key: "routing-key", ActsOn: Exchanges, InPolicy: allTypes},
+	{Key: shardsPerNode, ActsOn: Exchanges, InPolicy: allTypes, Range: isNumberFromZero},
+	{Key: shardKey, ActsOn: Exchanges, InPolicy: allTypes, Range: IsText},
 	{Key: "x-message-deduplication", ActsOn: Queues | Exchanges, InPolicy: allTypes},
 	{Key: "x-cache-size", ActsOn: Queues | Exchanges, InPolicy: allTypes},
 	{Key: "x-cache-ttl", ActsOn: Queues | Exchanges, InPolicy: allTypes},
 	{Key: "x-cache-persistence", ActsOn: Queues | Exchanges, InPolicy: allTypes},
 	{Key: "remote-dc-replicate", ActsOn: Queues, InPolicy: allTypes},
+}
+
+func delayedRetryInPolicies(s *Setting, release facts.Release) {
+	if facts.DelayedRetryInPolicies.In(release) {
+		s.InPolicy = allTypes
+		s.InOperatorPolicy = true
+	}
 }
 
 // uncheckedOnceRemoved is for a mirroring key, which a later release refuses whatever its value.

@@ -75,8 +75,8 @@ func TestBrokerFactsHaveOneHome(t *testing.T) {
 		t.Fatalf("the check finds %d of 3 copies in its example", len(found))
 	}
 	eachProductFile(t, func(path string, positions *token.FileSet, file *ast.File) {
-		// A Version has the one rule that depends on a patch number, and a hazard's code may be spelt like a key.
-		if strings.HasPrefix(path, "internal/facts/") || path == "topology/version.go" || path == "internal/hazard/catalog.go" {
+		// A hazard's code may be spelt like a key.
+		if strings.HasPrefix(path, "internal/facts/") || path == "internal/hazard/catalog.go" {
 			return
 		}
 		for _, node := range copiesOfFacts(file) {
