@@ -42,11 +42,11 @@ func (r *Resolved) Refusals() []Refusal {
 	return c.refusals
 }
 
-// Refusals lists why that version would refuse the binding on an exchange of that type.
+// Refusals lists why that version would refuse the binding on an exchange of that type. It leaves out those that are uncertain.
 func (b *Binding) Refusals(sourceType ExchangeType, version Version) []Refusal {
 	c := &refusalCheck{version: cmp.Or(version, DefaultVersion())}
 	c.checkNamedBinding(b, sourceType)
-	return c.refusals
+	return slices.DeleteFunc(c.refusals, func(refusal Refusal) bool { return refusal.Uncertain })
 }
 
 // refusalCheck checks one object at a time.

@@ -78,6 +78,16 @@ func TestRefusalsByRelease(t *testing.T) {
 	}
 }
 
+// A diff stops at a binding's refusals, so a doubt must not be among them.
+func TestBindingRefusalsAreCertain(t *testing.T) {
+	heavy := &topology.Binding{Source: "x", Destination: "q", DestinationKind: topology.KindQueue, Key: "10001"}
+	for version, want := range map[string]int{"4.2": 0, "4.2.6": 1} {
+		if got := heavy.Refusals(topology.ConsistentHash, resolveOn(t, version, "queues: {q: {}}").Version); len(got) != want {
+			t.Errorf("on %s: %v", version, got)
+		}
+	}
+}
+
 func TestRetryDelayPrecedence(t *testing.T) {
 	const policy = "policies: {p: {pattern: q, definition: {delayed-retry-type: all, delayed-retry-min: 1000, delayed-retry-max: 600000}}}\n"
 	for _, c := range []struct {
