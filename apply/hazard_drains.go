@@ -136,7 +136,7 @@ func (d *drain) harm(home *topology.Resolved) string {
 	_, losesWhatIsRefused := faults[fault.ShovelOverflows]
 	for _, q := range d.reached {
 		limits, held := effective.LimitsOf(q, d.destination.Version), d.loads[q.Name]
-		mayFill := limits.MaxBytes.Set || limits.MaxLength.Set && (d.source == nil || int64(held.Messages+d.source.Messages) > limits.MaxLength.Value)
+		mayFill := limits.MaxBytes.Set || limits.MaxLength.Set && (d.source == nil || held.Messages+d.source.Messages > limits.MaxLength.Value)
 		switch {
 		case mayFill && limits.DropsOldest && limits.LacksDeadLetterExchange:
 			return fmt.Sprintf("they may not fit in %s, which then drops its oldest", queueRef(q.Name))
