@@ -38,7 +38,8 @@ func (v *vhostPlan) diffLive(prune bool) {
 	}
 	if v.before.has(policyMarker) {
 		// An account that has no policies to write may lack the tag for this one.
-		pruned[policyMarker] = pruned[policyMarker] || len(v.migrations) > 0 || len(v.desired.vhost.Policies)+len(v.desired.vhost.OperatorPolicies) > 0 || prune
+		writesPolicies := slices.ContainsFunc(v.desired.named, func(r ref) bool { return isPolicy(r.kind) && v.desired.manages(r) })
+		pruned[policyMarker] = pruned[policyMarker] || len(v.migrations) > 0 || writesPolicies || prune
 		spared[policyMarker] = "an apply that was writing policies did not finish; run it again"
 	}
 	for r := range unfinished {

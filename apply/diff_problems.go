@@ -19,7 +19,8 @@ func (v *vhostPlan) problems(overview *broker.Overview) topology.Problems {
 		found = append(found, topology.Problem{Rule: "schema", Pos: pos, Message: fmt.Sprintf(format, arguments...), Fix: fix})
 	}
 	for _, r := range v.desired.named {
-		if v.desired.external(r) && !v.before.has(r) {
+		// Nothing depends on a policy as a binding does on its ends, and one file may serve brokers that lack it.
+		if v.desired.external(r) && !v.before.has(r) && !isPolicy(r.kind) {
 			where := " in vhost " + display.Name(v.name)
 			if r.kind == topology.KindUser {
 				where = ""

@@ -105,6 +105,9 @@ func withExternals(side, other *index) *topology.Vhost {
 	vhost := *side.vhost
 	vhost.Exchanges = mergeExternals(side, other, vhost.Exchanges, other.vhost.Exchanges, func(e *topology.Exchange) ref { return exchangeRef(e.Name) })
 	vhost.Queues = mergeExternals(side, other, vhost.Queues, other.vhost.Queues, func(q *topology.Queue) ref { return queueRef(q.Name) })
+	for kind, list := range map[topology.Kind]func(*topology.Vhost) *[]*topology.Policy{topology.KindPolicy: policiesIn, topology.KindOperatorPolicy: operatorPoliciesIn} {
+		*list(&vhost) = mergeExternals(side, other, *list(&vhost), *list(other.vhost), func(p *topology.Policy) ref { return ref{kind, p.Name} })
+	}
 	return &vhost
 }
 

@@ -12,7 +12,7 @@ import (
 var policyKind = &kind{
 	name: topology.KindPolicy, listing: broker.ListPolicies, onDifference: Update, deletable: true,
 	tag:      broker.PolicyTag(topology.KindPolicy),
-	models:   policyModels(func(v *topology.Vhost) *[]*topology.Policy { return &v.Policies }),
+	models:   policyModels(policiesIn),
 	complete: hasPattern,
 	writer:   policyWriter{},
 }
@@ -20,10 +20,13 @@ var policyKind = &kind{
 var operatorPolicyKind = &kind{
 	name: topology.KindOperatorPolicy, listing: broker.ListOperatorPolicies, onDifference: Update, neverPruned: "operator policies are never pruned",
 	tag:      broker.PolicyTag(topology.KindOperatorPolicy),
-	models:   policyModels(func(v *topology.Vhost) *[]*topology.Policy { return &v.OperatorPolicies }),
+	models:   policyModels(operatorPoliciesIn),
 	complete: hasPattern,
 	writer:   policyWriter{},
 }
+
+func policiesIn(v *topology.Vhost) *[]*topology.Policy         { return &v.Policies }
+func operatorPoliciesIn(v *topology.Vhost) *[]*topology.Policy { return &v.OperatorPolicies }
 
 func policyModels(list func(*topology.Vhost) *[]*topology.Policy) models {
 	return &modelList[topology.Policy]{
@@ -32,6 +35,7 @@ func policyModels(list func(*topology.Vhost) *[]*topology.Policy) models {
 		declaration: func(p *topology.Policy) *topology.Declaration { return &p.Declaration },
 		toObject:    func(p *topology.Policy, _ site) *Object { return policyObject(p) },
 		toModel:     (*Object).policy,
+		external:    func(p *topology.Policy) bool { return p.External },
 	}
 }
 

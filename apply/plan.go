@@ -26,6 +26,8 @@ type Plan struct {
 	Fences []Fence `json:"fences,omitempty"`
 	// Unchecked are the kinds that the topology manages and the account may not read. The plan has no changes of them.
 	Unchecked []topology.Kind `json:"unchecked,omitempty"`
+	// Drift is how policies that the topology lacks change its objects, once the plan is carried out. [Diff] finds none.
+	Drift []Drift `json:"drift"`
 	Effects
 	// Linked are the vhosts of the broker that links lead to and that the plan does not cover. They may not be changed.
 	Linked []*topology.Vhost `json:"-"`
@@ -119,10 +121,16 @@ func (p *Plan) Blockers(allowed Allowances) []Hazard {
 }
 
 func newPlan(cluster *Cluster, vhosts []*vhostPlan) *Plan {
-	plan := &Plan{FormatVersion: formatVersion, Cluster: cluster, Changes: []*Change{}, Unmanaged: []Unmanaged{}, Unchecked: uncheckedKinds(vhosts), Effects: effectsOf(vhosts)}
+	plan := &Plan{
+		FormatVersion: formatVersion, Cluster: cluster, Changes: []*Change{}, Unmanaged: []Unmanaged{}, Drift: []Drift{},
+		Unchecked: uncheckedKinds(vhosts), Effects: effectsOf(vhosts),
+	}
 	for _, v := range vhosts {
 		plan.Changes, plan.Linked = append(plan.Changes, v.changes...), v.outside
 		plan.Unmanaged = append(plan.Unmanaged, v.unmanaged...)
+		if cluster != nil {
+			plan.Drift = append(plan.Drift, v.drift()...)
+		}
 		for _, change := range v.leftOut {
 			plan.LeftOut = append(plan.LeftOut, change.outcome())
 		}

@@ -116,7 +116,7 @@ func ReadPlan(r io.Reader) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	saved := savedPlan{Plan: &Plan{}}
+	saved := savedPlan{Plan: &Plan{Drift: []Drift{}}}
 	err = json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &saved)
 	switch {
 	case saved.FormatVersion > formatVersion:

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rmqtopo/rmqtopo/apply"
+	renderfindings "github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
 	renderplan "github.com/rmqtopo/rmqtopo/cmd/internal/render/plan"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -83,6 +84,13 @@ type applyRun struct {
 	// desired is nil with a saved plan, which was linted when it was made.
 	desired         *topology.Topology
 	shown, approved bool
+	linted          planLint
+}
+
+// applyOutput is the JSON output of apply.
+type applyOutput struct {
+	*apply.Result
+	Findings []renderfindings.JSONFinding `json:"findings,omitzero"`
 }
 
 func (r *applyRun) run(ctx context.Context) error {
@@ -101,7 +109,7 @@ func (r *applyRun) run(ctx context.Context) error {
 	text := renderplan.Text{Out: r.out, Palette: r.outPalette}
 	switch {
 	case r.output == formatJSON:
-		return errors.Join(err, writeJSON(r.out, result))
+		return errors.Join(err, writeJSON(r.out, applyOutput{result, r.linted.json()}))
 	case r.approved && err == nil:
 		text.Applied(result)
 	case r.approved:
@@ -147,10 +155,13 @@ func (r *applyRun) show(plan *apply.Plan) error {
 	if r.output == formatJSON {
 		to.out, to.outPalette = &resultWriter{to: r.err}, r.errPalette
 	}
-	if err := writePlanText(&to, plan, r.allow); err != nil || r.desired == nil {
+	if r.desired != nil {
+		r.linted = r.lint(r.streams, r.paths, r.desired, plan)
+	}
+	if err := writePlanText(&to, plan, r.allow, r.linted.warnings); err != nil {
 		return err
 	}
-	return lintGate(r.streams, plan, r.lintErrors(r.streams, r.paths, r.desired, plan))
+	return lintGate(r.streams, plan, r.linted.errors)
 }
 
 func (r *applyRun) approve(ctx context.Context, plan *apply.Plan) error {

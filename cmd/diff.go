@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -56,14 +57,33 @@ func (o *diffOptions) run(s *streams, paths []string) error {
 		return err
 	}
 	noticeUnasked(s, old, updated)
+	noticeTargets(s, old, updated)
 	plan := apply.Diff(old, updated)
-	if err := o.review.write(s, plan, nil); err != nil {
+	if err := o.review.write(s, plan, planLint{}); err != nil {
 		return err
 	}
 	if err := o.review.routeGate(s, plan); err != nil {
 		return err
 	}
 	return o.review.exitCode(plan)
+}
+
+// noticeTargets says how the two sides differ in the broker that they are for, which is no change to make.
+func noticeTargets(s *streams, old, updated *topology.Topology) {
+	if old.Cluster != "" && updated.Cluster != "" && old.Cluster != updated.Cluster {
+		s.notice(fmt.Sprintf("the old side is for cluster %s, and the new one for %s", display.Name(old.Cluster), display.Name(updated.Cluster)))
+	}
+	for _, vhost := range updated.Vhosts {
+		before := old.Vhost(vhost.Name)
+		if before == nil {
+			continue
+		}
+		was, is := cmp.Or(before.Version, topology.DefaultVersion()), cmp.Or(vhost.Version, topology.DefaultVersion())
+		if was != is && old.Environment != updated.Environment {
+			s.notice(fmt.Sprintf("the old side is for RabbitMQ %s, and the new one for %s", was, is))
+			return
+		}
+	}
 }
 
 // pickVhost follows --vhost, which may name a vhost that only one side has.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/apply"
 	renderfindings "github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
+	renderplan "github.com/rmqtopo/rmqtopo/cmd/internal/render/plan"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -43,8 +44,9 @@ func (f *planFlags) add(command *cobra.Command) {
 
 type planOptions struct {
 	planFlags
-	review reviewFlags
-	out    string
+	review      reviewFlags
+	out         string
+	failOnDrift bool
 }
 
 func newPlanCommand(s *streams) *cobra.Command {
@@ -53,18 +55,20 @@ func newPlanCommand(s *streams) *cobra.Command {
 		Use:   "plan [PATH...]",
 		Short: "Show what apply would change on a broker",
 		Long: `Compare a topology with a broker, and show each change with its hazards, and the keys that
-stop or start reaching each queue. It only reads, so a read-only account will do. It exits 1
+stop or start reaching each queue. It also shows drift by other people's policies, and new lint
+warnings. It only reads, so a read-only account will do. It exits 1
 if there are changes and also lint errors, or tests that would fail after them.`,
 		Example: `  rmqtopo plan --url https://rabbit.example.com:15671
   rmqtopo plan topology/ --prune --out release.plan
   rmqtopo plan --target 'billing*'
-  rmqtopo plan --detailed-exitcode --output json
+  rmqtopo plan --detailed-exitcode --fail-on-drift --output json
   rmqtopo plan --fail-on-lost-routes --output markdown`,
 		RunE: func(command *cobra.Command, paths []string) error { return o.run(command, s, paths) },
 	}
 	o.add(command)
 	o.review.add(command)
 	command.Flags().StringVar(&o.out, "out", "", "save the plan in this `file`, for apply --plan")
+	command.Flags().BoolVar(&o.failOnDrift, "fail-on-drift", false, "exit 1 if a policy that the file lacks changes a declared queue or exchange")
 	return command
 }
 
@@ -77,11 +81,11 @@ func (o *planOptions) run(command *cobra.Command, s *streams, paths []string) er
 	if err != nil {
 		return showPlanningProblems(s, err)
 	}
-	lintErrors := o.lintErrors(s, paths, desired, plan)
-	if err := o.review.write(s, plan, lintErrors.Findings); err != nil {
+	lint := o.lint(s, paths, desired, plan)
+	if err := o.review.write(s, plan, lint); err != nil {
 		return err
 	}
-	if err := errors.Join(lintGate(s, plan, lintErrors), o.review.routeGate(s, plan)); err != nil {
+	if err := errors.Join(lintGate(s, plan, lint.errors), o.review.routeGate(s, plan), o.driftGate(plan)); err != nil {
 		return err
 	}
 	if o.out != "" {
@@ -91,6 +95,13 @@ func (o *planOptions) run(command *cobra.Command, s *streams, paths []string) er
 		s.notice("saved the plan in " + o.out)
 	}
 	return o.review.exitCode(plan)
+}
+
+func (o *planOptions) driftGate(plan *apply.Plan) error {
+	if o.failOnDrift && len(plan.Drift) > 0 {
+		return fmt.Errorf("--fail-on-drift: %s", renderplan.Drifted(plan))
+	}
+	return nil
 }
 
 func savePlan(plan *apply.Plan, path string) error {

@@ -26,21 +26,27 @@ func (f *reviewFlags) add(command *cobra.Command) {
 	command.Flags().BoolVar(&f.failOnLostRoutes, "fail-on-lost-routes", false, "exit 1 if some message or dead letter stops reaching a queue")
 }
 
-// write shows the plan. A comment is read without the log, so it carries the lint errors too.
-func (f *reviewFlags) write(s *streams, plan *apply.Plan, lintErrors []renderfindings.Finding) error {
-	switch f.output {
-	case formatJSON:
-		return writeJSON(s.out, plan)
-	case formatMarkdown:
-		_, err := io.WriteString(s.out, renderplan.Markdown(plan, lintErrors))
-		return err
-	}
-	return writePlanText(s, plan, apply.Allowances{})
+// planOutput is the JSON output of plan and diff.
+type planOutput struct {
+	*apply.Plan
+	Findings []renderfindings.JSONFinding `json:"findings,omitzero"`
 }
 
-func writePlanText(s *streams, plan *apply.Plan, allowed apply.Allowances) error {
+// write shows the plan. A comment is read without the log, so it carries the lint errors too.
+func (f *reviewFlags) write(s *streams, plan *apply.Plan, lint planLint) error {
+	switch f.output {
+	case formatJSON:
+		return writeJSON(s.out, planOutput{plan, lint.json()})
+	case formatMarkdown:
+		_, err := io.WriteString(s.out, renderplan.Markdown(plan, lint.errors.Findings, lint.warnings.Findings...))
+		return err
+	}
+	return writePlanText(s, plan, apply.Allowances{}, lint.warnings)
+}
+
+func writePlanText(s *streams, plan *apply.Plan, allowed apply.Allowances, warnings renderfindings.Report) error {
 	out := bufio.NewWriter(s.out)
-	renderplan.Text{Out: out, Palette: s.outPalette, Allowed: allowed}.Plan(plan)
+	renderplan.Text{Out: out, Palette: s.outPalette, Allowed: allowed, Warnings: warnings}.Plan(plan)
 	return out.Flush()
 }
 

@@ -38,6 +38,8 @@ type surveyor struct {
 	// forFailures remembers the answers of takesFailures.
 	forFailures map[*flow.Exchange]bool
 	chainEnds   map[chainStart]chainEnd
+	// workLimits is nil until isRetention needs it.
+	workLimits map[topology.Origin]bool
 
 	// mutex guards everything once the survey is out, as witnesses are made on demand.
 	mutex sync.Mutex
@@ -67,6 +69,9 @@ func (s *Simulator) Survey() *Survey {
 			v.checkDiscards(q)
 		}
 	}
+	v.checkRefusedDeadLetters()
+	v.checkMixedDeadLetters()
+	v.checkIdleDeadLetterQueues()
 	v.checkExpiry()
 	v.checkPublishers()
 	v.checkIdleBindings()
@@ -104,6 +109,27 @@ func (v *surveyor) add(flaw fault.Fault, scenario func() topology.Scenario, show
 	v.faults = append(v.faults, flaw)
 }
 
+// addLoss is add for a fault that ends a copy in that way.
+func (v *surveyor) addLoss(flaw fault.Fault, scenario func() topology.Scenario, how func(Ending) bool) {
+	flaw.Exploration = func() (message topology.Message, shown bool) {
+		v.mutex.Lock()
+		defer v.mutex.Unlock()
+		if !v.Decide(func() { message = scenario().Message }) {
+			return message, false
+		}
+		if v.stepsTraced > confirmedSteps {
+			return message, true
+		}
+		trace, err := v.simulator.Explore(message)
+		if err != nil {
+			return message, false
+		}
+		v.stepsTraced += len(trace.Steps)
+		return message, trace.ends(how)
+	}
+	v.add(flaw, scenario, func(trace *Trace) bool { return trace.ends(how) })
+}
+
 func (v *surveyor) confirm(scenario topology.Scenario, shows func(*Trace) bool) bool {
 	trace, err := v.simulator.Run(scenario)
 	if err != nil {
@@ -136,10 +162,8 @@ func (v *surveyor) addUnrouted(flaw fault.Fault, f *flow.Flow, m keyset.Message)
 		v.add(flaw, scenario, nil)
 		return
 	}
-	v.add(flaw, scenario, func(trace *Trace) bool {
-		return trace.ends(func(e Ending) bool {
-			return e.Reason == Unroutable && e.LastDeath != nil && e.LastDeath.Queue == f.Cause.Queue.Name
-		})
+	v.addLoss(flaw, scenario, func(e Ending) bool {
+		return e.Reason == Unroutable && e.LastDeath != nil && e.LastDeath.Queue == f.Cause.Queue.Name
 	})
 }
 

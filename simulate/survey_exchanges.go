@@ -60,7 +60,7 @@ func (v *surveyor) checkPublish(flaw fault.Fault, f *flow.Flow) {
 func (v *surveyor) checkIdleBindings() {
 	for _, link := range v.Unmatched {
 		x := link.From
-		if v.Incomplete || len(x.AlternateOf) > 0 || link.Queue != nil && link.Queue.Carrier != nil {
+		if v.MayGetMore(x.Place()) || len(x.AlternateOf) > 0 || link.Queue != nil && link.Queue.Carrier != nil {
 			continue
 		}
 		publisher := x.Publishers[0]

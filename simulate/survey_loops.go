@@ -80,9 +80,8 @@ func (v *surveyor) findLoops() {
 	v.findRejectionLoops(found)
 	for _, cycle := range found.all {
 		if !found.outranked[cycle] {
-			v.add(fault.Fault{Kind: fault.DeadLettersCycle, Path: legsOf(cycle), Partial: !found.certain[cycle]}, v.along(cycle.Return()), func(trace *Trace) bool {
-				return trace.ends(func(e Ending) bool { return e.Reason == Cycle })
-			})
+			flaw := fault.Fault{Kind: fault.DeadLettersCycle, Path: legsOf(cycle), Partial: !found.certain[cycle]}
+			v.addLoss(flaw, v.along(cycle.Return()), func(e Ending) bool { return e.Reason == Cycle })
 		}
 	}
 }
@@ -115,7 +114,7 @@ func (v *surveyor) findRejectionLoops(c *cycles) {
 				return spinning[dead.Cause.Queue] != spin
 			})
 			if !same || restsOnDefaultLimit(cycle) {
-				c.outranked[cycle] = c.outranked[cycle] || same
+				c.outranked[cycle] = c.outranked[cycle] || same && !endsByExpires(spin)
 				v.addEndless(fault.RejectionsSpin, spin)
 			}
 		} else if retry := v.endlessLoop(retries, q); retry != nil && pauses(retry) {
@@ -183,9 +182,14 @@ func (v *surveyor) endlessLoop(finder *flow.LoopFinder, q *flow.Queue) (endless 
 	return endless
 }
 
+// endsByExpires reports whether the loop ends when one of its queues is deleted, which is then the fault to mend.
+func endsByExpires(loop *flow.Loop) bool {
+	return slices.ContainsFunc(loop.Deaths, func(dead *flow.Flow) bool { return dead.Reason != flow.Rejected && dead.Cause.Queue.Expires.Set })
+}
+
 func (v *surveyor) addEndless(kind fault.Kind, loop *flow.Loop) {
-	if slices.ContainsFunc(loop.Deaths, func(dead *flow.Flow) bool { return dead.Reason != flow.Rejected && dead.Cause.Queue.Expires.Set }) {
-		return // it ends when that queue is deleted, which is the fault to mend
+	if endsByExpires(loop) {
+		return
 	}
 	v.add(fault.Fault{Kind: kind, Path: legsOf(loop)}, func() topology.Scenario {
 		scenario := v.along(loop.Return())()

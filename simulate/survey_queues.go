@@ -7,7 +7,6 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/fault"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
-	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 // unroutedDeadLetter is a dead letter with no route, and its flow.
@@ -44,7 +43,7 @@ func (v *surveyor) checkDeadLetters(q *flow.Queue) {
 	}
 	if first != nil {
 		flaw := fault.Fault{Kind: fault.DeadLettersUnrouted, Queue: q.QueueSettings, Exchange: q.DeadLetter.ExchangeSettings}
-		flaw.Partial = delivered || v.Incomplete && !q.DeadLetterRoutingKey.Set && len(q.DeadLetter.Links) > 0
+		flaw.Partial = delivered || v.MayGetMore(q.Place()) && !q.DeadLetterRoutingKey.Set && len(q.DeadLetter.Links) > 0
 		v.addUnrouted(flaw, first.flow, first.message)
 	}
 }
@@ -76,56 +75,16 @@ func (v *surveyor) findUnrouted(dead *flow.Flow, wanted bool) (lost *unroutedDea
 // chosen for where they go next, so a binding that takes more keys than that proves nothing.
 func (v *surveyor) choosesKey(dead *flow.Flow) bool {
 	f, q := dead.Cause, dead.Cause.Queue
-	if f.Publisher != nil || f.Cause != nil {
+	if f.Publisher != nil {
 		return false
+	}
+	if f.Cause != nil {
+		// A key that was chosen for one delay queue was chosen for those that follow it too.
+		return q.Role.PlainlyWaits() && !f.Cause.Queue.DeadLetterRoutingKey.Set && v.choosesKey(f)
 	}
 	// A delay queue with no TTL relies on each message's own expiration.
 	likelyDelay := q.Role.Waits() && f.Set.Keys().IsAny() || q.Role.Reason == flow.NamedForDelay
 	return q.Role.PlainlyWaits() || likelyDelay && !v.takesFailures(dead.Entry)
-}
-
-// checkDiscards reports the limits of a queue that has nowhere to send what they remove.
-func (v *surveyor) checkDiscards(q *flow.Queue) {
-	limits := q.Limits()
-	if q.DeadLetterExchange.Set || len(limits) == 0 {
-		return
-	}
-	flaw := fault.Fault{Kind: fault.DeadLettersDiscard, Queue: q.QueueSettings}
-	for _, reason := range limits {
-		flaw.Path = append(flaw.Path, fault.Leg{Queue: q.QueueSettings, Reason: string(reason)})
-	}
-	v.add(flaw, func() topology.Scenario {
-		scenario := v.along(v.Intake(q).Flows[0])()
-		flow.Provoke(&scenario, q, limits[0])
-		return scenario
-	}, func(trace *Trace) bool {
-		return trace.ends(func(e Ending) bool { return e.Where == q.Name && e.Reason != Unroutable && e.Reason != Cycle })
-	})
-}
-
-// checkExpiry reports expires on the queues in which messages lie with no consumer.
-func (v *surveyor) checkExpiry() {
-	if !slices.ContainsFunc(v.Queues, func(q *flow.Queue) bool { return q.Expires.Set }) {
-		return
-	}
-	feedsWork := map[*flow.Queue]bool{}
-	for _, q := range v.Queues {
-		for _, feeder := range v.Intake(q).Feeders {
-			feedsWork[feeder] = feedsWork[feeder] || !surelyCatches(v.roles[q]) && !q.Role.Waits()
-		}
-	}
-	for _, q := range v.Queues {
-		if !q.Expires.Set || q.External || q.Shovelled || q.Role.Reason == flow.StatedConsumed {
-			continue
-		}
-		goesFirst := q.MessageTTL.Set && q.Expires.Value <= q.MessageTTL.Value
-		if catches(v.roles[q]) || q.Role.PlainlyWaits() || q.Role.Waits() && (v.looping[q] == flow.Expired || feedsWork[q] || goesFirst) {
-			v.add(fault.Fault{Kind: fault.QueueExpires, Queue: q.QueueSettings}, v.along(v.Intake(q).Flows[0]), func(trace *Trace) bool {
-				// Where the TTL is the shorter, the trace can only say that it is a matter of timing.
-				return slices.ContainsFunc(trace.Uncertain, func(u Uncertainty) bool { return u.Kind == UncertainTiming && u.Where == q.Name })
-			})
-		}
-	}
 }
 
 // checkDurability reports transient links that dead letters or unroutable messages depend on.

@@ -13,7 +13,9 @@ func catches(role flow.Role) bool {
 	return role.Kind == flow.DeadLetters || role.Kind == flow.UnroutableMessages
 }
 
-func surelyCatches(role flow.Role) bool { return catches(role) && role.Reason != flow.MayFollowDelay }
+func surelyCatches(role flow.Role) bool {
+	return catches(role) && role.Reason != flow.MayFollowDelay && role.Reason != flow.SetAside
+}
 
 // findRoles gives each queue its role, from what it declares and what reaches it. The loops must have been found.
 func (v *surveyor) findRoles() {
@@ -41,9 +43,24 @@ func (v *surveyor) roleOf(q *flow.Queue, deadLetterExchanges map[*flow.Exchange]
 		return flow.Role{Kind: flow.UnroutableMessages, Reason: flow.BehindAlternate}
 	case hasAlert:
 		return flow.Role{Kind: flow.DeadLetters, Reason: flow.HasAlert}
+	case v.isSetAside(q):
+		return flow.Role{Kind: flow.DeadLetters, Reason: flow.SetAside}
 	default:
 		return q.Role
 	}
+}
+
+// isSetAside reports whether consumers themselves seem to put failed messages in q. A queue for
+// events such as payment.failed differs in being bound to an exchange that is not its own.
+func (v *surveyor) isSetAside(q *flow.Queue) bool {
+	if q.Role.Reason != flow.NoOtherSign || !q.Durable || q.AutoDelete || q.Expires.Set {
+		return false
+	}
+	workQueue, isNamedSo := flow.SetAsideFrom(q.Name)
+	getsEvents := slices.ContainsFunc(q.Incoming, func(link *flow.Link) bool {
+		return link.Binding != nil && (link.From.Name != q.Name || len(link.From.Incoming) > 0)
+	})
+	return isNamedSo && !getsEvents && (workQueue == "" || v.Queue(workQueue) != nil)
 }
 
 // declaredRole is the queue's own Role, but for one case. `consumed: false` is as true of a queue that

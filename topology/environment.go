@@ -2,6 +2,7 @@ package topology
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -56,6 +57,10 @@ func environmentNames(documents []sharedDocument) (names []string) {
 				document.fail(e.key, fmt.Sprintf("an environment cannot be called %q", e.name), "use letters, digits, and _ . / -")
 			}
 			names = append(names, e.name)
+			// Any of them may be a password, and they are seldom what a problem is about.
+			for _, variable := range pairs(member(e.value, "vars")) {
+				document.source.hide(variable.value)
+			}
 		}
 	}
 	return withoutRepeats(names)
@@ -202,6 +207,28 @@ func (l *loader) finishEnvironment() {
 	for _, d := range changed {
 		d.changeLintAndPrune()
 	}
+	l.noticeMisspeltVariables()
+}
+
+// noticeMisspeltVariables passes over one that is merely unused, as the run may have only some of the files.
+func (l *loader) noticeMisspeltVariables() {
+	unset := slices.DeleteFunc(slices.Sorted(maps.Keys(l.usedVariables)), func(name string) bool { return l.environment.variables[name] != "" })
+	for _, part := range l.environment.parts {
+		section, _ := part.settings.get("vars")
+		for _, variable := range pairs(section.value) {
+			if meant := suggest.DidYouMean(variable.name, unset); meant != "" && !l.usedVariables[variable.name] {
+				part.document.notice(variable.key, "nothing uses the variable "+variable.name, meant)
+			}
+		}
+	}
+}
+
+// namesNoVhost recognises a document that brings vhost "/" into being only by a setting such as `rabbitmq`.
+// Its environment is surely not meant for that empty vhost.
+func (l *loader) namesNoVhost(part *environmentPart) bool {
+	vhost := l.byName[*part.vhost]
+	return !part.document.sections.has("vhost") && vhost != nil && len(vhost.named) == 0 &&
+		slices.ContainsFunc(l.vhosts, func(other *vhostBuilder) bool { return len(other.named) > 0 })
 }
 
 // vhostOfPart is nil for a part that changes no vhost.
@@ -210,7 +237,7 @@ func (l *loader) vhostOfPart(part *environmentPart) *vhostBuilder {
 	switch {
 	case i < 0:
 		return nil
-	case part.vhost != nil:
+	case part.vhost != nil && !l.namesNoVhost(part):
 		return l.byName[*part.vhost]
 	case len(l.vhosts) == 1:
 		return l.vhosts[0]

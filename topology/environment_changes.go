@@ -8,6 +8,8 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
 )
 
 const testsSection = "tests"
@@ -231,9 +233,39 @@ func (d *documentReader) addNewObjects(part *environmentPart) {
 			change.made = true
 			d.readTest(change.value, d.vhost)
 		default:
-			d.readSection(entry{section, e.key, d.mappingOf(e.key, []entry{change.entry})})
+			d.addNewObject(section, change.entry)
 		}
 	}
+}
+
+func (d *documentReader) addNewObject(section string, object entry) {
+	format, _ := findFormat(func(format kindFormat) bool { return format.section == section })
+	if d.vhost.has(objectName{format.kind, object.name}) && format.asked == nil {
+		d.fail(object.key, fmt.Sprintf("an environment cannot change %s, which comes from an export or a manifest", display.Object(format.kind, object.name)),
+			"change it there, or convert that file with `rmqtopo import`")
+		return
+	}
+	if meant := suggest.DidYouMean(object.name, d.unchangedNames(section, format.kind)); meant != "" {
+		d.notice(object.key, fmt.Sprintf("this adds %s, which no document has", display.Object(format.kind, object.name)), meant)
+	}
+	d.readSection(entry{section, object.key, d.mappingOf(object.key, []entry{object})})
+}
+
+// maxSuggestedChanges bounds the searches for a near name, each of which reads every name.
+const maxSuggestedChanges = 100
+
+// unchangedNames are those of the objects that the environment leaves as they are.
+func (d *documentReader) unchangedNames(section string, kind Kind) (names []string) {
+	if len(d.changes.objects) > maxSuggestedChanges {
+		return nil
+	}
+	for id := range d.vhost.named {
+		if id.kind == kind && d.changes.objects[sectionEntry{section, id.name}] == nil {
+			names = append(names, id.name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // changeLintAndPrune replaces what the vhost's documents have given together.

@@ -86,23 +86,45 @@ func TestAnEnvironmentReadsAsIfItWereWrittenOut(t *testing.T) {
 
 func TestAMistakeInAnEnvironmentGetsOneProblem(t *testing.T) {
 	for text, want := range map[string]string{
-		"queues: {q: }":                                                               `no environments, so none is called "prod"`,
-		"environments: {prd: }":                                                       `1:1: there is no environment "prod": did you mean "prd"`,
-		"environments: {prod: {clustr: c}}":                                           `1:23: .*did you mean "cluster"`,
-		"environments: {prod: {cluster: ''}}":                                         `1:32: cluster is empty`,
-		"environments: {prod: {vhost: v}}":                                            `1:23: .*set STAGE under`,
-		"environments: {prod: {vars: {A: [1]}}}":                                      `1:33: A must be a single value`,
-		"environments: {prod: {queues: {q: false}}}":                                  `1:32: queues has no "q" to remove`,
-		"queues: {q: }\nenvironments: {prod: {queues: {q: 5}}}":                       `2:35: a queue must be a mapping`,
-		"queues: {q: }\nenvironments: {prod: {queues: {q: {typ: a}}}}":                `2:36: .*did you mean "type"`,
-		"environments: {prod: {cluster: a}}\n---\nenvironments: {prod: {cluster: b}}": `3:23: "cluster" in environment "prod" is declared twice`,
-		"vhost: a\n---\nvhost: b\n---\nenvironments: {prod: {defaults: {}}}":          `5:23: the input has several vhosts`,
-		"cluster: a\nenvironments: {prod: }\n---\ncluster: b":                         `4:10: cluster is "b" here and "a"`,
+		"queues: {q: }":                                                                       `no environments, so none is called "prod"`,
+		"environments: {prd: }":                                                               `1:1: there is no environment "prod": did you mean "prd"`,
+		"environments: {prod: {clustr: c}}":                                                   `1:23: .*did you mean "cluster"`,
+		"environments: {prod: {cluster: ''}}":                                                 `1:32: cluster is empty`,
+		"environments: {prod: {vhost: v}}":                                                    `1:23: .*set STAGE under`,
+		"environments: {prod: {vars: {A: [1]}}}":                                              `1:33: A must be a single value`,
+		"environments: {prod: {queues: {q: false}}}":                                          `1:32: queues has no "q" to remove`,
+		"queues: {q: }\nenvironments: {prod: {queues: {q: 5}}}":                               `2:35: a queue must be a mapping`,
+		"queues: {q: }\nenvironments: {prod: {queues: {q: {typ: a}}}}":                        `2:36: .*did you mean "type"`,
+		"environments: {prod: {cluster: a}}\n---\nenvironments: {prod: {cluster: b}}":         `3:23: "cluster" in environment "prod" is declared twice`,
+		"vhost: a\n---\nvhost: b\n---\nenvironments: {prod: {defaults: {}}}":                  `5:23: the input has several vhosts`,
+		"vhost: a\nqueues: {q: }\n---\nrabbitmq: '4.2'\nenvironments: {prod: {defaults: {}}}": `5:23: the input has several vhosts`,
+		"cluster: a\nenvironments: {prod: }\n---\ncluster: b":                                 `4:10: cluster is "b" here and "a"`,
 	} {
 		_, err := inProd(text)
 		if problems, _ := errors.AsType[Problems](err); len(problems) != 1 || !regexp.MustCompile(want).MatchString(err.Error()) {
 			t.Errorf("%s\ngot:  %v\nwant: %s", text, err, want)
 		}
+	}
+}
+
+func TestAnEnvironmentsSlipsAreNoted(t *testing.T) {
+	for text, want := range map[string]string{
+		"queues: {billing: }\nenvironments: {prod: {queues: {biling: {max_length: 5}}}}":          `2:32: this adds queue biling.*"billing"`,
+		"queues: {q: {max_length: '${LIMIT:-5}'}}\nenvironments: {prod: {vars: {LIMT: 9, B: 1}}}": `2:30: nothing uses the variable LIMT.*"LIMIT"`,
+	} {
+		loaded, err := inProd(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantOnly(t, loaded.Notices, want)
+	}
+}
+
+func TestAnEnvironmentsVariablesAreNeverShown(t *testing.T) {
+	_, err := inProd("environments: {dev: {vars: {A: hunter1}}, prod: {vars: {PW: hunter2}, clustr: c}}")
+	problems, _ := errors.AsType[Problems](err)
+	if len(problems) != 1 || strings.Contains(wholeLine(problems[0].Pos), "hunter") || !strings.Contains(wholeLine(problems[0].Pos), "clustr") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -32,6 +32,7 @@ var (
 	rascal             = &foreignFormat{what: "a Rascal configuration", fix: importFix}
 
 	foreignFormats = []*foreignFormat{
+		{what: "a saved plan", fix: "carry it out with `rmqtopo apply --plan FILE`", keys: []string{"format_version", "changes"}},
 		{what: "Terraform state", fix: importFix, keys: []string{"terraform_version"}},
 		{
 			what: "Terraform configuration", fix: importFix, keys: []string{"resource"}, extensions: []string{".tf", ".tfvars", ".hcl"},

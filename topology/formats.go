@@ -28,6 +28,8 @@ type otherFormats struct {
 	templates map[string]bool
 	// bystanders are the files of another kind that show no sign of declaring anything.
 	bystanders []Problem
+	// listed has the vhosts and users that exports list, and those that have been reported for not being listed.
+	listed map[objectName]bool
 }
 
 // readDocuments takes the roots of a file that parses.

@@ -24,7 +24,7 @@ var policyFormat = kindFormat{
 		d.readExportedPolicy(object, object, item, KindPolicy)
 	},
 	export: inEachVhost(func(d *exportedDefinitions, v *Vhost) {
-		for _, p := range v.Policies {
+		for _, p := range ownPolicies(v.Policies) {
 			d.Policies = append(d.Policies, exportedPolicy{exportedName{v.Name, p.Name}, bodyOf(p)})
 		}
 	}),
@@ -42,19 +42,22 @@ var operatorPolicyFormat = kindFormat{
 		}
 	},
 	export: inEachVhost(func(d *exportedDefinitions, v *Vhost) {
-		for _, p := range v.OperatorPolicies {
+		for _, p := range ownPolicies(v.OperatorPolicies) {
 			d.addParameter(v.Name, string(KindOperatorPolicy), p.Name, bodyOf(p))
 		}
 	}),
 	refuse: func(c *refusalCheck, r *Resolved) { c.checkPolicies(KindOperatorPolicy, r.Vhost.OperatorPolicies) },
 }
 
-var policyFields = slices.Concat([]string{"pattern", "apply_to", "priority", "definition"}, noteFields)
+var policyFields = slices.Concat([]string{"pattern", "apply_to", "priority", "definition", "external"}, noteFields)
 
 func (d *documentReader) readPolicy(named entry, kind Kind) {
 	policy := &Policy{Name: named.name, ApplyTo: "all", Declaration: Declaration{Pos: d.pos(named.key)}}
 	settings := d.fields(named.value, "a policy", policyFields)
-	d.require(settings, named.key, fmt.Sprintf("policy %q", named.name), "pattern", "definition")
+	policy.External = d.isExternal(settings)
+	if !policy.External || settings.has("pattern") || settings.has("definition") {
+		d.require(settings, named.key, fmt.Sprintf("policy %q", named.name), "pattern", "definition")
+	}
 	for _, e := range settings.list {
 		d.readPolicySetting(e, policy)
 	}
@@ -107,6 +110,11 @@ func policiesNode(policies []*Policy) *yaml.Node {
 	for _, policy := range sortedByName(policies, func(p *Policy) string { return p.Name }) {
 		m := blockMapping()
 		m.addNotes(&policy.Declaration)
+		m.addFlag("external", policy.External, false)
+		all.add(policy.Name, m.Node)
+		if policy.isOnlyName() {
+			continue
+		}
 		m.add("pattern", textNode(policy.Pattern))
 		if policy.ApplyTo != "all" {
 			m.add("apply_to", textNode(policy.ApplyTo))
@@ -115,15 +123,20 @@ func policiesNode(policies []*Policy) *yaml.Node {
 			m.add("priority", plainNode(strconv.FormatFloat(policy.Priority, 'f', -1, 64)))
 		}
 		m.add("definition", tableNode(policy.Definition))
-		all.add(policy.Name, m.Node)
 	}
 	return all.Node
+}
+
+func (p *Policy) isOnlyName() bool { return p.External && len(p.Definition) == 0 }
+
+func ownPolicies(policies []*Policy) []*Policy {
+	return slices.DeleteFunc(slices.Clone(policies), func(p *Policy) bool { return p.External })
 }
 
 func bodyOf(p *Policy) policyBody { return policyBody{p.Pattern, p.ApplyTo, p.Priority, p.Definition} }
 
 func (c *refusalCheck) checkPolicies(kind Kind, policies []*Policy) {
-	for _, policy := range policies {
+	for _, policy := range ownPolicies(policies) {
 		c.on(kind, policy.Name, &policy.Declaration).checkPolicy(policy)
 	}
 }

@@ -78,11 +78,16 @@ type loader struct {
 	formats   otherFormats
 	// givenVariables are those that have taken a value from the options.
 	givenVariables map[string]bool
+	// usedVariables are all that the input refers to.
+	usedVariables map[string]bool
 	shared
 }
 
 func newLoader(options Options) *loader {
-	return &loader{options: options, byName: map[string]*vhostBuilder{}, users: map[string]*vhostBuilder{}, givenVariables: map[string]bool{}}
+	return &loader{
+		options: options, byName: map[string]*vhostBuilder{}, users: map[string]*vhostBuilder{},
+		givenVariables: map[string]bool{}, usedVariables: map[string]bool{},
+	}
 }
 
 func (l *loader) report(problem Problem) {

@@ -108,7 +108,15 @@ func (b *vhostBuilder) addPolicy(policy *Policy, kind Kind) {
 	if kind == KindOperatorPolicy {
 		list = &b.OperatorPolicies
 	}
-	addOnce(b, list, policy, objectName{kind, policy.Name}, policy.Pos)
+	id := objectName{kind, policy.Name}
+	first, taken := b.named[id]
+	switch {
+	case taken && (*list)[first.index].External && !policy.isOnlyName():
+		(*list)[first.index], b.named[id] = policy, namedObject{first.index, policy.Pos}
+	case taken && policy.External:
+	default:
+		addOnce(b, list, policy, id, policy.Pos)
+	}
 }
 
 // withoutRepeats keeps the first of each item, in place.

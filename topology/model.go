@@ -121,6 +121,8 @@ type Vhost struct {
 	// An entry's place is At("rules", name).
 	LintRules map[string]string
 	Prune     PruneBounds
+	// Flaws are for lint to report.
+	Flaws []Flaw
 }
 
 func (v *Vhost) targetVersion() Version { return cmp.Or(v.Version, DefaultVersion()) }
@@ -284,6 +286,8 @@ type Policy struct {
 	// Priority is a float because the broker accepts 1.5.
 	Priority   float64
 	Definition Table
+	// External is someone else's, which is known and never written. With no Definition it is only a name, and matches nothing.
+	External bool
 }
 
 // Publisher describes what an application sends.

@@ -129,7 +129,6 @@ func TestEachMistakeInAManifestGetsOneProblemAtItsPlace(t *testing.T) {
 		"wrong version":        {strings.Replace(workQueue, "v1beta1", "v1", 1), `2:13: .*v1beta1`},
 		"field outside spec":   {workQueue + "autoDelete: true\n", "6:1: .*indent it under `spec`"},
 		"one name twice":       {workQueue + manifestOf("Queue", "q", "name: r"), `9:18: .*Kubernetes keeps only one`},
-		"two that differ":      {workQueue + manifestOf("Queue", "r", "name: q, durable: false"), `10:14: .*twice`},
 		"two clusters":         {workQueue + strings.Replace(manifestOf("Queue", "r", "name: r"), "mq}", "other}", 1), `10:17: .*cluster other.*cluster mq`},
 		"keys for partitions":  {manifestOf("SuperStream", "s", "name: s, routingKeys: [a]"), `5:17: .*1 routing key for 3 partitions`},
 		"partitions, too many": {manifestOf("SuperStream", "s", "name: s, partitions: 2000000000"), `5:29: `},
@@ -142,6 +141,7 @@ func TestEachMistakeInAManifestGetsOneProblemAtItsPlace(t *testing.T) {
 func TestWhatAManifestLeavesOpenGetsANotice(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
 		"durable, said once": {manifestOf("Queue", "a", "name: a") + manifestOf("Queue", "b", "name: b"), `5:1: .*transient \(also in 1 other manifest\)`},
+		"two that differ":    {workQueue + manifestOf("Queue", "r", "name: q, durable: false"), `10:14: this second declaration of queue q is left out`},
 		"a later field":      {manifestOf("Queue", "q", "name: q, durable: true, somethingNew: 1"), `5:32: .*read without it`},
 		"no user":            {workQueue + manifestOf("Permission", "p", "vhost: /, permissions: {read: a}"), "10:1: .*`user` or `userReference`"},
 		"a generated user":   {workQueue + manifestOf("User", "u", "tags: [management]"), `9:18: this user is left out`},

@@ -35,6 +35,7 @@ func NewPolicySet(policies []*Policy, version Version) *PolicySet {
 }
 
 func newPolicySet(policies []*Policy, rows setting.Rows, allowance *time.Duration) *PolicySet {
+	policies = slices.DeleteFunc(slices.Clone(policies), (*Policy).isOnlyName)
 	matchers := make([]policyMatcher, len(policies))
 	for i, policy := range policies {
 		matchers[i] = policyMatcher{policy, pattern.Compile(policy.Pattern), allowance, map[QueueType][]string{}}

@@ -17,9 +17,21 @@ type Problem struct {
 	Related Position
 }
 
+// Flaw is a fault in how an export or a manifest is written, which does not keep it from being read.
+// Its Rule is that of lint.
+type Flaw struct {
+	Problem
+	// Kind and Name identify the object at fault.
+	Kind Kind
+	Name string
+}
+
 const (
 	ruleSyntax = "syntax"
 	ruleSchema = "schema"
+
+	ruleDefinitionsIncomplete = "definitions-incomplete"
+	ruleManifestConflict      = "manifest-conflict"
 )
 
 // String gives the place, the message and the fix on one line.

@@ -54,6 +54,7 @@ func (r *reader) readDefinitions(root *yaml.Node) []*yaml.Node {
 	if len(r.vhosts) == 0 {
 		r.vhost(d.ownVhost, r.pos(root))
 	}
+	d.findFlaws(root)
 	if len(d.unmanagedNames) > 0 {
 		r.notices = append(r.notices, Problem{
 			Rule: ruleSchema, Message: "not managed by rmqtopo, and left out: " + strings.Join(withoutRepeats(d.unmanagedNames), ", "), Pos: Position{File: r.file},

@@ -193,18 +193,34 @@ func (o *operatorReader) isOnlyOfItsName(m *manifest) bool {
 	return true
 }
 
-// isRepeat recognises an object that an earlier manifest declares in the same way, which the broker takes as one.
+// isRepeat recognises an object that an earlier manifest declares, which the broker takes as one.
 func (o *operatorReader) isRepeat(m *manifest, name declaredName, body fields) bool {
 	first, taken := o.declared[name]
 	if !taken {
 		o.declared[name] = declaredObject{m, body}
 		return false
 	}
-	if !sameContent(m.reader, first.body, body) {
+	switch {
+	case sameContent(m.reader, first.body, body):
+		o.remark(m.namePos(), "another manifest declares the same object, so deleting either deletes it for both", "")
+	case slices.Contains([]Kind{KindExchange, KindQueue, KindPolicy, KindOperatorPolicy}, name.kind):
+		o.addConflict(first.manifest, m, name, body)
+	default:
 		return false
 	}
-	o.remark(m.namePos(), "another manifest declares the same object, so deleting either deletes it for both", "")
 	return true
+}
+
+// addConflict leaves the second declaration out, so that lint can still judge the rest.
+func (o *operatorReader) addConflict(first, second *manifest, declared declaredName, body fields) {
+	name, _ := body.get("name")
+	object, pos := display.Object(declared.kind, name.value.Value), second.pos(name.value)
+	o.loader.addFlaw(cmp.Or(declared.vhost, "/"), Flaw{Kind: declared.kind, Name: name.value.Value, Problem: Problem{
+		Rule: ruleManifestConflict, Pos: pos, Related: first.namePos(),
+		Message: fmt.Sprintf("%s and %s both declare %s, in different ways, and the broker can have only one", first, second, object),
+		Fix:     "give each its own spec.name, or make them the same if they are one object",
+	}})
+	o.loader.notices = append(o.loader.notices, Problem{Rule: ruleSchema, Pos: pos, Message: "this second declaration of " + object + " is left out"})
 }
 
 func sameContent(r *reader, a, b fields) bool {

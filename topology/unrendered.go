@@ -86,8 +86,13 @@ func templateKind(text string) string {
 func templateProblem(text string, pos Position) Problem {
 	pos.text = nil
 	problem := Problem{Rule: ruleSchema, Message: "this file is not a topology: it is " + templateKind(text), Fix: helmFix, Pos: pos}
-	if !helmTag.MatchString(text) {
-		problem.Fix = "fill in its placeholders with the tool that it is written for, and read the result, as in: envsubst < FILE | rmqtopo validate -"
+	const renderFix = "fill in its placeholders with the tool that it is written for, and read the result"
+	switch {
+	case helmTag.MatchString(text):
+	case wholeTag.MatchString(text):
+		problem.Fix = renderFix
+	default:
+		problem.Fix = renderFix + ", as in: envsubst < FILE | rmqtopo validate -"
 	}
 	return problem
 }

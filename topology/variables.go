@@ -72,6 +72,7 @@ func (r *reader) variable(node *yaml.Node, name, fallback string) (string, bool)
 }
 
 func (l *loader) lookUp(name string) string {
+	l.usedVariables[name] = true
 	value, overridden := l.options.Overrides[name]
 	if own, found := l.environment.variables[name]; found && !overridden {
 		return own

@@ -65,7 +65,7 @@ func (r *reader) reportHiddenLineBreak(text string) bool {
 }
 
 func (r *reader) reportEmpty() {
-	r.report(Problem{
+	r.formats.bystanders = append(r.formats.bystanders, Problem{
 		Rule: ruleSchema, Message: "the file is empty", Fix: "declare something in it; `rmqtopo init` writes a starter file",
 		Pos: Position{File: r.file, Line: 1, Column: 1},
 	})

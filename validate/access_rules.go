@@ -115,9 +115,13 @@ func checkUserNames(p *pass) {
 			return
 		}
 		reported[name] = true
+		// A user can have only one set of permissions in a vhost.
+		candidates := slices.DeleteFunc(slices.Sorted(maps.Keys(users)), func(user string) bool {
+			return s.kind == topology.KindPermission && slices.ContainsFunc(p.Vhost.Permissions, func(other *topology.Permission) bool { return other.User == user })
+		})
 		finding := Finding{
 			Pos: pos, Message: fmt.Sprintf("%s is not declared, so %s", display.Object(topology.KindUser, name), consequence),
-			Fix: cmp.Or(suggest.DidYouMean(name, slices.Sorted(maps.Keys(users))), "declare it under users, with `external: true` if someone else creates it"),
+			Fix: cmp.Or(suggest.DidYouMean(name, candidates), "declare it under users, with `external: true` if someone else creates it"),
 		}
 		if len(users) == 0 {
 			finding.Severity = Warning

@@ -20,7 +20,8 @@ var bindingTypeMismatch = Rule{
 	Summary:  "A binding is written for another type of exchange than the one it is on.",
 	Doc: `A direct exchange reads * and # as text. A fanout ignores keys. On a topic exchange a wildcard is a
 whole word, so order* is text. Only a headers exchange reads x-match and header conditions, and
-under all and any it skips headers that start with x-.`,
+under all and any it skips headers that start with x-. There a binding without conditions takes every message, or none
+under any. That is info if it has no key either, as it may be meant.`,
 	Bad: `exchanges:
   orders: {type: direct}
 queues:
@@ -78,6 +79,9 @@ var (
 	partialWildcard  = mismatch{"* and # are wildcards only as whole words between dots, so here they are text", "put the wildcard in a word of its own, as in order.*"}
 	matchNotRead     = mismatch{"only a headers exchange reads x-match and header conditions, so they filter nothing", "bind to a headers exchange, or remove the conditions"}
 	headersSkipped   = mismatch{"x-match all and any skip headers that start with x-, so those conditions are not checked", "use match: all-with-x or any-with-x"}
+	keyOnHeaders     = mismatch{"a headers exchange ignores keys, and with no header conditions every message matches", "bind with headers, or make the exchange direct or topic"}
+	noConditions     = mismatch{"with no header conditions, every message matches", "bind with headers, or silence this rule if it is to take everything"}
+	noneToMeet       = mismatch{"x-match any with no header conditions matches no message", "bind with headers, or remove the binding"}
 	keysOnFanout     = mismatch{"its bindings have different keys, but a fanout ignores keys and sends everything to all of them", "make the exchange direct or topic, or remove the keys"}
 )
 
@@ -126,11 +130,24 @@ func misreading(binding *topology.Binding, routesAs topology.ExchangeType, keysD
 	case routesAs == topology.Fanout && keysDiffer && binding.Key != "" && binding.Key != "#":
 		return keysOnFanout, topology.Message{Key: "not." + wildcardsAsWords.Replace(binding.Key)}
 	case routesAs == topology.Headers:
-		if rule := routing.NewHeaderRule(binding.Arguments); len(rule.Skipped) > 0 {
-			return headersSkipped, topology.Message{Headers: headersThatShowSkipping(rule)}
-		}
+		return misreadingOfHeaders(binding)
 	}
 	return mismatch{}, topology.Message{}
+}
+
+func misreadingOfHeaders(binding *topology.Binding) (mismatch, topology.Message) {
+	switch rule := routing.NewHeaderRule(binding.Arguments); {
+	case len(rule.Skipped) > 0:
+		return headersSkipped, topology.Message{Headers: headersThatShowSkipping(rule)}
+	case len(rule.Conditions) > 0:
+		return mismatch{}, topology.Message{}
+	case rule.Any:
+		return noneToMeet, topology.Message{Key: binding.Key}
+	case binding.Key != "" && binding.Key != "#":
+		return keyOnHeaders, topology.Message{Key: "not." + wildcardsAsWords.Replace(binding.Key)}
+	default:
+		return noConditions, topology.Message{}
+	}
 }
 
 // hasConditions reports whether a binding has arguments that a headers exchange would check.
@@ -169,6 +186,12 @@ func headersThatShowSkipping(rule routing.HeaderRule) topology.Table {
 func (p *pass) reportMismatch(exchange *topology.ExchangeSettings, kind mismatch, bindings []misread) {
 	first := bindings[0]
 	finding := Finding{Fix: kind.fix}
+	if kind == noConditions {
+		finding.Severity = Info
+	}
+	for _, other := range bindings[1:] {
+		finding.Also = append(finding.Also, other.String())
+	}
 	subject := "binding " + first.String()
 	if kind == keysOnFanout {
 		subject = "exchange " + display.Name(exchange.Name)

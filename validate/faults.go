@@ -81,13 +81,8 @@ func reportByCause[K comparable](p *pass, faults []*fault.Fault, causeOf func(*f
 	}
 	for _, key := range causes.Keys {
 		members := causes.Members[key]
-		var witness []string
-		for i, f := range members[:min(len(members), witnessAttempts)] {
-			if scenario, shown := f.Witness(); shown {
-				witness, members[0], members[i] = p.witnessIn(f.WitnessVhost, scenario), f, members[0]
-				break
-			}
-		}
+		shown, witness := p.findWitness(members[:min(len(members), witnessAttempts)])
+		members[0], members[shown] = members[shown], members[0]
 		finding := describe(members)
 		subjects := make([]subject, len(members))
 		for i, f := range members {
@@ -96,6 +91,24 @@ func reportByCause[K comparable](p *pass, faults []*fault.Fault, causeOf func(*f
 		finding.Witness, finding.Also = witness, namesAfterFirst(subjects)
 		p.report(subjects[0], finding)
 	}
+}
+
+// findWitness prefers a single run, which is the easier to read, to an exploration.
+func (p *pass) findWitness(faults []*fault.Fault) (index int, witness []string) {
+	for i, f := range faults {
+		if scenario, shown := f.Witness(); shown {
+			return i, p.witnessIn(f.WitnessVhost, scenario)
+		}
+	}
+	for i, f := range faults {
+		if f.Exploration == nil {
+			continue
+		}
+		if message, shown := f.Exploration(); shown {
+			return i, append(p.witnessIn(f.WitnessVhost, topology.Scenario{Message: message}), "--explore")
+		}
+	}
+	return 0, nil
 }
 
 // written identifies where a setting is written, which a policy or defaults may do for many objects.

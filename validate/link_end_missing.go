@@ -3,6 +3,7 @@ package validate
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/link"
@@ -10,6 +11,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
+	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -82,9 +84,19 @@ func (p *pass) checkEnd(l *link.Link, side setting.ShovelSide, field string, end
 		finding.Severity = Warning
 	}
 	if from := p.web.SiteOf(l.From); from != nil && l.From.Kind != "" && side == setting.Destination {
-		finding.Witness = p.witnessIn(from.Name, topology.Scenario{Message: messageFor(l)})
+		finding.Witness = p.witnessOfTaking(l, from)
 	}
 	p.report(ofLink(l), finding)
+}
+
+// witnessOfTaking is nil unless a run shows the shovel taking the message. Its source may take no publishes.
+func (p *pass) witnessOfTaking(l *link.Link, from *link.Site) []string {
+	scenario := topology.Scenario{Message: messageFor(l)}
+	trace, err := simulate.New(from.Declared).Run(scenario)
+	if err != nil || !slices.ContainsFunc(trace.Steps, func(step simulate.Step) bool { return step.Kind == simulate.StepShovel && step.Where == l.Name }) {
+		return nil
+	}
+	return p.witnessIn(from.Name, scenario)
 }
 
 // messageFor gives a publish that reaches a shovel's source.
@@ -126,9 +138,13 @@ func (p *pass) checkBindingKey(l *link.Link) {
 	if exchange == nil || exchange.Name == "" || exchange.RoutesAs() != topology.Direct && exchange.RoutesAs() != topology.Topic {
 		return
 	}
-	p.report(ofLink(l), Finding{
-		Pos: l.At("from", "exchange"), Severity: Warning, Witness: p.witnessIn(site.Name, topology.Scenario{Message: messageFor(l)}),
+	finding := Finding{
+		Pos: l.At("from", "exchange"), Severity: Warning,
 		Message: fmt.Sprintf("%s has no key, or an empty one, so it binds to %s with the name of its own queue and gets nothing", l, l.From),
 		Fix:     "give from.key; on a topic exchange '#' takes everything",
-	})
+	}
+	if !exchange.Internal {
+		finding.Witness = p.witnessIn(site.Name, topology.Scenario{Message: messageFor(l)})
+	}
+	p.report(ofLink(l), finding)
 }

@@ -186,7 +186,8 @@ func checkCycles(p *pass) {
 			finding.Fix = "send its dead letters to another queue"
 		}
 		if i := slices.IndexFunc(f.Path, func(leg fault.Leg) bool { return simulate.Reason(leg.Reason) == simulate.DeliveryLimit }); i >= 0 && len(f.Path) > 1 {
-			finding.Fix = fmt.Sprintf("set delivery_limit: unlimited on %s and count attempts by x-death, or send its dead letters to a queue that keeps them", display.Name(f.Path[i].Queue.Name))
+			finding.Fix = fmt.Sprintf("%s on %s and count attempts by x-death, or send its dead letters to a queue that keeps them",
+				unlimitedDeliveriesFix(f.Path[i].Queue), display.Name(f.Path[i].Queue.Name))
 		}
 		if f.Partial {
 			finding.Severity = Warning
@@ -208,7 +209,7 @@ func checkRetries(p *pass) {
 	reportLoops(p, fault.RejectionsRetry, func(_ *fault.Fault, path string) Finding {
 		return Finding{
 			Message: "a message goes round " + path + " for as long as it is rejected",
-			Fix:     "have the consumer read the count in x-death, and park the message after the last attempt",
+			Fix:     "have the consumer read the count in x-death and park the message after the last attempt, then silence this rule",
 		}
 	})
 }

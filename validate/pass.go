@@ -21,11 +21,17 @@ type analysis struct {
 	survey    func() *simulate.Survey
 	results   map[string]*pass
 	web       *link.Web
+	// externalPolicies has their declarations.
+	externalPolicies map[*topology.Declaration]bool
 }
 
 func newAnalysis(vhost *topology.Resolved, options Options) *analysis {
 	simulator := simulate.New(vhost)
-	return &analysis{vhost, options, simulator, sync.OnceValue(simulator.Survey), map[string]*pass{}, link.Around(vhost)}
+	externalPolicies := map[*topology.Declaration]bool{}
+	for _, policy := range slices.Concat(vhost.Vhost.Policies, vhost.Vhost.OperatorPolicies) {
+		externalPolicies[&policy.Declaration] = policy.External
+	}
+	return &analysis{vhost, options, simulator, sync.OnceValue(simulator.Survey), map[string]*pass{}, link.Around(vhost), externalPolicies}
 }
 
 func (a *analysis) isOff(rule Rule) bool {
@@ -134,10 +140,10 @@ func (p *pass) silenced(s subject) bool {
 		s.parent != nil && slices.Contains(s.parent.LintIgnore, p.rule.Name)
 }
 
-// foreign reports whether an object was added to a file's vhost from elsewhere, as plan adds
-// the broker's own policies. It counts in effective settings, and is never itself at fault.
+// foreign reports whether an object is an external policy, or was added to a file's vhost from elsewhere,
+// as plan adds the broker's own policies. It counts in effective settings, and is never itself at fault.
 func (p *pass) foreign(object *topology.Declaration) bool {
-	return object.Pos.File == "" && p.Vhost.Pos.File != ""
+	return object.Pos.File == "" && p.Vhost.Pos.File != "" || p.externalPolicies[object]
 }
 
 // report adds a finding of the running rule, unless it is silenced. Pos defaults to the

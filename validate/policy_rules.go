@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
@@ -156,6 +157,10 @@ func (p *pass) reportClash(c clash, objects []subject, finding Finding) {
 		if c.other != nil && !p.foreign(&c.other.Declaration) {
 			blamed = ofPolicy(c.other, c.kind)
 		}
+		if p.silenced(ofPolicy(c.policy, c.kind)) {
+			return
+		}
+		finding.Pos, finding.Related = topology.Position{}, c.policy.Pos
 	}
 	p.report(blamed, finding)
 }
@@ -204,8 +209,9 @@ func checkShadowedPolicies(p *pass) {
 		// Only the runner-up would apply without the winner, so only its keys are taken away.
 		loser := m.Shadowed[0]
 		// The loss of federation has a rule of its own.
-		keys := slices.DeleteFunc(m.missingKeys(loser), func(key string) bool { return key == link.FederationKey(loser) })
-		isIdle := !applied[loser] && !p.foreign(&loser.Declaration) && !link.Federates(loser) && effective.DifferFor(m.object.kind, m.Winner, loser)
+		keys := slices.DeleteFunc(m.missingKeys(loser), func(key string) bool { return key == link.FederationKey(loser) || p.refusesKey(key) })
+		isIdle := !applied[loser] && !slices.ContainsFunc(loser.Definition.Keys(), p.refusesKey) &&
+			!p.foreign(&loser.Declaration) && !link.Federates(loser) && effective.DifferFor(m.object.kind, m.Winner, loser)
 		if len(keys) > 0 || isIdle {
 			p.addClash(&shadowed, clash{policy: loser, other: m.Winner, keys: strings.Join(keys, ", ")}, m)
 		}
@@ -225,10 +231,31 @@ func checkShadowedPolicies(p *pass) {
 			finding.Fix = "raise its priority, or remove it"
 		} else {
 			finding.Message = fmt.Sprintf("%s, and policies do not merge, so %s does not give %s there", wins, c.label(c.policy), c.keys)
-			finding.Fix = fmt.Sprintf("repeat %s in %s", c.keys, c.label(c.other))
+			finding.Fix = p.fixForStripped(c, shadowed.Members[c])
 		}
 		p.reportClash(c, shadowed.Members[c], finding)
 	}
+}
+
+// refusesKey reports whether no policy can have the key on the target version, so that none can lose it either.
+func (p *pass) refusesKey(key string) bool {
+	row := setting.In(p.Version).Get(key)
+	return row.InPolicy == 0 || row.Mirroring && facts.MirroringRemoved.In(p.Version)
+}
+
+// fixForStripped does not advise a key that would void the winner for a queue of another type.
+func (p *pass) fixForStripped(c clash, objects []subject) string {
+	extended := *c.other
+	extended.Definition = topology.Table{}
+	for key := range strings.SplitSeq(c.keys, ", ") {
+		extended.Definition[key] = c.policy.Definition[key]
+	}
+	policies := topology.NewPolicySet([]*topology.Policy{&extended}, p.Version)
+	if slices.ContainsFunc(p.Queues, func(q *topology.QueueSettings) bool { return len(policies.ForQueue(q.Queue).Skipped) > 0 }) {
+		return fmt.Sprintf("give %s a policy of higher priority, with %s and the keys of %s; that one also matches a type of queue that cannot have them",
+			named(objects), c.keys, c.label(c.other))
+	}
+	return fmt.Sprintf("repeat %s in %s", c.keys, c.label(c.other))
 }
 
 func checkSkippedPolicies(p *pass) {

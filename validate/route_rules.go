@@ -82,7 +82,8 @@ var alternateMissing = Rule{
 	Severity: Info,
 	Summary:  "An exchange can drop messages and has no alternate exchange.",
 	Doc: `A message that matches no binding is confirmed and dropped, unless its publisher set mandatory. An alternate
-exchange keeps it for someone to look at. Raise this rule to error to demand one everywhere.`,
+exchange keeps it for someone to look at. Raise this rule to error to demand one everywhere.
+One finding names all such exchanges of a vhost.`,
 	Bad: `exchanges:
   orders: {type: topic}
 queues:
@@ -204,6 +205,9 @@ func checkAlternates(p *pass) {
 			finding.Message = fmt.Sprintf("%s is dropped at %s: it matches binding %s, so the alternate exchange of %s is not used",
 				describeExample(f, culprit), exchangeLabel(f.Culprit), f.Binding, exchangeNames(faults))
 			finding.Fix = fmt.Sprintf("give %s an alternate exchange too, or narrow the binding to what it routes", display.Name(f.Culprit))
+			if culprit.AlternateExchange.Set {
+				finding.Fix = fmt.Sprintf("remove binding %s, which leads such messages only round a ring of exchanges", f.Binding)
+			}
 		case fault.AlternateCycles:
 			finding.Message = fmt.Sprintf("the alternate exchanges of %s lead round a cycle through %s, so %s is dropped", exchangeNames(faults), display.Name(f.Culprit), describeExample(f, culprit))
 			finding.Fix = "end the chain at a fanout exchange with a queue"
@@ -216,11 +220,18 @@ func checkAlternates(p *pass) {
 }
 
 func checkMissingAlternates(p *pass) {
-	reportByCause(p, p.faults(fault.AlternateAbsent), func(f *fault.Fault) string { return f.Exchange.Name }, func(faults []*fault.Fault) Finding {
+	reportByCause(p, p.faults(fault.AlternateAbsent), func(*fault.Fault) string { return p.Vhost.Name }, func(faults []*fault.Fault) Finding {
 		f := faults[0]
+		if len(faults) == 1 {
+			return Finding{
+				Message: fmt.Sprintf("%s has no alternate exchange, so it drops what matches no binding, such as %s", exchangeLabel(f.Exchange.Name), describeExample(f, f.Exchange)),
+				Fix:     "set alternate_exchange to a fanout exchange with a queue",
+			}
+		}
 		return Finding{
-			Message: fmt.Sprintf("%s has no alternate exchange, so it drops what matches no binding, such as %s", exchangeLabel(f.Exchange.Name), describeExample(f, f.Exchange)),
-			Fix:     "set alternate_exchange to a fanout exchange with a queue",
+			Message: fmt.Sprintf("exchanges %s have no alternate exchange, so they drop what matches no binding, such as %s on %s",
+				exchangeNames(faults), describeExample(f, f.Exchange), display.Name(f.Exchange.Name)),
+			Fix: "set alternate_exchange on each to a fanout exchange with a queue",
 		}
 	})
 }

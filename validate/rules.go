@@ -32,6 +32,7 @@ func Rules() []Rule {
 func routingRules() []Rule {
 	return []Rule{
 		deadLetterUnroutable, deadLetterCycle, deadLetterHotLoop, deadLetterDuplicates, retryUnbounded, deadLetterMissing,
+		deadLetterRefused, deadLetterMixed, deadLetterQueueIdle,
 		keyUnroutable, bindingUnreachable, alternateIneffective, alternateMissing,
 		expiresDropsMessages, notDurable,
 		shovelUnroutable, shovelLoop, shovelOverflow, linkAckUnsafe,
@@ -42,11 +43,12 @@ func routingRules() []Rule {
 // localRules are those that need no survey.
 func localRules() []Rule {
 	return []Rule{
-		bindingTypeMismatch, bindingDuplicate,
+		bindingTypeMismatch, bindingDuplicate, hashBindingRepeated, alternateOnDelayed,
 		policyTie, policyShadowed, policySkipped, policyUnused,
-		settingInvalid, settingIgnored, priorityOverflow,
+		settingInvalid, settingIgnored, priorityOverflow, durationUnit, streamRetentionCoarse,
 		linkEndMissing, upstreamUndeclared, federationDisplaced,
 		userUndeclared, publishDenied, permissionBroad, topicPermissionIdle, passwordInFile,
+		definitionsIncomplete, manifestConflict,
 	}
 }
 

@@ -159,7 +159,7 @@ func checkShovelOverflow(p *pass) {
 			Pos: f.Link.At("from", "queue"), Related: f.Queue.Pos,
 			Message: fmt.Sprintf("while queue %s %s is full, %s puts each message back until it is past the %s of %s, and it is discarded",
 				display.Name(f.Queue.Name), f.Link.To.Where(), f.Link, limit, display.Name(source.Name)),
-			Fix: fmt.Sprintf("set delivery_limit: unlimited on %s, or give it a dead_letter", display.Name(source.Name)),
+			Fix: fmt.Sprintf("%s on %s, or give it a dead_letter", unlimitedDeliveriesFix(source), display.Name(source.Name)),
 		}
 	})
 }

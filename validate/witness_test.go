@@ -56,6 +56,31 @@ var shows = map[string]func(Finding, *simulate.Trace) bool{
 			return e.Where == f.Name && slices.Contains([]simulate.Reason{simulate.Expired, simulate.MaxLength, simulate.DeliveryLimit}, e.Reason)
 		})
 	},
+	"dead-letter-refused": func(f Finding, trace *simulate.Trace) bool {
+		return endsAs(trace, func(e simulate.Ending) bool {
+			return e.Where == f.Name && e.Reason == simulate.MaxLength && e.LastDeath != nil
+		}) ||
+			slices.ContainsFunc(trace.Steps, func(s simulate.Step) bool {
+				return s.Where == f.Name && strings.Contains(strings.Join(s.Notes, " "), "all the same")
+			})
+	},
+	"dead-letter-mixed": func(f Finding, trace *simulate.Trace) bool {
+		return slices.ContainsFunc(trace.Resting, func(r simulate.Resting) bool {
+			return r.Queue == f.Name && r.LastDeath != nil && strings.Contains(f.Message, "dead letters of "+r.LastDeath.Queue+" ")
+		})
+	},
+	"dead-letter-queue-idle": func(f Finding, trace *simulate.Trace) bool {
+		return arrivals(trace)["queue "+f.Name] == 0 && endsAs(trace, func(e simulate.Ending) bool { return strings.Contains(f.Fix, " "+e.Where) })
+	},
+	"alternate-on-delayed": func(_ Finding, trace *simulate.Trace) bool {
+		return slices.ContainsFunc(trace.Steps, func(s simulate.Step) bool { return s.Via == simulate.ViaAlternate })
+	},
+	"link-end-missing": func(f Finding, trace *simulate.Trace) bool {
+		if strings.Contains(f.Message, "gets nothing") {
+			return trace.Publish != simulate.Refused && countSteps(trace, simulate.StepShovel, f.Name) == 0
+		}
+		return countSteps(trace, simulate.StepShovel, f.Name) > 0
+	},
 	"key-unroutable": func(_ Finding, trace *simulate.Trace) bool {
 		return len(trace.Routed) == 0 || slices.ContainsFunc(trace.Steps, func(s simulate.Step) bool { return s.Via == simulate.ViaAlternate })
 	},
@@ -70,7 +95,7 @@ var shows = map[string]func(Finding, *simulate.Trace) bool{
 	// Such a binding either lets in a message that it seems to keep out, or the reverse.
 	"binding-type-mismatch": func(f Finding, trace *simulate.Trace) bool {
 		source, rest, _ := strings.Cut(f.Name, " -> ")
-		if strings.Fields(rest)[0] == source && strings.Contains(f.Message, "fanout ignores") {
+		if strings.Fields(rest)[0] == source && (strings.Contains(f.Message, "fanout ignores") || strings.Contains(f.Message, "every message matches")) {
 			// An exchange that is bound to itself shows the match as a note, not as a step.
 			return slices.ContainsFunc(trace.Steps[1].Notes, func(note string) bool { return strings.Contains(note, "not entered again") })
 		}
@@ -78,13 +103,15 @@ var shows = map[string]func(Finding, *simulate.Trace) bool{
 			return s.Via == simulate.ViaBinding && s.Where == strings.Fields(rest)[0] && trace.Steps[s.Parent-1].Where == source &&
 				(!strings.Contains(f.Message, "text") || strings.Contains(f.Name, "("+s.Binding+")"))
 		})
+		if strings.Contains(f.Message, "matches no message") {
+			return !slices.ContainsFunc(trace.Steps, func(s simulate.Step) bool { return s.Parent == 2 && s.Binding == `{"x-match":"any"}` })
+		}
 		return used != (strings.Contains(f.Message, "text") || strings.Contains(f.Name, `"x-match":"any"`) && strings.Contains(f.Message, "skip"))
 	},
 	"alternate-ineffective": isDropped,
 	"alternate-missing":     isDropped,
 	"expires-drops-messages": func(f Finding, trace *simulate.Trace) bool {
-		return endsAs(trace, func(e simulate.Ending) bool { return e.Reason == simulate.QueueExpired && e.Where == f.Name }) ||
-			slices.ContainsFunc(trace.Uncertain, func(u simulate.Uncertainty) bool { return u.Where == f.Name && strings.Contains(u.Message, "expires") })
+		return endsAs(trace, func(e simulate.Ending) bool { return e.Reason == simulate.QueueExpired && e.Where == f.Name })
 	},
 	"shovel-unroutable": func(f Finding, trace *simulate.Trace) bool {
 		return endsAs(trace, func(e simulate.Ending) bool { return e.Reason == simulate.Unroutable && e.Link == "shovel "+f.Name })
@@ -122,10 +149,10 @@ func loops(f Finding, trace *simulate.Trace, hot bool) bool {
 }
 
 // witnessOptional are the rules of which only some findings are about a message.
-var witnessOptional = []string{"undeclared-reference", "binding-type-mismatch", "link-ack-unsafe", "federation-displaced", "permission-broad"}
+var witnessOptional = []string{"undeclared-reference", "binding-type-mismatch", "link-ack-unsafe", "federation-displaced", "permission-broad", "link-end-missing"}
 
 // notDrawn are the rules that no random topology breaks.
-var notDrawn = []string{"shovel-overflow", "publish-denied"}
+var notDrawn = []string{"shovel-overflow", "publish-denied", "dead-letter-mixed", "dead-letter-queue-idle", "alternate-on-delayed"}
 
 func isDropped(_ Finding, trace *simulate.Trace) bool {
 	return endsAs(trace, func(e simulate.Ending) bool { return e.Reason == simulate.Unroutable }) || trace.Publish == simulate.Returned
@@ -183,9 +210,13 @@ func replay(t *testing.T, name string, all *topology.Topology) (findings []Findi
 	simulators := map[string]*simulate.Simulator{}
 	for _, resolved := range all.Resolve() {
 		simulators[resolved.Vhost.Name] = simulate.New(resolved)
-		findings = append(findings, slices.DeleteFunc(Check(resolved, Options{}), func(f Finding) bool { return shows[f.Rule] == nil })...)
+		findings = append(findings, slices.DeleteFunc(Check(resolved, Options{}), func(f Finding) bool { return shows[f.Rule] == nil && f.Witness == nil })...)
 	}
 	for _, f := range findings {
+		if shows[f.Rule] == nil {
+			t.Errorf("%s: nothing says what the witness of %s must show", name, f.Rule)
+			continue
+		}
 		if f.Witness == nil && (slices.Contains(witnessOptional, f.Rule) || mayNeedABacklog(f, all.Vhost(f.Vhost))) {
 			continue
 		}
@@ -194,8 +225,15 @@ func replay(t *testing.T, name string, all *topology.Topology) (findings []Findi
 			continue
 		}
 		vhost := f.Vhost
-		scenario := readWitness(t, f.Witness, &vhost)
+		arguments, explores := f.Witness, f.Witness[len(f.Witness)-1] == "--explore"
+		if explores {
+			arguments = arguments[:len(arguments)-1]
+		}
+		scenario := readWitness(t, arguments, &vhost)
 		trace, err := simulators[vhost].Run(scenario)
+		if explores {
+			trace, err = simulators[vhost].Explore(scenario.Message)
+		}
 		if err != nil || !shows[f.Rule](f, trace) {
 			t.Errorf("%s: %q in %s does not show (%v) %s\n%s", name, f.Witness, vhost, err, describe(f), topotest.DescribeLinked(all))
 		}
@@ -215,11 +253,23 @@ func TestWitnessesOfFixturesAndExamples(t *testing.T) {
 	}
 }
 
+// withLimits is a random vhost in which some queues that have a length limit refuse messages at it.
+func withLimits(seed int) *topology.Vhost {
+	random := topotest.Seeded(seed)
+	vhost := random.Vhost()
+	for _, queue := range vhost.Queues {
+		if queue.Arguments["x-max-length"] != nil && random.IntN(2) == 0 {
+			queue.Arguments["x-overflow"] = []string{"reject-publish", "reject-publish-dlx"}[random.IntN(2)]
+		}
+	}
+	return vhost
+}
+
 func TestWitnessesOfRandomTopologies(t *testing.T) {
 	t.Parallel()
 	replayed := map[string]int{}
 	for seed := range *witnessSeeds {
-		findings := replay(t, "seed "+strconv.Itoa(seed), alone(topotest.Seeded(seed).Vhost()))
+		findings := replay(t, "seed "+strconv.Itoa(seed), alone(withLimits(seed)))
 		if seed%4 == 0 {
 			findings = append(findings, replay(t, "linked seed "+strconv.Itoa(seed), topotest.Seeded(seed).Linked())...)
 		}

@@ -31,6 +31,10 @@ const (
 	ShovelUnrouted                      // Link sends Key to Exchange, where it reaches no queue
 	ShovelLoops                         // what Link takes comes back to it by the way that Culprit spells out
 	ShovelOverflows                     // when Queue is full, what Link takes is lost
+	DeadLettersRefused                  // when Queue is full, it turns away the dead letters of Culprit
+	DeadLettersOverrun                  // the dead letters of Culprit enter Queue although it is full
+	DeadLettersMixed                    // Queue also gets the dead letters of Culprit, which has Other for them
+	DeadLetterQueueIdle                 // nothing dead-letters to Queue, while Culprit discards messages
 )
 
 // Fault is one way in which messages are lost or misrouted.
@@ -54,13 +58,20 @@ type Fault struct {
 	// Culprit names another exchange or, if CulpritKind says so, a queue.
 	Culprit     string
 	CulpritKind topology.Kind
+	// Other is a third queue that takes part.
+	Other *topology.QueueSettings
 	// Partial says that only some of the messages meet the fault or, for a cycle, that it
 	// takes a queue with consumers to expire, overflow or pass its delivery limit.
 	Partial bool
+	// Meant says that the settings look chosen for this very outcome.
+	Meant bool
 
 	// Witness returns a scenario that shows the fault. It is false if a run of it does not,
 	// as when another fault takes the message first.
 	Witness func() (topology.Scenario, bool)
+	// Exploration, unless nil, returns a message among whose fates the fault is. It is for a
+	// loss that no single run shows, as it takes a backlog or an unlucky moment.
+	Exploration func() (topology.Message, bool)
 }
 
 // Leg is a queue and the way in which a message leaves it.

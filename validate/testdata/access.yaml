@@ -21,7 +21,8 @@ permissions:
       amq.direct: {write: .*, read: .*}
   wide: {write: events} # want warning permission-broad /events.internal/
   outsider: {read: '*'} # want error setting-invalid /not a glob/
-  ap: {read: ^jobs$} # want error user-undeclared /app/
+  ap: {read: ^jobs$} # want error user-undeclared /declare it/
+  unhashd: {read: ^jobs$} # want error user-undeclared /did you mean "unhashed"/
 publishers:
   sound: {exchange: events, keys: [order.*, app.started], user: app}
   wrong-key: {exchange: events, key: refund.sent, user: app} # want error publish-denied /topic permission/

@@ -10,7 +10,7 @@ queues:
   work: {dead_letter: {queue: failures}}
   failures: {max_length: 100} # want warning dead-letter-missing /last copies of dead letters/
   unrouted:
-    message_ttl: 1d # want warning dead-letter-missing /unroutable messages/
+    message_ttl: 1h # want warning dead-letter-missing /unroutable messages/
     bindings: [{exchange: amq.fanout}]
 ---
 vhost: behind-a-ttl
@@ -25,3 +25,19 @@ queues:
   leftovers: {max_length: 3} # want warning dead-letter-missing
   later: {message_ttl: 1m, dead_letter: {queue: now}}
   now: {max_length: 4} # want info dead-letter-missing
+---
+vhost: retention
+queues:
+  one: {dead_letter: {queue: one.dead}}
+  one.dead: {message_ttl: 14d, max_length: 100000} # want info dead-letter-missing /last copies/
+  two: {dead_letter: {queue: two.dead}}
+  two.dead: # want warning dead-letter-missing /default delivery limit of 20, as/
+    type: quorum
+    message_ttl: 14d # want info dead-letter-missing /TTL of 14d, as/
+  three: {dead_letter: {queue: three.dead}}
+  three.dead: {}
+  four: {dead_letter: {queue: four.dead}}
+  four.dead: {}
+policies:
+  for-the-dead: {pattern: ^three\.dead$, definition: {message-ttl: 604800000}} # want info dead-letter-missing /three.dead/
+  for-both: {pattern: ^four, definition: {message-ttl: 604800000}} # want warning dead-letter-missing /four.dead/

@@ -1,7 +1,7 @@
 vhost: expiry
 queues:
   work:
-    expires: 1d
+    expires: 1d # want info expires-drops-messages
     dead_letter: {queue: hold}
   hold:
     message_ttl: 5s
@@ -9,7 +9,9 @@ queues:
     dead_letter: {queue: work}
   other: {dead_letter: {queue: failures}}
   failures: {expires: 1h} # want warning expires-drops-messages
-  replies: {expires: 1m}
+  replies: {expires: 1m} # want info expires-drops-messages
+  delay.once: {message_ttl: 15m, expires: 15m10s, dead_letter: {queue: other}} # want info expires-drops-messages /declare the queue before each/
+  delay.long: {message_ttl: 15m, expires: 7d, dead_letter: {queue: other}} # want warning expires-drops-messages
 ---
 vhost: durability
 exchanges:
@@ -29,5 +31,5 @@ vhost: expiry-before-a-work-queue
 queues:
   hold: {message_ttl: 5m, expires: 1m, dead_letter: {queue: mail}} # want warning expires-drops-messages /deletes hold/
   mail: {}
-  orders: {message_ttl: 5m, expires: 7d, dead_letter: {queue: orders.dead}}
+  orders: {message_ttl: 5m, expires: 7d, dead_letter: {queue: orders.dead}} # want info expires-drops-messages
   orders.dead: {}

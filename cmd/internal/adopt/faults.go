@@ -55,9 +55,10 @@ func (b baseline) newFaults(chosen *topology.Topology) ([]fault, error) {
 	}
 	faults := faultsIn(written)
 	lacksPolicies := false
+	isOwn := func(p *topology.Policy) bool { return !p.External }
 	for _, vhost := range written.Vhosts {
 		whole := b.whole.Vhost(vhost.Name)
-		lacksPolicies = lacksPolicies || len(vhost.Policies)+len(vhost.OperatorPolicies) < len(whole.Policies)+len(whole.OperatorPolicies)
+		lacksPolicies = lacksPolicies || len(filter(slices.Concat(vhost.Policies, vhost.OperatorPolicies), isOwn)) < len(whole.Policies)+len(whole.OperatorPolicies)
 		vhost.Policies, vhost.OperatorPolicies = whole.Policies, whole.OperatorPolicies
 	}
 	if lacksPolicies {

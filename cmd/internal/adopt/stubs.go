@@ -18,6 +18,7 @@ func (p *part) addStubs() {
 		s.stubHandovers(topology.Resolve(s.Vhost))
 		s.stubHandovers(s.whole)
 		s.stubNamed()
+		s.stubPolicies()
 		for _, l := range filter(link.DefinedIn(s.whole), p.dependsOn) {
 			p.stubEnd(l.From)
 			p.stubEnd(l.To)
@@ -69,6 +70,31 @@ func (s *share) stubNamed() {
 		s.stub(topology.KindExchange, publisher.Exchange)
 		s.stubUser(publisher.User)
 	}
+}
+
+// stubPolicies accepts the policies of other parts that may be in force on this one's objects, which would otherwise be drift.
+func (s *share) stubPolicies() {
+	inForce := map[*topology.Policy]bool{}
+	note := func(object string, choices ...topology.PolicyChoice) {
+		for _, choice := range choices {
+			for _, policy := range effective.Candidates(choice) {
+				inForce[policy] = inForce[policy] || s.choice.takes(object)
+			}
+		}
+	}
+	for _, queue := range s.whole.Queues {
+		note(queue.Name, queue.Policy, queue.OperatorPolicy)
+	}
+	for _, exchange := range filter(s.whole.Exchanges, func(e *topology.ExchangeSettings) bool { return !e.Builtin() }) {
+		note(exchange.Name, exchange.Policy)
+	}
+	stubs := func(policies []*topology.Policy) (stubs []*topology.Policy) {
+		for _, policy := range filter(policies, func(p *topology.Policy) bool { return inForce[p] && !s.choice.takes(p.Name) }) {
+			stubs = append(stubs, &topology.Policy{Name: policy.Name, External: true})
+		}
+		return stubs
+	}
+	s.Policies, s.OperatorPolicies = append(s.Policies, stubs(s.whole.Vhost.Policies)...), append(s.OperatorPolicies, stubs(s.whole.Vhost.OperatorPolicies)...)
 }
 
 // stub passes over a name that the whole lacks too, so that lint still reports it.

@@ -96,7 +96,8 @@ func passingIn(tests []*topology.Test, vhost *topology.Resolved) []*topology.Tes
 // onThisBroker adds, as external, the objects to which someone else's policy sends messages.
 func onThisBroker(declared, after *topology.Vhost) *topology.Vhost {
 	vhost := *declared
-	vhost.Version, vhost.Policies, vhost.OperatorPolicies = after.Version, after.Policies, after.OperatorPolicies
+	vhost.Version = after.Version
+	vhost.Policies, vhost.OperatorPolicies = withSilencing(after.Policies, declared.Policies), withSilencing(after.OperatorPolicies, declared.OperatorPolicies)
 	vhost.Exchanges, vhost.Queues = slices.Clone(vhost.Exchanges), slices.Clone(vhost.Queues)
 	// Policies may name upstreams that someone else defines.
 	vhost.Upstreams, vhost.UpstreamSets = slices.Clone(vhost.Upstreams), slices.Clone(vhost.UpstreamSets)
@@ -139,6 +140,18 @@ func onThisBroker(declared, after *topology.Vhost) *topology.Vhost {
 		}
 	}
 	return &vhost
+}
+
+// withSilencing gives the broker's form of each external policy the lint_ignore that the file has for it.
+func withSilencing(live, declared []*topology.Policy) []*topology.Policy {
+	live = slices.Clone(live)
+	for _, policy := range declared {
+		if i := slices.IndexFunc(live, func(p *topology.Policy) bool { return policy.External && p.Name == policy.Name }); i >= 0 {
+			live[i] = new(*live[i])
+			live[i].LintIgnore = policy.LintIgnore
+		}
+	}
+	return live
 }
 
 func failingTests(tests []*topology.Test, vhost *topology.Resolved, fixFor func(*topology.Test) string) (findings []validate.Finding) {

@@ -102,8 +102,11 @@ func cloneTable(table topology.Table) topology.Table {
 func clonePolicies(policies []*topology.Policy) []*topology.Policy {
 	var clones []*topology.Policy
 	for _, policy := range policies {
+		if policy.External && len(policy.Definition) == 0 {
+			continue // Only its name is known.
+		}
 		clone := *policy
-		clone.Definition = cloneTable(policy.Definition)
+		clone.External, clone.Definition = false, cloneTable(policy.Definition)
 		clones = append(clones, &clone)
 	}
 	return clones

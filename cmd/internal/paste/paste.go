@@ -12,7 +12,16 @@ import (
 
 // PolicyYAML gives the lines of a `policies` section with the one policy.
 func PolicyYAML(policy *topology.Policy) []string {
-	document, _ := (&topology.Topology{Vhosts: []*topology.Vhost{{Name: "/", Policies: []*topology.Policy{policy}}}}).YAML() // any policy can be written
+	return sectionOf(&topology.Vhost{Name: "/", Policies: []*topology.Policy{policy}})
+}
+
+// OperatorPolicyYAML is [PolicyYAML] for an operator policy.
+func OperatorPolicyYAML(policy *topology.Policy) []string {
+	return sectionOf(&topology.Vhost{Name: "/", OperatorPolicies: []*topology.Policy{policy}})
+}
+
+func sectionOf(vhost *topology.Vhost) []string {
+	document, _ := (&topology.Topology{Vhosts: []*topology.Vhost{vhost}}).YAML() // any policy can be written
 	_, section, _ := strings.Cut(string(document), "\n\n")
 	return strings.Split(strings.TrimSpace(section), "\n")
 }

@@ -50,7 +50,7 @@ func reasonOfExpiry(queue *topology.QueueSettings, version topology.Version) Rea
 	switch {
 	case !expires.Set:
 		return ""
-	case passesOn(queue) && margin > 0 && margin <= delayMargin.Milliseconds():
+	case passesOn(queue) && isDelayMargin(time.Duration(margin)*time.Millisecond):
 		return SingleDelay
 	case !queue.Durable:
 		return TransientExpiry
@@ -59,6 +59,12 @@ func reasonOfExpiry(queue *topology.QueueSettings, version topology.Version) Rea
 	default:
 		return ""
 	}
+}
+
+// isDelayMargin also allows for a queue that takes one day's messages, and goes just after the last of them.
+func isDelayMargin(margin time.Duration) bool {
+	const day = 24 * time.Hour
+	return margin > 0 && margin <= delayMargin || margin > day && margin <= day+time.Minute
 }
 
 func passesOn(queue *topology.QueueSettings) bool {
@@ -78,4 +84,10 @@ func unlessCatchAll(choice topology.PolicyChoice) topology.PolicyChoice {
 		return choice
 	}
 	return topology.PolicyChoice{}
+}
+
+// IsForOneDelay reports whether the queue is set to go just after its messages have. Whoever
+// publishes to such a queue declares it first, which starts its time afresh.
+func IsForOneDelay(queue *topology.QueueSettings, version topology.Version) bool {
+	return reasonOfExpiry(queue, version) == SingleDelay
 }

@@ -13,6 +13,7 @@ const (
 	MaxLength            = "max-length"
 	MaxLengthBytes       = "max-length-bytes"
 	MaxAge               = "max-age"
+	SegmentSize          = "stream-max-segment-size-bytes"
 	Overflow             = "overflow"
 	MaxPriority          = "max-priority"
 	SingleActiveConsumer = "single-active-consumer"
@@ -208,7 +209,7 @@ var table = []Setting{
 	{Key: "target-group-size", Unit: Count, ActsOn: Queues, InPolicy: Quorum, InOperatorPolicy: true, Range: positive},
 
 	{Key: "initial-cluster-size", Unit: Count, ActsOn: Queues, AsArgument: Stream, InPolicy: Stream, Range: positive, PolicyRange: notNegative},
-	{Key: "stream-max-segment-size-bytes", Unit: Bytes, ActsOn: Queues, AsArgument: Stream, InPolicy: Stream, Range: integerIn(0, 3_000_000_000)},
+	{Key: SegmentSize, Unit: Bytes, ActsOn: Queues, AsArgument: Stream, InPolicy: Stream, Range: integerIn(0, 3_000_000_000)},
 	{
 		Key: "stream-filter-size-bytes", Unit: Bytes, ActsOn: Queues, UncheckedArgument: true, InPolicy: allTypes, Range: integerIn(16, math.MaxUint8),
 		adjust: func(s *Setting, release facts.Release) {

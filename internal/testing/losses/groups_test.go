@@ -169,7 +169,7 @@ func TestTargetTakesOneServiceFirst(t *testing.T) {
 	const file = "queues: {billing: {%[1]s, " + bound + "}, shipping: {%[1]s, " + bound + "}}"
 	onBrokers(t, fmt.Sprintf(file, "type: classic"), func(s *scene) {
 		backlog, after := s.publish("amq.direct", "k", numbered("m", 3)...), fmt.Sprintf(file, "message_ttl: 2h")
-		s.plan(after, "--target", "biling*").fails("matches no exchange, queue or policy")
+		s.plan(after, "--target", "biling*").fails("matches no object")
 		s.migrate(after, "--target", "bill*").succeeds("Left out by --target\n-/+ queue shipping", "1 replaced")
 		s.plan(after).succeeds("-/+ queue shipping").neverSays("queue billing")
 		s.noneLost(s.takeIDs("billing"), backlog)

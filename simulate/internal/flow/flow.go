@@ -43,6 +43,11 @@ func (f *Flow) With(q *Queue, set keyset.Set) *Flow {
 	return &narrowed
 }
 
+// HasDiedIn reports whether the messages have been dead-lettered from that queue.
+func (f *Flow) HasDiedIn(q *Queue) bool {
+	return f.Cause != nil && (f.Cause.Queue == q || f.Cause.HasDiedIn(q))
+}
+
 // Die returns the messages as they enter the dead-letter exchange of their queue.
 func (n *Network) Die(f *Flow, reason Reason) *Flow {
 	q := f.Queue

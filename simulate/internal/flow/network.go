@@ -127,6 +127,11 @@ func newNetwork(resolved *topology.Resolved, site *link.Site, solver *keyset.Sol
 	}
 	n.linkNames()
 	n.linkAlternates()
+	for _, q := range n.Queues {
+		if q.Role.Reason == SettingsAlone && n.isOptionalStop(q) {
+			q.Role.Reason = OptionalStop
+		}
+	}
 	for _, publisher := range resolved.Vhost.Publishers {
 		if x := n.exchanges[publisher.Exchange]; x != nil {
 			x.Publishers = append(x.Publishers, publisher)

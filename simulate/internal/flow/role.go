@@ -2,8 +2,8 @@ package flow
 
 import (
 	"slices"
-	"strings"
 
+	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -41,6 +41,7 @@ const (
 	StatedToPassOn  RoleReason = "the input says that it is not consumed, and it passes messages on"
 	StatedUnread    RoleReason = "the input says that it is not consumed"
 	NameAndSettings RoleReason = "it has a TTL and a dead-letter exchange, and its name speaks of a delay"
+	OptionalStop    RoleReason = "it has a TTL, and other keys pass it by on the way to its dead-letter exchange"
 	// SettingsAlone is a guess: a work queue with a TTL has the same settings.
 	SettingsAlone RoleReason = "it has a TTL and a dead-letter exchange"
 )
@@ -49,7 +50,9 @@ const (
 const (
 	FedByFailures RoleReason = "only dead letters reach it"
 	// MayFollowDelay is a guess: a work queue behind a wait queue is fed in the same way.
-	MayFollowDelay  RoleReason = "only messages that have expired reach it"
+	MayFollowDelay RoleReason = "only messages that have expired reach it"
+	// SetAside is a guess from the name. Consumers publish there themselves, so the broker's settings do not show it.
+	SetAside        RoleReason = "its name speaks of failures, and no events are routed to it"
 	HasAlert        RoleReason = "it has an alert"
 	BehindAlternate RoleReason = "an alternate exchange leads to it"
 )
@@ -58,7 +61,9 @@ const (
 func (r Role) Waits() bool { return r.Kind == Wait }
 
 // PlainlyWaits reports whether the queue is beyond doubt there to hold messages back and pass them on.
-func (r Role) PlainlyWaits() bool { return r.Reason == StatedToPassOn || r.Reason == NameAndSettings }
+func (r Role) PlainlyWaits() bool {
+	return r.Reason == StatedToPassOn || r.Reason == NameAndSettings || r.Reason == OptionalStop
+}
 
 // PlainlyWorks reports whether nothing suggests that the queue lacks consumers.
 func (r Role) PlainlyWorks() bool { return r.Reason == StatedConsumed || r.Reason == NoOtherSign }
@@ -88,23 +93,24 @@ func DeclaredRole(q *topology.QueueSettings, consumed *bool) Role {
 	}
 }
 
-var (
-	delayWords      = []string{"delay", "retry", "retries", "wait", "backoff", "defer", "schedul"}
-	deadLetterWords = []string{"dead", "dlq", "dlx", "parked", "parking", "poison"}
-	// failureWords also name ordinary events, so they only decide what is otherwise in doubt.
-	failureWords = []string{"fail", "error", "expired", "reject"}
-)
+// isOptionalStop reports whether an exchange sends some keys to q and others straight on to q's
+// dead-letter exchange. The key then says whether a message is to wait, whatever the queue is called.
+func (n *Network) isOptionalStop(q *Queue) bool {
+	if q.DeadLetter == nil || q.DeadLetterRoutingKey.Set || len(q.DeadLetter.Incoming) == 0 {
+		return false
+	}
+	return slices.ContainsFunc(q.Incoming, func(entry *Link) bool {
+		return entry.Binding != nil && slices.ContainsFunc(entry.From.Onward().Terms(), func(bypass keyset.Term) bool {
+			return entry.From.Links[bypass.Owner].Exchange == q.DeadLetter && n.excludes(entry, &bypass)
+		})
+	})
+}
 
-// IsDelayName reports whether a name speaks of waiting or retrying.
-func IsDelayName(name string) bool { return hasAnyWord(name, delayWords) }
-
-// IsDeadLetterName reports whether a name speaks of dead letters.
-func IsDeadLetterName(name string) bool { return hasAnyWord(name, deadLetterWords) }
-
-// IsFailureName reports whether a name speaks of dead letters, or of failure in general.
-func IsFailureName(name string) bool { return IsDeadLetterName(name) || hasAnyWord(name, failureWords) }
-
-func hasAnyWord(name string, words []string) bool {
-	name = strings.ReplaceAll(strings.ToLower(name), "deadline", "")
-	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
+// excludes reports whether no message matches both the link and the term.
+func (n *Network) excludes(link *Link, term *keyset.Term) bool {
+	overlaps := false
+	decided := n.Decide(func() {
+		overlaps = slices.ContainsFunc(link.Terms, func(own keyset.Term) bool { return len(n.Narrow(keyset.Of(own.Key), term)) > 0 })
+	})
+	return decided && !overlaps
 }

@@ -50,7 +50,7 @@ func Likely(n *Network) *Traffic {
 	}
 	t.publishToIdle(t.Unmatched)
 	t.sendByName(func(*Queue) bool { return true })
-	t.Incomplete = len(t.Undecided) > 0
+	t.incomplete = t.downstreamOf(t.Undecided)
 	return t
 }
 

@@ -27,10 +27,8 @@ func (x *Exchange) Place() Place { return Place{topology.KindExchange, x.Name} }
 // Traffic is what can arrive where in a network.
 type Traffic struct {
 	*Network
-	// Undecided are the places at which the work limit was reached. Incomplete says that
-	// this happened while the traffic was worked out, so that more may arrive than is known.
-	Undecided  []Place
-	Incomplete bool
+	// Undecided are the places at which the work limit was reached.
+	Undecided []Place
 	// Unmatched are the links that nothing matches, on exchanges whose publishers are declared.
 	Unmatched []*Link
 	// Entering holds the flows that pass through each internal exchange.
@@ -38,6 +36,12 @@ type Traffic struct {
 
 	intakes   []Intake
 	undecided map[Place]bool
+	// incomplete are the places to which more may come than is known.
+	incomplete map[Place]bool
+	// spares is nil until the common reserve runs low.
+	spares map[Place]*spare
+	// wordsRead has, for the dead-letter exchanges of crowded queues, what is read of a key from there on.
+	wordsRead map[*Exchange]*keyset.WordsRead
 	// used is indexed by a link's number.
 	used []bool
 	// known holds the arrivals that do not fit in their queue's intake.
@@ -83,29 +87,12 @@ func newTraffic(n *Network) *Traffic {
 	return &Traffic{
 		Network: n, Entering: map[*Exchange][]*Flow{}, intakes: make([]Intake, n.Size()),
 		undecided: map[Place]bool{}, used: make([]bool, n.links), known: map[arrival]bool{}, fed: map[[2]*Queue]bool{},
-		room: baseFlows + flowsPerItem*items,
+		wordsRead: map[*Exchange]*keyset.WordsRead{}, room: baseFlows + flowsPerItem*items,
 	}
 }
 
 // Intake returns what the queue receives.
 func (t *Traffic) Intake(q *Queue) *Intake { return &t.intakes[q.Number] }
-
-// Ask runs a question about a place, and reports whether it was decided. Once a place is
-// undecided, no more work is spent on it.
-func (t *Traffic) Ask(place Place, question func()) bool {
-	if !t.undecided[place] && t.Decide(question) {
-		return true
-	}
-	t.giveUp(place)
-	return false
-}
-
-func (t *Traffic) giveUp(place Place) {
-	if !t.undecided[place] {
-		t.undecided[place] = true
-		t.Undecided = append(t.Undecided, place)
-	}
-}
 
 // publish routes a flow from its entry.
 func (t *Traffic) publish(f *Flow, scope Scope) {
@@ -157,13 +144,13 @@ func (t *Traffic) arrive(f *Flow) {
 	if plenty && q.DeadLetter == nil && !q.Shovelled && !t.rejectAnywhere {
 		return // they go no further, and a few serve as examples
 	}
-	key := arrival{queue: q, set: f.Set.ID(), publisher: f.Publisher}
+	key := arrival{queue: q, set: t.likeness(f), publisher: f.Publisher}
 	if t.readsDeaths {
 		key.entry = f.Entry
 	}
 	switch {
-	case slices.Contains(intake.first[:], key), plenty && t.known[key]:
-	case plenty && t.room <= 0:
+	case slices.Contains(intake.first[:], key), plenty && t.known[key], t.isCovered(f):
+	case plenty && t.room <= 0 && t.spareAt(q.Place()).flows <= 0:
 		t.giveUp(q.Place())
 	default:
 		if plenty {
@@ -172,7 +159,7 @@ func (t *Traffic) arrive(f *Flow) {
 			intake.first[len(intake.Flows)] = key
 		}
 		intake.Flows = append(intake.Flows, f)
-		t.room--
+		t.takeRoom(q.Place())
 		if q.DeadLetter != nil {
 			t.pending = append(t.pending, f)
 		}

@@ -134,6 +134,11 @@ func (set Set) Stamped(stamps topology.Table) Set {
 	return set.withHeaders(h)
 }
 
+// Covers reports whether every member of other is in the set. It errs only towards false.
+func (set Set) Covers(other Set) bool {
+	return set.exceptKeys == nil && set.headers == nil && len(other.Stamps()) == 0 && set.keys.covers(other.keys)
+}
+
 // Contains reports whether m is in the set.
 func (s *Solver) Contains(set Set, m Message) bool {
 	h := set.headerPart()

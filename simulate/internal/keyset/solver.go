@@ -36,13 +36,22 @@ func (s *Solver) Expect(p Pattern) {
 }
 
 // Decide runs one question, and reports whether it ended within the limit.
-func (s *Solver) Decide(question func()) bool {
-	granted := min(QuestionLimit, Allowance+s.reserve)
+func (s *Solver) Decide(question func()) bool { return s.DecideWithSpare(new(0), question) }
+
+// DecideWithSpare is Decide with steps of the caller's own, which are drawn on once the reserve is used up.
+func (s *Solver) DecideWithSpare(spare *int, question func()) bool {
+	granted := min(QuestionLimit, Allowance+s.reserve+*spare)
 	s.left = granted
 	question()
-	s.reserve = max(0, s.reserve-max(0, granted-s.left-Allowance))
+	used := max(0, granted-s.left-Allowance)
+	fromReserve := min(used, s.reserve)
+	s.reserve -= fromReserve
+	*spare = max(0, *spare-(used-fromReserve))
 	return !s.Exhausted()
 }
+
+// RunsLow reports whether the reserve could no longer pay for the largest question.
+func (s *Solver) RunsLow() bool { return s.reserve < QuestionLimit }
 
 // Spend counts steps, and reports whether the question may go on.
 func (s *Solver) Spend(steps int) bool {

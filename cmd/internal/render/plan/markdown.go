@@ -17,8 +17,8 @@ import (
 const (
 	// maxCommentBytes leaves a script some of GitHub's 65,536 characters for a heading of its own.
 	maxCommentBytes = 60_000
-	// maxListBytes is the share of each of the four lists, so that none crowds out the next.
-	maxListBytes = 11_000
+	// maxListBytes is the share of each of the five lists, so that none crowds out the next.
+	maxListBytes = 9_000
 	// frameBytes covers the markup around one folded block, and the note that it was cut.
 	frameBytes = 2*maxLineBytes + 300
 )
@@ -30,7 +30,7 @@ func (c *comment) printf(format string, arguments ...any) { fmt.Fprintf(c, forma
 
 // Markdown returns a plan as a pull-request comment: counts and hazards, then routing, then
 // folded detail. It is at most 60,000 bytes, and says what it leaves out.
-func Markdown(plan *apply.Plan, lintErrors []findings.Finding) string {
+func Markdown(plan *apply.Plan, lintErrors []findings.Finding, lintWarnings ...findings.Finding) string {
 	var c comment
 	for _, fence := range plan.Fences {
 		c.printf("**Vhost %s %s** %s\n\n", code(display.Name(fence.Vhost)), describeFence(fence), fenceAdvice)
@@ -39,6 +39,7 @@ func Markdown(plan *apply.Plan, lintErrors []findings.Finding) string {
 	hazards := hazardsOf(plan)
 	c.list("Hazards", len(hazards), seeJSON, func(i int) string { return hazards[i].markdown(plan) })
 	c.list("Lint errors", len(lintErrors), "the log lists them all", func(i int) string { return lintItem(lintErrors[i]) })
+	c.list(warningsTitle, len(lintWarnings), seeJSON, func(i int) string { return lintItem(lintWarnings[i]) })
 
 	routes := routeLines(plan)
 	c.list("Routing", len(routes), seeJSON, func(i int) string { return routes[i].markdown() })
@@ -49,6 +50,7 @@ func Markdown(plan *apply.Plan, lintErrors []findings.Finding) string {
 	c.list("Effective settings", len(settings), seeJSON, func(i int) string { return settings[i].markdown() })
 
 	const unmanagedBytes = 5_000
+	c.fold("Drift", "diff", c.Len()+unmanagedBytes+frameBytes, func(t Text) { t.Drift(plan) })
 	c.fold(display.Count(len(plan.Changes), "change"), "diff", maxCommentBytes-unmanagedBytes, func(t Text) { t.Changes(plan) })
 	c.fold(display.Count(len(plan.LeftOut), "change")+" left out", "text", maxCommentBytes-unmanagedBytes/2, func(t Text) { t.LeftOut(plan) })
 	c.fold(display.Count(len(plan.Unmanaged), "unmanaged object"), "text", maxCommentBytes, func(t Text) { t.Unmanaged(plan) })
@@ -68,6 +70,9 @@ func (c *comment) verdict(plan *apply.Plan, lintErrors int) {
 	}
 	if losses := Losses(plan); losses != "" {
 		c.printf("\n**Routing: %s.**\n", losses)
+	}
+	if drifted := Drifted(plan); drifted != "" {
+		c.printf("\n**Drift: %s.**\n", drifted)
 	}
 	if lintErrors > 0 && len(plan.Changes) > 0 {
 		c.printf("\n**Apply refuses this plan because of %s.**\n", display.Count(lintErrors, "lint error"))

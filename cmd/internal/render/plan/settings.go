@@ -24,6 +24,11 @@ func (t Text) Settings(plan *apply.Plan) {
 		return
 	}
 	t.printf("%s\n", t.Palette.Bold("Effective settings"))
+	t.settingGroups(groups)
+	t.printf("\n")
+}
+
+func (t Text) settingGroups(groups []settingChange) {
 	rest := 0
 	for i, change := range groups {
 		if i >= maxListed {
@@ -36,7 +41,6 @@ func (t Text) Settings(plan *apply.Plan) {
 		}
 	}
 	t.rest(maxListed + rest)
-	t.printf("\n")
 }
 
 // settingChanges puts those that lose a setting first.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/apply"
 	"github.com/rmqtopo/rmqtopo/cmd/internal/paste"
+	"github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/internal/text/group"
@@ -24,6 +25,8 @@ type Text struct {
 	Palette display.Palette
 	// Allowed are the flags in force, which turn a hazard that blocks into one that is allowed.
 	Allowed apply.Allowances
+	// Warnings are those of lint that the plan or the broker brings.
+	Warnings findings.Report
 }
 
 func (t Text) printf(format string, arguments ...any) { fmt.Fprintf(t.Out, format, arguments...) }
@@ -52,8 +55,19 @@ func (t Text) Plan(plan *apply.Plan) {
 	t.Routing(plan)
 	t.Unmanaged(plan)
 	t.LeftOut(plan)
+	t.Drift(plan)
+	t.lintWarnings()
 	t.Summary(plan)
 }
+
+func (t Text) lintWarnings() {
+	if len(t.Warnings.Findings) > 0 {
+		t.printf("%s\n", t.Palette.Bold(warningsTitle))
+		t.Warnings.Text(t.Out, t.Palette)
+	}
+}
+
+const warningsTitle = "Lint warnings that this plan or the broker brings"
 
 // Fences warns of each vhost that is shut.
 func (t Text) Fences(plan *apply.Plan) {
@@ -105,9 +119,7 @@ func (t Text) change(change *apply.Change, shared sharedHazards) {
 	}
 	if p := change.PolicyInstead; p != nil {
 		t.printf("      %s\n", t.Palette.Faint("To make it in place, leave the "+string(change.Kind)+" as it was, and add:"))
-		for _, line := range paste.PolicyYAML(&topology.Policy{Name: p.Name, Pattern: p.Pattern, ApplyTo: p.ApplyTo, Priority: p.Priority, Definition: p.Definition}) {
-			t.printf("        %s\n", display.Text(line))
-		}
+		t.pasted(paste.PolicyYAML(&topology.Policy{Name: p.Name, Pattern: p.Pattern, ApplyTo: p.ApplyTo, Priority: p.Priority, Definition: p.Definition}))
 	}
 }
 
@@ -181,6 +193,9 @@ func inVhost(plan *apply.Plan, vhost string) string {
 
 // Summary writes the counts, and what an apply would need.
 func (t Text) Summary(plan *apply.Plan) {
+	if drifted := Drifted(plan); drifted != "" {
+		t.printf("%s\n", t.Palette.Yellow("Drift: "+drifted+"."))
+	}
 	if len(plan.Changes) == 0 {
 		t.printf("%s\n", t.Palette.Bold(cmp.Or(nothingSeen(plan), "No changes")+gapsNote(plan)+"."))
 		return

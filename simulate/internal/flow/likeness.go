@@ -1,0 +1,71 @@
+package flow
+
+import (
+	"slices"
+
+	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
+)
+
+// A ladder of n delay queues, each of which a key enters or passes by, has 2^n ways through it.
+// These functions keep one flow for all those that have the same future.
+
+// crowdedFlows is how many flows a queue keeps before it asks whether the next would fare differently.
+const crowdedFlows = 16
+
+// likeness is equal for two flows in one queue only if their dead letters go the same ways.
+func (t *Traffic) likeness(f *Flow) keyset.ID {
+	q := f.Queue
+	// A comparison routes the flows through another network, and a shovel through another vhost.
+	goesElsewhere := t.rejectAnywhere || q.Shovelled
+	if len(t.Intake(q).Flows) < crowdedFlows || q.DeadLetter == nil || q.DeadLetterRoutingKey.Set || goesElsewhere {
+		return f.Set.ID()
+	}
+	read, known := t.wordsRead[q.DeadLetter]
+	if !known {
+		read = t.wordsReadFrom(q.DeadLetter)
+		t.wordsRead[q.DeadLetter] = read
+	}
+	if read == nil {
+		return f.Set.ID()
+	}
+	return read.ID(f.Set)
+}
+
+// wordsReadFrom gathers the bindings that a key can meet from x on. It is nil if the key can leave the vhost.
+func (t *Traffic) wordsReadFrom(x *Exchange) *keyset.WordsRead {
+	read, seen := keyset.NewWordsRead(), map[*Exchange]bool{nil: true}
+	for pending := []*Exchange{x}; len(pending) > 0; pending = pending[1:] {
+		at := pending[0]
+		if seen[at] {
+			continue
+		}
+		seen[at] = true
+		t.Spend(len(at.Links))
+		pending = append(pending, at.Alternate)
+		for _, link := range at.Links {
+			for _, term := range link.Terms {
+				read.Add(term.Key)
+			}
+			switch q := link.Queue; {
+			case q == nil:
+				pending = append(pending, link.Exchange)
+			case q.Shovelled || q.Carrier != nil:
+				return nil
+			case !q.DeadLetterRoutingKey.Set:
+				pending = append(pending, q.DeadLetter)
+			}
+		}
+	}
+	return read
+}
+
+// isCovered reports whether the queue has all of these messages already. It is asked only where their past does not count.
+func (t *Traffic) isCovered(f *Flow) bool {
+	if !t.rejectAnywhere || t.readsDeaths {
+		return false
+	}
+	flows := t.Intake(f.Queue).Flows
+	return slices.ContainsFunc(flows[:min(len(flows), flowsPerItem)], func(known *Flow) bool {
+		return known.Publisher == f.Publisher && known.Set.Covers(f.Set)
+	})
+}
