@@ -18,6 +18,7 @@ templates:
       limit: 100000
     queues:
       ${name}:
+        type: quorum # when a classic queue is full, it loses the retries that come back to it
         max_length: ${limit}
         overflow: reject-publish
         dead_letter: {queue: '${name}.parked'}

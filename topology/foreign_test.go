@@ -10,6 +10,7 @@ func TestAnyOtherFileGetsOneMessage(t *testing.T) {
 	for _, c := range []struct{ file, text, want string }{
 		{"main.tf", "resource \"rabbitmq_queue\" \"q\" {\n  name = \"s3cr3t\"\n}\n", `Terraform configuration: .*rmqtopo import`},
 		{"<stdin>", "provider \"rabbitmq\" {\n  password = \"s3cr3t\"\n}\n", `Terraform configuration`},
+		{"release.plan", `{"format_version": 1, "changes": []}`, `a saved plan.*apply --plan`},
 		{"state.json", `{"version": 4, "terraform_version": "1.9.0", "resources": [{"password": "s3cr3t"}]}`, `Terraform state`},
 		{"config.json", `{"vhosts": {"/": {"connection": "s3cr3t", "queues": ["jobs"]}}}`, `Rascal`},
 		{"compose.yaml", "version: '3.8'\nservices:\n  mq: {image: rabbitmq, environment: [PASS=s3cr3t]}\n", `Docker Compose`},

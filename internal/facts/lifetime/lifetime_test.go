@@ -16,6 +16,7 @@ func TestJudge(t *testing.T) {
 		"durable":     "queues: {tmp: {expires: 23h}, day: {expires: 1d}, week: {expires: 7d, message_ttl: 1m}}",
 		"delays": `queues:
   tmp.delay: {message_ttl: 2d, expires: 2d10s, dead_letter: {queue: work}}
+  tmp.daily: {message_ttl: 1s, expires: 1d11s, dead_letter: {queue: work}}
   work: {message_ttl: 1d, expires: 7d, dead_letter: {queue: equal}}
   equal: {message_ttl: 7d, expires: 7d, dead_letter: {queue: drops}}
   drops: {message_ttl: 2d, expires: 2d10s}`,
