@@ -39,8 +39,5 @@ func checkRefusals(p *pass) {
 		p.refused[c.pos] = c.pos.Line > 0
 	}
 	p.reportCauses(certain)
-	for _, c := range uncertain.Keys {
-		subjects := uncertain.Members[c]
-		p.report(subjects[0], Finding{Severity: Warning, Pos: c.pos, Also: namesAfterFirst(subjects), Message: named(subjects) + ": " + c.message, Fix: c.fix})
-	}
+	p.reportCausesAs(Warning, uncertain)
 }
