@@ -76,6 +76,8 @@ type loader struct {
 	lastSteps []func()
 	files     []string
 	formats   otherFormats
+	// exportedBy has the releases that the exports name.
+	exportedBy []Version
 	// givenVariables are those that have taken a value from the options.
 	givenVariables map[string]bool
 	// usedVariables are all that the input refers to.
@@ -141,7 +143,7 @@ func (l *loader) finish() (*Topology, error) {
 	}
 	topology := &Topology{
 		Environment: l.options.Environment, Cluster: l.cluster.text, Notices: sortedOnce(l.notices),
-		Files: l.files, Variables: slices.Sorted(maps.Keys(l.givenVariables)),
+		Files: l.files, ExportedBy: l.exportedBy, Variables: slices.Sorted(maps.Keys(l.givenVariables)),
 	}
 	for _, builder := range l.vhosts {
 		topology.Vhosts = append(topology.Vhosts, builder.finish(cmp.Or(l.options.Version, l.environment.version)))

@@ -21,6 +21,8 @@ type Topology struct {
 	// Files are those that were read, and Variables name those to which [Options] gave a value.
 	// With Environment they say how to read the same topology again.
 	Files, Variables []string
+	// ExportedBy has the release that wrote each definitions export, where it says. It is no vhost's Version.
+	ExportedBy []Version
 	// Notices are remarks on the input that do not stop it from being read.
 	Notices []Problem
 }

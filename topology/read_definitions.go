@@ -48,6 +48,9 @@ func (r *reader) readDefinitions(root *yaml.Node) []*yaml.Node {
 		d.ownVhost = r.name(e)
 		d.readVhostMetadata(sections, r.vhost(d.ownVhost, r.pos(e.value)))
 	}
+	if version, err := ParseVersion(cmp.Or(memberText(root, "rabbitmq_version"), memberText(root, "rabbit_version"))); err == nil {
+		r.exportedBy = append(r.exportedBy, version)
+	}
 	for _, section := range sections.list {
 		d.readSection(section)
 	}
