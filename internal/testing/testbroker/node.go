@@ -109,7 +109,7 @@ func (s *Site) newNodes(ctx context.Context, installations []Installation) (node
 }
 
 func (n *Node) launch(extraConfiguration string) error {
-	if err := os.Mkdir(n.folder, 0o700); err != nil {
+	if err := os.MkdirAll(n.folder, 0o700); err != nil {
 		return err
 	}
 	for name, content := range map[string]string{
