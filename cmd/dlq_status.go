@@ -98,6 +98,7 @@ func (o *dlqStatusOptions) run(ctx context.Context, s *streams, paths []string) 
 func (o *dlqStatusOptions) find(ctx context.Context, s *streams, reader *broker.Reader, paths []string) ([]dlq.Watched, error) {
 	if _, err := os.Stat(defaultFile); o.fromBroker || len(paths) == 0 && errors.Is(err, os.ErrNotExist) {
 		s.notice("using the broker's own topology, which has no alert thresholds")
+		o.input.noticeVersionIgnored(s)
 		return dlq.WatchBroker(ctx, reader, o.input.vhost, func(err error) { s.notice("passed over: " + err.Error()) })
 	}
 	loaded, err := o.input.load(s, paths)

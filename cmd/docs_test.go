@@ -14,7 +14,6 @@ import (
 	renderfindings "github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
 	"github.com/rmqtopo/rmqtopo/topology"
-	"github.com/rmqtopo/rmqtopo/validate"
 )
 
 func readText(t *testing.T, path string) string {
@@ -134,7 +133,7 @@ const generatedMark = "<!-- The rest is written from the commands' help; `make g
 
 func TestGeneratedPages(t *testing.T) {
 	var rules, hazards strings.Builder
-	renderfindings.Explanation{Rules: validate.Rules()}.Markdown(&rules)
+	renderfindings.Explanation{Rules: renderfindings.Rules()}.Markdown(&rules)
 	renderfindings.Explanation{Hazards: hazard.Types()}.Markdown(&hazards)
 	introduction, _, _ := strings.Cut(readText(t, "../docs/commands.md"), generatedMark)
 

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	renderfindings "github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
+	"github.com/rmqtopo/rmqtopo/cmd/internal/upgrade"
 	"github.com/rmqtopo/rmqtopo/internal/hazard"
-	"github.com/rmqtopo/rmqtopo/validate"
 )
 
 func newExplainCommand(s *streams) *cobra.Command {
@@ -22,7 +22,7 @@ func newExplainCommand(s *streams) *cobra.Command {
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeRulesAndHazards,
 		RunE: func(_ *cobra.Command, names []string) error {
-			shown := renderfindings.Explanation{Rules: validate.Rules(), Hazards: hazard.Types()}
+			shown := renderfindings.Explanation{Rules: renderfindings.Rules(), Hazards: hazard.Types()}
 			if len(names) == 1 {
 				var err error
 				if shown, err = renderfindings.Explain(names[0]); err != nil {
@@ -60,6 +60,9 @@ func completeRulesAndHazards(command *cobra.Command, arguments []string, typed s
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	names, directive := completeRules(command, arguments, typed)
+	for _, rule := range upgrade.Rules() {
+		names = append(names, cobra.CompletionWithDesc(rule.Name, rule.Summary))
+	}
 	for _, h := range hazard.Types() {
 		names = append(names, cobra.CompletionWithDesc(h.Code, h.Doc))
 	}

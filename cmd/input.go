@@ -228,29 +228,35 @@ func (in *inputFlags) loadOne(s *streams, paths []string) (*topology.Resolved, e
 	return cmp.Or(append(inUse, all...)...), nil
 }
 
-// lint checks vhosts that were loaded from paths, and completes each witness so that it runs as printed.
+// lint checks vhosts that were loaded from paths.
 func (in *inputFlags) lint(paths []string, options validate.Options, vhosts ...*topology.Resolved) renderfindings.Report {
 	var findings []validate.Finding
 	for _, vhost := range vhosts {
-		var context []string
-		if in.rabbitmq != "" {
-			context = append(context, "--rabbitmq="+in.rabbitmq)
+		findings = append(findings, validate.Check(vhost, options)...)
+	}
+	return in.report(paths, findings, vhosts)
+}
+
+// report completes each witness so that it runs as printed.
+func (in *inputFlags) report(paths []string, findings []validate.Finding, vhosts []*topology.Resolved) renderfindings.Report {
+	var context []string
+	if in.rabbitmq != "" {
+		context = append(context, "--rabbitmq="+in.rabbitmq)
+	}
+	if in.environment != "" {
+		context = append(context, "--env="+in.environment)
+	}
+	for _, variable := range in.variables {
+		context = append(context, "--var="+secrets.Scrub(variable, in.secrets, "secret"))
+	}
+	for i := range findings {
+		finding := &findings[i]
+		// A witness that starts in another vhost names that first.
+		if len(finding.Witness) > 0 && in.severalVhosts && !strings.HasPrefix(finding.Witness[0], "--vhost=") {
+			finding.Witness = append(finding.Witness, "--vhost="+finding.Vhost)
 		}
-		if in.environment != "" {
-			context = append(context, "--env="+in.environment)
-		}
-		for _, variable := range in.variables {
-			context = append(context, "--var="+secrets.Scrub(variable, in.secrets, "secret"))
-		}
-		for _, finding := range validate.Check(vhost, options) {
-			// A witness that starts in another vhost names that first.
-			if len(finding.Witness) > 0 && in.severalVhosts && !strings.HasPrefix(finding.Witness[0], "--vhost=") {
-				finding.Witness = append(finding.Witness, "--vhost="+vhost.Vhost.Name)
-			}
-			if len(finding.Witness) > 0 {
-				finding.Witness = append(finding.Witness, context...)
-			}
-			findings = append(findings, finding)
+		if len(finding.Witness) > 0 {
+			finding.Witness = append(finding.Witness, context...)
 		}
 	}
 	result := renderfindings.New(findings, vhosts...)

@@ -88,8 +88,9 @@ Exit codes: 0 fine, 1 something failed, 2 changes are pending (only with --detai
 		newSimulateCommand(s),
 		newTestCommand(s),
 		newDiffCommand(s),
-		newPlanCommand(s),
-		newApplyCommand(s),
+		onBrokerVersion(s, newPlanCommand(s)),
+		onBrokerVersion(s, newApplyCommand(s)),
+		newUpgradeCheckCommand(s),
 
 		newDLQCommand(s),
 		newImportCommand(s),

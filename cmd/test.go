@@ -135,6 +135,7 @@ func runOffline(environments []*topology.Topology) (report rendertests.Report) {
 }
 
 func (o *testOptions) runLive(ctx context.Context, s *streams, environments []*topology.Topology) (report rendertests.Report, err error) {
+	o.input.noticeVersionIgnored(s)
 	writer, err := broker.NewWriter(o.broker.config())
 	if err != nil {
 		return report, err

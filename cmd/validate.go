@@ -34,6 +34,11 @@ It exits 1 on an error, and with --strict on a warning too.`,
   rmqtopo validate --output sarif > rmqtopo.sarif`,
 		RunE: func(_ *cobra.Command, paths []string) error { return o.run(s, paths) },
 	}
+	o.add(command)
+	return command
+}
+
+func (o *validateOptions) add(command *cobra.Command) {
 	o.input.add(command)
 	addOutputFlag(command, &o.output, formatText, formatJSON, "sarif", "github")
 	addChoiceFlag(command, &o.minSeverity, "min-severity", "", "lowest `severity` shown (default: warning; for json and sarif, info)",
@@ -41,7 +46,6 @@ It exits 1 on an error, and with --strict on a warning too.`,
 	command.Flags().BoolVar(&o.strict, "strict", false, "fail on warnings too")
 	command.Flags().StringSliceVar(&o.ignore, "ignore", nil, "do not run this `rule` (repeatable)")
 	completeFlag(command, "ignore", completeRules)
-	return command
 }
 
 func (o *validateOptions) run(s *streams, paths []string) error {
@@ -62,8 +66,12 @@ func (o *validateOptions) run(s *streams, paths []string) error {
 		}
 		reports = append(reports, report)
 	}
-	result := renderfindings.Join(reports)
-	if err := o.write(s, result, environmentNames(each)); err != nil {
+	return o.finish(s, renderfindings.Join(reports), environmentNames(each))
+}
+
+// finish shows the findings, and gives the exit code that they call for.
+func (o *validateOptions) finish(s *streams, result renderfindings.Report, environments []string) error {
+	if err := o.write(s, result, environments); err != nil {
 		return err
 	}
 	if result.Count(validate.Error) > 0 || o.strict && result.Count(validate.Warning) > 0 {

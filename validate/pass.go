@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts/link"
+	"github.com/rmqtopo/rmqtopo/internal/upgraderule"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -191,7 +192,7 @@ func (p *pass) policies() iter.Seq2[*topology.Policy, topology.Kind] {
 func (p *pass) checkRuleNames() {
 	check := func(s subject, field string, names []string) {
 		for _, name := range names {
-			if _, err := FindRule(name); err != nil {
+			if _, err := FindRule(name); err != nil && !slices.Contains(upgraderule.Names(), name) {
 				p.add(s, Finding{
 					Rule: "schema", Severity: Error, Pos: s.At(field, name),
 					Message: fmt.Sprintf("there is no rule %q", name), Fix: unknownRuleFix(name),

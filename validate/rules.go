@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
+	"github.com/rmqtopo/rmqtopo/internal/upgraderule"
 )
 
 // Rule is one check, with its documentation.
@@ -63,7 +64,7 @@ func FindRule(name string) (Rule, error) {
 }
 
 func unknownRuleFix(name string) string {
-	var names []string
+	names := upgraderule.Names()
 	for _, rule := range Rules() {
 		names = append(names, rule.Name)
 	}

@@ -35,7 +35,7 @@ func Explain(name string) (Explanation, error) {
 		return e, nil
 	}
 	var names []string
-	for _, rule := range slices.Concat(validate.Rules(), otherRules) {
+	for _, rule := range slices.Concat(Rules(), otherRules) {
 		names = append(names, rule.Name)
 	}
 	for _, h := range hazard.Types() {

@@ -22,11 +22,14 @@ func (r Report) GitHub(w io.Writer) {
 		if f.Severity == validate.Info {
 			command = "notice"
 		}
-		place := "file=" + githubProperty.Replace(filepath.ToSlash(f.Pos.File))
-		if f.Pos.Line > 0 {
-			place += fmt.Sprintf(",line=%d,col=%d", f.Pos.Line, f.Pos.Column)
+		place := ""
+		if f.Pos.File != "" {
+			place = "file=" + githubProperty.Replace(filepath.ToSlash(f.Pos.File)) + ","
 		}
-		fmt.Fprintf(w, "::%s %s,title=%s::%s\n", command, place, f.Rule, githubData.Replace(r.fullMessage(f)))
+		if f.Pos.Line > 0 {
+			place += fmt.Sprintf("line=%d,col=%d,", f.Pos.Line, f.Pos.Column)
+		}
+		fmt.Fprintf(w, "::%s %stitle=%s::%s\n", command, place, f.Rule, githubData.Replace(r.fullMessage(f)))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/cmd/internal/gate"
+	"github.com/rmqtopo/rmqtopo/cmd/internal/upgrade"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
@@ -18,10 +19,15 @@ var otherRules = []validate.Rule{
 	gate.TestRule,
 }
 
+// Rules are those that the manual lists: lint's, then those of upgrade-check.
+func Rules() []validate.Rule { return slices.Concat(validate.Rules(), upgrade.Rules()) }
+
 // FindRule is [validate.FindRule] for every name that a finding can carry.
 func FindRule(name string) (validate.Rule, error) {
-	if i := slices.IndexFunc(otherRules, func(rule validate.Rule) bool { return rule.Name == name }); i >= 0 {
-		return otherRules[i], nil
+	for _, rule := range slices.Concat(otherRules, upgrade.Rules()) {
+		if rule.Name == name {
+			return rule, nil
+		}
 	}
 	return validate.FindRule(name)
 }
@@ -40,7 +46,8 @@ func ruleText(w io.Writer, rule validate.Rule, palette display.Palette) {
 // rulesMarkdown writes the manual's page of rules.
 func rulesMarkdown(w io.Writer, rules []validate.Rule) {
 	fmt.Fprint(w, "# Rules\n\n<!-- Written by `rmqtopo explain --output markdown`; `make generate` refreshes it. -->\n\n",
-		"What `rmqtopo validate` finds. [Linting](linting.md) says how it reasons, and how to set severities and silence a finding.\n\n",
+		"What `rmqtopo validate` finds. [Linting](linting.md) says how it reasons, and how to set severities and silence a finding.\n",
+		"The rules that start with `upgrade-` are those of [`rmqtopo upgrade-check`](upgrading.md).\n\n",
 		"| Rule | Default | Finds |\n|---|---|---|\n")
 	for _, rule := range rules {
 		fmt.Fprintf(w, "| [%s](#%[1]s) | %s | %s |\n", rule.Name, rule.Severity, rule.Summary)

@@ -78,7 +78,7 @@ func (r Report) SARIF(toolVersion string) SARIFLog {
 	run := sarifRun{ColumnKind: "unicodeCodePoints", Results: []sarifResult{}}
 	run.Tool.Driver = sarifDriver{Name: "rmqtopo", Version: toolVersion}
 	indexes := map[string]int{}
-	for i, rule := range slices.Concat(otherRules, validate.Rules()) {
+	for i, rule := range slices.Concat(otherRules, Rules()) {
 		described := sarifRule{
 			ID: rule.Name, ShortDescription: sarifText{Text: rule.Summary}, FullDescription: sarifText{Text: rule.Doc},
 			Help: sarifText{Text: rule.Doc, Markdown: ruleBody(rule)},

@@ -1,0 +1,117 @@
+package upgrade
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/topology"
+	"github.com/rmqtopo/rmqtopo/validate"
+)
+
+// The lint rules that need care of their own.
+const (
+	lintRefused   = "setting-invalid"
+	lintCycle     = "dead-letter-cycle"
+	lintUndecided = "undecided"
+	lintSchema    = "schema"
+)
+
+// lintOfSettings are the rules whose findings change only along with a setting in effect, or with nothing
+// that matters. The rules here report each such change themselves.
+var lintOfSettings = []string{"dead-letter-missing", "setting-ignored", "policy-shadowed", "policy-skipped", "policy-unused"}
+
+// newFinding is a lint finding, with those of its objects that the old version does not have it for.
+type newFinding struct {
+	validate.Finding
+	objects []object
+}
+
+// objectFault is what makes findings under two versions the same, although their words and their groups may differ.
+type objectFault struct {
+	object
+	rule, refusal string
+}
+
+var versionNumber = regexp.MustCompile(`\d+\.\d+(\.\d+)?`)
+
+func faultsOf(f validate.Finding) (faults []objectFault) {
+	refusal := ""
+	if f.Rule == lintRefused { // An object can be refused for several reasons.
+		refusal = versionNumber.ReplaceAllString(f.Message, "")
+	}
+	for _, name := range append([]string{f.Name}, f.Also...) {
+		faults = append(faults, objectFault{object{f.Kind, name}, f.Rule, refusal})
+	}
+	return faults
+}
+
+func (p *pass) newLint() (found []newFinding) {
+	options := validate.Options{Ignore: slices.Concat(lintOfSettings, p.Ignore)}
+	had := map[objectFault]validate.Severity{}
+	for _, f := range validate.Check(p.before, options) {
+		for _, fault := range faultsOf(f) {
+			if f.Severity.AtLeast(had[fault]) {
+				had[fault] = f.Severity
+			}
+		}
+	}
+	undecided := false
+	for _, f := range validate.Check(p.after, options) {
+		if f.Rule == lintUndecided {
+			undecided = true
+			continue
+		}
+		finding := newFinding{Finding: f}
+		for _, fault := range faultsOf(f) {
+			if f.Rule == lintSchema || !had[fault].AtLeast(f.Severity) {
+				finding.objects = append(finding.objects, fault.object)
+			}
+		}
+		if len(finding.objects) > 0 {
+			found = append(found, finding)
+		}
+	}
+	if undecided {
+		p.Notice(fmt.Sprintf("lint leaves some routes of vhost %s undecided, so a loop there may be missed; `rmqtopo validate` names them", display.Name(p.after.Vhost.Name)))
+	}
+	return found
+}
+
+// refuses reports whether the finding is that the key is refused on that object.
+func (f newFinding) refuses(o object, key string) bool {
+	return f.Rule == lintRefused && slices.Contains(f.objects, o) && regexp.MustCompile(`\b`+regexp.QuoteMeta(key)+`\b`).MatchString(f.Message)
+}
+
+func (p *pass) reportLint() {
+	for _, f := range p.lint {
+		switch {
+		case f.Rule == lintSchema:
+		case f.Rule == lintRefused:
+			p.tellWhatStays(&f.Finding)
+		case slices.ContainsFunc(f.objects, func(o object) bool { return !p.explained[o] }):
+			f.Message = fmt.Sprintf("on RabbitMQ %s, %s", p.To, f.Message)
+		default:
+			continue
+		}
+		p.add(f.Finding)
+	}
+}
+
+// tellWhatStays adds what an upgrade in place does with something that the new version refuses.
+func (p *pass) tellWhatStays(f *validate.Finding) {
+	queue, exchange := p.after.Queue(f.Name), p.after.Exchange(f.Name)
+	switch {
+	case f.Kind == topology.KindQueue && !queue.Durable:
+		f.Message += ". A transient queue does not outlive the restart, so this shows as soon as it is declared again"
+		f.Fix += "; applications that declare it must change too"
+	case f.Kind == topology.KindExchange && exchange.Type == topology.DelayedMessage:
+		f.Message += ". This holds for an upgrade in place too, so let the messages that it is delaying out first"
+	default:
+		f.Message += ". An upgrade in place keeps what exists, so this shows only at the next declaration or definitions import"
+	}
+	if f.Kind == topology.KindQueue && queue.Durable {
+		f.Fix += "; " + replacesQueue
+	}
+}
