@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [cluster]
+  build-tags: [cluster, upgrade]
 
 linters:
   default: standard

@@ -2,7 +2,7 @@
 WITH_BROKERS = go run ./internal/testing/testbroker/withbrokers
 DEMO_FILE = examples/orders.yaml
 
-.PHONY: test test-race demo lint test-cluster bench bench-offline bench-plan bench-messages differential soak generate baseline fuzz
+.PHONY: test test-race demo lint test-cluster test-upgrade bench bench-offline bench-plan bench-messages differential soak generate baseline fuzz
 
 # Every test, on RabbitMQ 4.2 and 3.13. The race detector makes tests ten times as costly,
 # so it is kept for the packages that run goroutines of their own. `make lint` runs go vet.
@@ -22,12 +22,16 @@ demo:
 
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
-	go vet -tags cluster ./...
+	go vet -tags cluster,upgrade ./...
 	golangci-lint run
 
 # Applies and migrates on three-node clusters while a node is killed. It takes minutes.
 test-cluster:
 	go test -tags cluster -count 1 -timeout 30m -v -run TestCluster ./internal/migrate
+
+# Runs upgrade-check on 3.13 nodes, upgrades them in place to 4.2, and tries each prediction and fix. It takes minutes.
+test-upgrade:
+	go test -tags upgrade -count 1 -timeout 30m -v -run TestUpgrade ./cmd/internal/upgrade
 
 # Each figure of docs/performance.md beside its baseline. The three parts also run alone.
 BENCH = go test -p 1 -run '^$$' -timeout 60m
