@@ -41,6 +41,7 @@ func (p *pass) checkDeliveryLimits() {
 			unroutable[f.Queue.Name] = true
 		}
 	}
+	losing := map[string]bool{}
 	var causes group.Groups[limitCause, *topology.QueueSettings]
 	for _, q := range gaining {
 		cause := limitCause{deadLettered, q.Policy.Winner}
@@ -53,12 +54,13 @@ func (p *pass) checkDeliveryLimits() {
 			cause.fate = unrouted
 		}
 		if cause.fate != deadLettered {
-			p.explained[object{topology.KindQueue, q.Name}] = true
+			losing[q.Name] = true
 		}
 		if !p.silencedFor(deliveryLimitRule, q) {
 			causes.Add(cause, q)
 		}
 	}
+	p.dropLintCausedBy(losing)
 	for _, cause := range causes.Keys {
 		p.reportLimit(cause.fate, causes.Members[cause])
 	}
@@ -135,7 +137,6 @@ func (p *pass) reportLimit(end fate, queues []*topology.QueueSettings) {
 		if f.Kind != fault.ShovelOverflows || f.Link.From.Vhost != p.after.Vhost.Name || !affected[f.Link.From.Name] {
 			continue
 		}
-		p.explained[object{f.Link.Kind, f.Link.Name}] = true
 		finding.Message += fmt.Sprintf(". While %s is full, %s uses the limit up within seconds", display.Name(f.Queue.Name), f.Link)
 	}
 	p.reportQueues(deliveryLimitRule, queues, finding)

@@ -13,6 +13,7 @@ import (
 // The lint rules that need care of their own.
 const (
 	lintRefused   = "setting-invalid"
+	lintIgnored   = "setting-ignored"
 	lintCycle     = "dead-letter-cycle"
 	lintUndecided = "undecided"
 	lintSchema    = "schema"
@@ -20,7 +21,7 @@ const (
 
 // lintOfSettings are the rules whose findings change only along with a setting in effect, or with nothing
 // that matters. The rules here report each such change themselves.
-var lintOfSettings = []string{"dead-letter-missing", "setting-ignored", "policy-shadowed", "policy-skipped", "policy-unused"}
+var lintOfSettings = []string{"dead-letter-missing", "policy-shadowed", "policy-skipped", "policy-unused"}
 
 // newFinding is a lint finding, with those of its objects that the old version does not have it for.
 type newFinding struct {
@@ -31,34 +32,43 @@ type newFinding struct {
 // objectFault is what makes findings under two versions the same, although their words and their groups may differ.
 type objectFault struct {
 	object
-	rule, refusal string
+	rule, reason string
 }
 
 var versionNumber = regexp.MustCompile(`\d+\.\d+(\.\d+)?`)
 
 func faultsOf(f validate.Finding) (faults []objectFault) {
-	refusal := ""
-	if f.Rule == lintRefused { // An object can be refused for several reasons.
-		refusal = versionNumber.ReplaceAllString(f.Message, "")
+	reason := ""
+	if f.Rule == lintRefused || f.Rule == lintIgnored { // One object can have these for several settings.
+		reason = versionNumber.ReplaceAllString(f.Message, "")
 	}
 	for _, name := range append([]string{f.Name}, f.Also...) {
-		faults = append(faults, objectFault{object{f.Kind, name}, f.Rule, refusal})
+		faults = append(faults, objectFault{object{f.Kind, name}, f.Rule, reason})
+	}
+	return faults
+}
+
+func (p *pass) lintOf(vhost *topology.Resolved) []validate.Finding {
+	return validate.Check(vhost, validate.Options{Ignore: slices.Concat(lintOfSettings, p.Ignore)})
+}
+
+// faultsIn has the highest severity of each.
+func (p *pass) faultsIn(vhost *topology.Resolved) map[objectFault]validate.Severity {
+	faults := map[objectFault]validate.Severity{}
+	for _, f := range p.lintOf(vhost) {
+		for _, fault := range faultsOf(f) {
+			if f.Severity.AtLeast(faults[fault]) {
+				faults[fault] = f.Severity
+			}
+		}
 	}
 	return faults
 }
 
 func (p *pass) newLint() (found []newFinding) {
-	options := validate.Options{Ignore: slices.Concat(lintOfSettings, p.Ignore)}
-	had := map[objectFault]validate.Severity{}
-	for _, f := range validate.Check(p.before, options) {
-		for _, fault := range faultsOf(f) {
-			if f.Severity.AtLeast(had[fault]) {
-				had[fault] = f.Severity
-			}
-		}
-	}
+	had := p.faultsIn(p.before)
 	undecided := false
-	for _, f := range validate.Check(p.after, options) {
+	for _, f := range p.lintOf(p.after) {
 		if f.Rule == lintUndecided {
 			undecided = true
 			continue
@@ -79,6 +89,32 @@ func (p *pass) newLint() (found []newFinding) {
 	return found
 }
 
+// dropLintCausedBy drops the new findings that lifting the delivery limit of those queues would mend.
+func (p *pass) dropLintCausedBy(limited map[string]bool) {
+	if len(limited) == 0 || len(p.lint) == 0 {
+		return
+	}
+	lifted := *p.after.Vhost
+	lifted.Queues = slices.Clone(lifted.Queues)
+	for i, queue := range lifted.Queues {
+		copied := *queue
+		copied.UnlimitedDeliveries = copied.UnlimitedDeliveries || limited[queue.Name]
+		lifted.Queues[i] = &copied
+	}
+	mended := &topology.Topology{Vhosts: []*topology.Vhost{&lifted}}
+	for _, peer := range p.after.Peers() {
+		if peer != p.after {
+			mended.Others = append(mended.Others, peer.Vhost)
+		}
+	}
+	left := p.faultsIn(mended.Resolve()[0])
+	p.lint = slices.DeleteFunc(p.lint, func(f newFinding) bool {
+		return !slices.ContainsFunc(faultsOf(f.Finding), func(fault objectFault) bool {
+			return slices.Contains(f.objects, fault.object) && left[fault].AtLeast(f.Severity)
+		})
+	})
+}
+
 // refuses reports whether the finding is that the key is refused on that object.
 func (f newFinding) refuses(o object, key string) bool {
 	return f.Rule == lintRefused && slices.Contains(f.objects, o) && regexp.MustCompile(`\b`+regexp.QuoteMeta(key)+`\b`).MatchString(f.Message)
@@ -90,10 +126,10 @@ func (p *pass) reportLint() {
 		case f.Rule == lintSchema:
 		case f.Rule == lintRefused:
 			p.tellWhatStays(&f.Finding)
-		case slices.ContainsFunc(f.objects, func(o object) bool { return !p.explained[o] }):
-			f.Message = fmt.Sprintf("on RabbitMQ %s, %s", p.To, f.Message)
-		default:
+		case !slices.ContainsFunc(f.objects, func(o object) bool { return !p.explained[o] }):
 			continue
+		default:
+			f.Message = fmt.Sprintf("on RabbitMQ %s, %s", p.To, f.Message)
 		}
 		p.add(f.Finding)
 	}

@@ -108,6 +108,9 @@ policies:
 queues:
   work: {type: quorum, dead_letter: {queue: wait}}
   wait: {message_ttl: 1s, consumed: false, dead_letter: {queue: work}}`, []string{"warning dead-letter-cycle work"}},
+	{"what else lint makes of the limit", "3.13", "4.2", quiet + `
+exchanges: {dlx: {type: fanout}}
+queues: {jobs: {type: quorum}, jobs.dlq: {bindings: [{exchange: dlx}]}}`, []string{"error upgrade-delivery-limit jobs"}},
 	{"a shovel uses the limit up", "3.13", "4.2", quiet + `
 queues: {outbox: {type: quorum}, inbox: {max_length: 5, overflow: reject-publish}}
 shovels: {move: {from: {queue: outbox}, to: {queue: inbox}}}`, []string{"error upgrade-delivery-limit outbox"}},
