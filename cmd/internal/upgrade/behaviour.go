@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
@@ -133,9 +134,15 @@ func (p *pass) checkBehaviour() {
 func (p *pass) checkOneBehaviour(b behaviour) {
 	var queues []*topology.QueueSettings
 	for _, q := range p.before.Queues {
-		isRefused := func(f newFinding) bool { return b.key != "" && f.refuses(object{topology.KindQueue, q.Name}, b.key) }
-		if !q.External && b.touches(q) && !p.silencedFor(behaviourRule, q) && !slices.ContainsFunc(p.lint, isRefused) {
+		if q.External || !b.touches(q) || p.silencedFor(behaviourRule, q) {
+			continue
+		}
+		// An argument that is also refused is one cause, so its refusal tells both.
+		i := slices.IndexFunc(p.lint, func(f newFinding) bool { return b.key != "" && f.refuses(object{topology.KindQueue, q.Name}, b.key) })
+		if i < 0 {
 			queues = append(queues, q)
+		} else if !strings.HasSuffix(p.lint[i].Message, b.message) {
+			p.lint[i].Message += "; and " + b.message
 		}
 	}
 	if len(queues) == 0 {

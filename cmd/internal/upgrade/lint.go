@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -125,6 +126,7 @@ func (p *pass) reportLint() {
 		switch {
 		case f.Rule == lintSchema:
 		case f.Rule == lintRefused:
+			f.Fix = strings.Replace(f.Fix, "`rabbitmq` in the file, or --rabbitmq", "--to", 1) // Here those name the old version.
 			p.tellWhatStays(&f.Finding)
 		case !slices.ContainsFunc(f.objects, func(o object) bool { return !p.explained[o] }):
 			continue

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/access"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 	"github.com/rmqtopo/rmqtopo/validate"
@@ -119,8 +120,12 @@ func (c *liveCheck) addLinks(ctx context.Context, live *topology.Topology) error
 	return nil
 }
 
+// addTopicPermissions reads them only if the versions fill in their variables in different ways.
 func (c *liveCheck) addTopicPermissions(live *topology.Topology) error {
-	if !gains(c.from, c.To, facts.StrictTopicPermissions) {
+	expanded := func(version topology.Version) string {
+		return access.Expanded("{username}", "a.b", topology.Resolve(&topology.Vhost{Version: version}))
+	}
+	if expanded(c.from) == expanded(c.To) {
 		return nil
 	}
 	accounts, err := c.Snapshot.Accounts()

@@ -15,7 +15,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/validate"
 )
 
-const replacesQueue = "that replaces the queue (`rmqtopo apply --migrate`), and applications that declare it must change too"
+const replacesQueue = "a change of arguments replaces the queue (`rmqtopo apply --migrate`), and applications that declare it must change too"
 
 // changedQueue is a queue that runs with other settings.
 type changedQueue struct {

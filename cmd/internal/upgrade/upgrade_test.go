@@ -152,7 +152,7 @@ queues:
 			"warning upgrade-behaviour limited", "warning upgrade-behaviour sized", "warning upgrade-setting held",
 		}},
 	{"no direct path", "4.1", "4.3", "queues: {a: {}}", []string{"warning upgrade-path"}},
-	{"a patch release", "4.3.4", "4.3", "queues: {a: {bindings: [{exchange: amq.topic, key: '#.a.#.b.#'}]}}",
+	{"a patch release", "4.3.4", "4.3.5", "queues: {a: {bindings: [{exchange: amq.topic, key: '#.a.#.b.#'}]}}",
 		[]string{"error setting-invalid amq.topic -> a (#.a.#.b.#)"}},
 	{"silencing", "3.13", "4.2", `
 vhost: {name: v, lint_ignore: [upgrade-behaviour]}
