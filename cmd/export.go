@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -85,9 +86,13 @@ func noticeSecrets(s *streams, loaded *topology.Topology) {
 }
 
 func noticeImportObstacles(s *streams, vhost *topology.Resolved) {
-	if refused := len(vhost.Refusals()); refused > 0 {
-		s.notice(fmt.Sprintf("RabbitMQ %s would refuse %s in vhost %s: see `rmqtopo validate`",
-			vhost.Version, display.Count(refused, "setting"), display.Name(vhost.Vhost.Name)))
+	for _, alike := range group.By(vhost.Refusals(), func(r topology.Refusal) bool { return r.Uncertain }) {
+		verb := "would"
+		if alike[0].Uncertain {
+			verb = "may"
+		}
+		s.notice(fmt.Sprintf("RabbitMQ %s %s refuse %s in vhost %s: see `rmqtopo validate`",
+			vhost.Version, verb, display.Count(len(alike), "setting"), display.Name(vhost.Vhost.Name)))
 	}
 	var external []string
 	for _, exchange := range vhost.Exchanges {

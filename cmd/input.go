@@ -169,8 +169,17 @@ func failUnreadable(s *streams, what string, problems renderfindings.Report) err
 // showNotices says once what several topologies have in common.
 func showNotices(s *streams, inputs ...*topology.Topology) {
 	var notices []topology.Problem
+	var newer []topology.Version
 	for _, loaded := range inputs {
 		notices = append(notices, loaded.Notices...)
+		for _, vhost := range loaded.Vhosts {
+			if facts.IsNewerThanKnown(vhost.Version) {
+				newer = append(newer, vhost.Version)
+			}
+		}
+	}
+	for _, version := range group.Names(newer, topology.Version.String) {
+		s.notice("rmqtopo knows the rules of RabbitMQ " + facts.SupportedRange() + ", and holds " + version + " to the last of those")
 	}
 	for _, text := range group.Names(notices, topology.Problem.String) {
 		s.notice(text)

@@ -240,7 +240,7 @@ func checkShadowedPolicies(p *pass) {
 // refusesKey reports whether no policy can have the key on the target version, so that none can lose it either.
 func (p *pass) refusesKey(key string) bool {
 	row := setting.In(p.Version).Get(key)
-	return row.InPolicy == 0 || row.Mirroring && facts.MirroringRemoved.In(p.Version)
+	return row.InPolicy == 0 || row.Denied != nil || row.Mirroring && facts.MirroringRemoved.In(p.Version)
 }
 
 // fixForStripped does not advise a key that would void the winner for a queue of another type.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
@@ -16,9 +15,9 @@ import (
 
 // numbersOf takes a version without a patch number as the newest of its series.
 func numbersOf(version topology.Version) []int {
-	patch := math.MaxInt
-	if parts := strings.Split(version.String(), "."); len(parts) > 2 {
-		patch, _ = strconv.Atoi(parts[2]) // a Version writes only digits
+	patch, known := version.Patch()
+	if !known {
+		patch = math.MaxInt
 	}
 	return []int{version.Major, version.Minor, patch}
 }
