@@ -245,7 +245,7 @@ var accessMends = []mend{
 			shovel.From.URI.Literal, shovel.To.URI.Literal = false, false
 		}
 		for _, upstream := range m.Upstreams {
-			upstream.Location.URI = topology.Secret{Env: "URI"}
+			upstream.URI = topology.Secret{Env: "URI"}
 		}
 	}},
 }

@@ -86,8 +86,8 @@ func looksLikeSeconds(value int64, step time.Duration) bool {
 	if value <= 0 || value > longest {
 		return false
 	}
-	asSeconds, asMillis := time.Duration(value)*time.Second, time.Duration(value)*time.Millisecond
-	return asSeconds%step == 0 && asMillis%time.Second != 0 || asSeconds%(24*time.Hour) == 0 && asMillis%time.Minute != 0
+	meant, actual := time.Duration(value)*time.Second, time.Duration(value)*time.Millisecond
+	return meant%step == 0 && actual%time.Second != 0 || meant%(24*time.Hour) == 0 && actual%time.Minute != 0
 }
 
 func checkDurationUnits(p *pass) {

@@ -128,7 +128,7 @@ func (c *liveCheck) addTopicPermissions(live *topology.Topology) error {
 	if expanded(c.from) == expanded(c.To) {
 		return nil
 	}
-	accounts, err := c.Snapshot.Accounts()
+	accounts, err := c.Accounts()
 	if err != nil {
 		return err
 	}
