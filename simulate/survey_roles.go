@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/framework"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
 	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -51,16 +52,26 @@ func (v *surveyor) roleOf(q *flow.Queue, deadLetterExchanges map[*flow.Exchange]
 }
 
 // isSetAside reports whether consumers themselves seem to put failed messages in q. A queue for
-// events such as payment.failed differs in being bound to an exchange that is not its own.
+// events such as payment.failed differs in being bound by that name to an exchange for other events too.
 func (v *surveyor) isSetAside(q *flow.Queue) bool {
-	if q.Role.Reason != flow.NoOtherSign || !q.Durable || q.AutoDelete || q.Expires.Set {
+	if q.Role.Waits() || q.Role.Reason == flow.StatedConsumed || !q.Durable || q.AutoDelete || q.Expires.Set || v.passesOn(q) {
 		return false
 	}
-	workQueue, isNamedSo := flow.SetAsideFrom(q.Name)
+	owner, isNamedSo := framework.OwnerOf(q.Name)
+	isNamedSo = isNamedSo && (owner == "" || v.Queue(owner) != nil)
+	if !isNamedSo && !flow.IsFailureName(q.Name) {
+		return len(q.Bindings) > 0 && !slices.ContainsFunc(q.Incoming, func(link *flow.Link) bool { return link.Binding != nil && !routesOnlyErrorKeys(link.From) })
+	}
 	getsEvents := slices.ContainsFunc(q.Incoming, func(link *flow.Link) bool {
-		return link.Binding != nil && (link.From.Name != q.Name || len(link.From.Incoming) > 0)
+		isItsOwn := link.From.Name == q.Name && len(link.From.Incoming) == 0
+		return link.Binding != nil && !isItsOwn && !flow.IsFailureName(link.From.Name) && !framework.IsErrorKey(link.Binding.Key)
 	})
-	return isNamedSo && !getsEvents && (workQueue == "" || v.Queue(workQueue) != nil)
+	return !getsEvents && (isNamedSo || len(q.Bindings) > 0 && q.Bindings[0].Source != q.Name)
+}
+
+// routesOnlyErrorKeys tells an exchange that a framework republishes to from one for logs, which has other keys too.
+func routesOnlyErrorKeys(x *flow.Exchange) bool {
+	return !slices.ContainsFunc(x.Links, func(link flow.Link) bool { return link.Binding == nil || !framework.IsErrorKey(link.Binding.Key) })
 }
 
 // declaredRole is the queue's own Role, but for one case. `consumed: false` is as true of a queue that

@@ -31,8 +31,6 @@ var (
 	nameSeparators = regexp.MustCompile(`[^\pL\pN]+`)
 	// stockWords say what sort of queue it is, and not whose.
 	stockWords = regexp.MustCompile(`\b(q|work|main|lot)\b|queue|letters?|failed|errors?|` + strings.Join(deadLetterWords, "|"))
-	// setAsideWords end the name of a queue that consumers fill themselves.
-	setAsideWords = []string{"error", "errors", "failed", "failures", "skipped"}
 )
 
 // Stem is what a work queue's name and that of its dead-letter queue have in common, as "mail" is of
@@ -40,10 +38,4 @@ var (
 func Stem(name string) string {
 	words := nameSeparators.ReplaceAllString(strings.ToLower(name), " ")
 	return strings.ReplaceAll(stockWords.ReplaceAllString(words, ""), " ", "")
-}
-
-// SetAsideFrom reads a name such as "orders_error" or "failed". The work queue is "" in the second form.
-func SetAsideFrom(name string) (workQueue string, isSetAside bool) {
-	end := strings.LastIndexAny(name, "._-")
-	return name[:max(end, 0)], slices.Contains(setAsideWords, strings.ToLower(name[end+1:]))
 }

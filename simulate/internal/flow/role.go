@@ -51,8 +51,8 @@ const (
 	FedByFailures RoleReason = "only dead letters reach it"
 	// MayFollowDelay is a guess: a work queue behind a wait queue is fed in the same way.
 	MayFollowDelay RoleReason = "only messages that have expired reach it"
-	// SetAside is a guess from the name. Consumers publish there themselves, so the broker's settings do not show it.
-	SetAside        RoleReason = "its name speaks of failures, and no events are routed to it"
+	// SetAside is a guess from names. Consumers publish there themselves, so the broker's settings do not show it.
+	SetAside        RoleReason = "its name or its keys speak of failures, and no events are routed to it"
 	HasAlert        RoleReason = "it has an alert"
 	BehindAlternate RoleReason = "an alternate exchange leads to it"
 )
