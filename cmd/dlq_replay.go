@@ -4,21 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	renderdlq "github.com/rmqtopo/rmqtopo/cmd/internal/render/dlq"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rmqtopo/rmqtopo/cmd/internal/dlq"
-	"github.com/rmqtopo/rmqtopo/internal/broker/lock"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 )
 
 type dlqReplayOptions struct {
 	dlq.ReplayOptions
-	queue dlqQueueFlags
-	yes   bool
+	queue  dlqQueueFlags
+	change dlqChangeFlags
 }
 
 func newDLQReplayCommand(s *streams) *cobra.Command {
@@ -27,14 +25,14 @@ func newDLQReplayCommand(s *streams) *cobra.Command {
 		Use:   "replay QUEUE",
 		Short: "Send each message back to the queue that it died in",
 		Long: `Send each message back to the one queue that it died in, with its routing key and properties.
-An unroutable message goes back to its exchange, once that can route it.
+An unroutable message goes back to its exchange, once that can route it. What Spring, MassTransit
+or NServiceBus has set aside goes back to the queue that it failed in.
 
 A message leaves the queue only after the broker has confirmed its copy, so an interruption can
 repeat messages and cannot lose any. Those that cannot be sent stay, and the command exits 1.
 
-On a quorum queue with a delivery limit, a message that stays is copied to the tail, since putting
-it back counts against the limit. A dry run and filters are refused there, and a crash costs each
-message in hand one delivery.`,
+Under a delivery limit, and in a queue of over 1,000 messages, those that stay are copied to the
+tail in their order. Under a limit, a crash costs each message in hand one delivery.`,
 		Example: `  rmqtopo dlq replay orders.dead --vhost shop --dry-run
   rmqtopo dlq replay orders.dead --vhost shop --reason rejected --from orders.created --limit 10
   rmqtopo dlq replay orders.dead --vhost shop --to orders.manual --rate 50 --yes`,
@@ -47,17 +45,14 @@ message in hand one delivery.`,
 			})
 		},
 	}
-	o.queue.add(command, &o.Filter)
+	o.queue.addSelecting(command, &o.Filter)
+	o.change.add(command, "replay", allAtTheStart)
 	flags := command.Flags()
-	flags.Int64Var(&o.Limit, "limit", 0, "replay at most this `number` of messages (default: all that are there at the start)")
 	flags.Int64Var(&o.Rate, "rate", 0, "replay at most this `number` of messages a second")
 	flags.StringVar(&o.To, "to", "", "send every message to this `queue` instead")
 	flags.Int64Var(&o.MaxReplays, "max-replays", dlq.DefaultMaxReplays, "pass over a message that has been replayed this `number` of times")
 	flags.BoolVar(&o.DropExpiration, "drop-expiration", false, "leave off the expiration that a message was published with")
 	flags.StringArrayVar(&o.AllowDataLoss, "allow-data-loss", nil, "replay into this `queue` although it may discard the messages (repeatable)")
-	flags.BoolVar(&o.DryRun, "dry-run", false, "say what would happen, and move nothing")
-	flags.BoolVar(&o.yes, "yes", false, "do not ask")
-	flags.DurationVar(&o.Lock.Timeout, "lock-timeout", time.Minute, "how long to wait for an apply or another replay in the vhost")
 	return command
 }
 
@@ -65,35 +60,34 @@ message in hand one delivery.`,
 func (o *dlqReplayOptions) check(command *cobra.Command) error {
 	given := command.Flags().Changed
 	switch {
-	case given("limit") && o.Limit < 1:
-		return errors.New("--limit must be at least 1")
 	case given("rate") && o.Rate < 1:
 		return errors.New("--rate must be at least 1")
 	case o.MaxReplays < 1:
 		return errors.New("--max-replays must be at least 1")
 	case given("to") && o.To == "":
 		return errors.New("--to needs the name of a queue")
-	case given("reason") && len(o.Reasons) == 0:
-		return errors.New("--reason needs a reason")
 	}
-	return nil
+	return o.change.check(command)
 }
 
 func (o *dlqReplayOptions) run(ctx context.Context, s *streams, source *dlq.Source, queue string) error {
+	o.Limit, o.DryRun, o.Lock = o.change.limit, o.change.dryRun, o.queue.locking(s)
 	most, err := source.CheckReplay(o.ReplayOptions)
 	if err != nil {
 		return err
 	}
-	if warning := source.CrashWarning(); warning != "" && most > 0 {
-		s.notice(warning)
+	warnOfCrash(s, source)
+	if err := o.change.confirm(ctx, s, most, o.question(most, queue)); err != nil {
+		return err
 	}
-	if !o.yes && !o.DryRun && most > 0 {
-		if err := s.confirm(ctx, o.question(most, queue)); err != nil {
-			return err
+	progress := passProgress(s)
+	o.Progress = func(r *dlq.ReplayResult) {
+		if r.DryRun {
+			progress(r.Examined, r.Ready, "")
+		} else {
+			progress(r.Examined, r.Ready, "replayed "+display.Number(r.Replayed))
 		}
 	}
-	o.Lock.Waiting = func(held *lock.HeldError) { s.notice("waiting: " + held.Error()) }
-	o.Progress = replayProgress(s)
 	result, err := dlq.Replay(ctx, source, o.ReplayOptions)
 	if result == nil {
 		return err
@@ -114,20 +108,4 @@ func (o *dlqReplayOptions) question(most int64, queue string) string {
 		to = "to " + display.Name(o.To)
 	}
 	return fmt.Sprintf("Send up to %s from %s in vhost %s %s?", display.Count(most, "message"), display.Name(queue), display.Name(o.queue.vhost), to)
-}
-
-// replayProgress writes a line after the first batch, and then at most one a second.
-func replayProgress(s *streams) func(*dlq.ReplayResult) {
-	var last time.Time
-	return func(r *dlq.ReplayResult) {
-		if time.Since(last) < time.Second || r.Examined == r.Ready {
-			return
-		}
-		last = time.Now()
-		line := fmt.Sprintf("examined %s of %s", display.Number(r.Examined), display.Number(r.Ready))
-		if !r.DryRun {
-			line += ", replayed " + display.Number(r.Replayed)
-		}
-		fmt.Fprintln(s.err, s.errPalette.Faint(line))
-	}
 }

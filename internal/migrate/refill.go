@@ -129,8 +129,8 @@ func (r *refill) measureRoom(ctx context.Context) (int64, error) {
 
 func (r *refill) admit(m *mover.Message) (send bool, err error) {
 	marked := m.Headers[echoHeader] != nil
-	m.Duplicate = r.echoes.isDuplicate(m)
-	if m.Duplicate {
+	m.Drop = r.echoes.isDuplicate(m)
+	if m.Drop {
 		return true, nil
 	}
 	size := room.MessageSize(&m.Publishing, r.found.Vhost.Version)

@@ -5,10 +5,14 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 	"time"
 	"unicode/utf8"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
+	"github.com/rmqtopo/rmqtopo/internal/broker/verbatim"
 )
 
 // Archive is everything that is needed to publish a message again.
@@ -23,24 +27,34 @@ type Archive struct {
 	// Body is text, or base64 if it is not UTF-8, as BodyEncoding says.
 	Body         string `json:"body"`
 	BodyEncoding string `json:"body_encoding"`
+	// RawKey is set only for a key that is not UTF-8.
+	RawKey []byte `json:"routing_key_base64,omitempty"`
+	// Withheld has, in their AMQP 0-9-1 encoding, the properties and headers that the fields above cannot hold exactly.
+	Withheld []byte `json:"encoded_properties,omitempty"`
+	// AMQP10 is the whole of a message from that protocol, of which the other fields then show only part.
+	AMQP10 []byte `json:"amqp10,omitempty"`
 }
 
-func newArchive(d *amqp.Delivery) *Archive {
+func newArchive(m *mover.Message) *Archive {
 	properties := amqp.Table{
-		"content_type": d.ContentType, "content_encoding": d.ContentEncoding, "delivery_mode": d.DeliveryMode,
-		"priority": d.Priority, "correlation_id": d.CorrelationId, "reply_to": d.ReplyTo, "expiration": d.Expiration,
-		"message_id": d.MessageId, "type": d.Type, "user_id": d.UserId, "app_id": d.AppId,
+		"content_type": m.ContentType, "content_encoding": m.ContentEncoding, "delivery_mode": m.DeliveryMode,
+		"priority": m.Priority, "correlation_id": m.CorrelationId, "reply_to": m.ReplyTo, "expiration": m.Expiration,
+		"message_id": m.MessageId, "type": m.Type, "user_id": m.UserId, "app_id": m.AppId,
 	}
 	maps.DeleteFunc(properties, func(_ string, value any) bool { return value == "" || value == uint8(0) })
-	if !d.Timestamp.IsZero() {
-		properties["timestamp"] = d.Timestamp
+	if !m.Timestamp.IsZero() {
+		properties["timestamp"] = m.Timestamp
 	}
-	properties["headers"] = d.Headers
-
-	archive := &Archive{Exchange: firstExchange(d.Exchange, d.Headers), Key: d.RoutingKey, Body: string(d.Body), BodyEncoding: "utf-8"}
+	archive := &Archive{Exchange: m.Exchange, Key: m.Key, AMQP10: m.AMQP10()}
+	properties["headers"], archive.Withheld = verbatim.Unwrap(m.Headers)
 	archive.Properties, archive.PropertyTypes = archiveValue(properties)
-	if !utf8.Valid(d.Body) {
-		archive.Body, archive.BodyEncoding = base64.StdEncoding.EncodeToString(d.Body), "base64"
+	if body := m.Content(); utf8.Valid(body) {
+		archive.Body, archive.BodyEncoding = string(body), textEncoding
+	} else {
+		archive.Body, archive.BodyEncoding = base64.StdEncoding.EncodeToString(body), base64Encoding
+	}
+	if !utf8.ValidString(m.Key) {
+		archive.RawKey = []byte(m.Key)
 	}
 	return archive
 }
@@ -71,7 +85,7 @@ func archiveValue(value any) (plain, kind any) {
 	case time.Time:
 		return value.Unix(), "timestamp"
 	case amqp.Decimal:
-		return fmt.Sprintf("%de-%d", value.Value, value.Scale), "decimal"
+		return decimalText(value), "decimal"
 	case float32:
 		if !finite(float64(value)) {
 			return fmt.Sprint(value), "float32"
@@ -82,6 +96,29 @@ func archiveValue(value any) (plain, kind any) {
 		}
 	}
 	return value, fmt.Sprintf("%T", value)
+}
+
+const textEncoding, base64Encoding = "utf-8", "base64"
+
+const decimalForm = "%de-%d"
+
+func decimalText(value amqp.Decimal) string {
+	return fmt.Sprintf(decimalForm, value.Value, value.Scale)
+}
+
+// hasOnlyTextNames is false if a table in the value has a name that JSON would change.
+func hasOnlyTextNames(value any) bool {
+	switch value := value.(type) {
+	case amqp.Table:
+		for name, field := range value {
+			if !utf8.ValidString(name) || !hasOnlyTextNames(field) {
+				return false
+			}
+		}
+	case []any:
+		return !slices.ContainsFunc(value, func(item any) bool { return !hasOnlyTextNames(item) })
+	}
+	return true
 }
 
 func finite(value float64) bool { return !math.IsNaN(value) && !math.IsInf(value, 0) }

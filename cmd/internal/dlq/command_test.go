@@ -57,14 +57,12 @@ func TestReplayCommand(t *testing.T) {
 		contains(s, stderr, "pass --yes")
 		_, stderr = s.run(1, "replay", "dead", "--yes", "--to", "wrok")
 		contains(s, stderr, `no queue "wrok"`, "work")
-		for _, args := range [][]string{{"peek", "limited"}, {"replay", "limited", "--dry-run"}, {"replay", "limited", "--yes", "--reason", "expired"}, {"replay", "limited", "--yes", "--from", "work"}} {
-			_, stderr = s.run(1, args...)
-			contains(s, stderr, "delivery limit of 3 (argument)", "delivery_limit: unlimited")
-		}
+		_, stderr = s.run(1, "peek", "limited")
+		contains(s, stderr, "delivery limit of 3 (argument)", "Add --rotate", "delivery_limit: unlimited")
 		s.publish("", "limited", diedIn("gone", 1)...)
 		stdout, stderr := s.run(1, "replay", "limited", "--yes")
 		contains(s, stderr, "delivery limit of 3 (argument)", "A crash or a lost connection costs")
-		contains(s, stdout, "queue gone does not exist", "copied to the tail of limited", "delivery_limit: unlimited")
+		contains(s, stdout, "queue gone does not exist", "copied to the tail of limited")
 		stdout, _ = s.run(0, "peek", "dead", "-o", "json", "--from", "gone")
 		contains(s, stdout, `"format_version": 1`, `"position": 11`, `"body": "gone0"`, `"message_id": "gone0"`)
 		stdout, _ = s.run(0, "replay", "dead", "--dry-run", "-o", "json")

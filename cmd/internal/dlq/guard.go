@@ -1,13 +1,16 @@
 package dlq
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/cmd/internal/paste"
+	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
 	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
@@ -51,30 +54,75 @@ func (l *deliveryLimit) refuse(harm string) error {
 	return fmt.Errorf("quorum queue %q has a delivery limit of %s, so no message was touched\n%s\n%s", l.queue, l.text, harm, l.advice())
 }
 
-// refusePutBack is for what takes messages only to put them back.
-func (l *deliveryLimit) refusePutBack(what string) error {
-	harm := what + " puts messages back. Each time counts as a delivery, and one too many removes the message."
-	if l.requeues > 0 {
-		harm += "\nA replay without --dry-run, --reason and --from puts none back, and is allowed."
+// refusePeek is for a look that would put messages back.
+func (l *deliveryLimit) refusePeek() error {
+	harm := "A peek puts messages back. Each time counts as a delivery, and one too many removes the message."
+	if l.requeues < 1 {
+		return l.refuse(harm)
 	}
-	return l.refuse(harm)
+	return fmt.Errorf("quorum queue %q has a delivery limit of %s, so no message was touched\n%s\n"+
+		"Add --rotate, which copies each message to the tail instead, and costs none.\nOr make the limit unlimited, and leave it so: %s", l.queue, l.text, harm, l.fix)
 }
 
 func (l *deliveryLimit) advice() string { return "Make the limit unlimited, and leave it so: " + l.fix }
 
-// checkReplay allows a replay that takes messages only to send them.
-func (l *deliveryLimit) checkReplay(options ReplayOptions) error {
-	switch {
-	case l == nil:
+// checkPass refuses a queue from which messages cannot safely be taken.
+func (s *Source) checkPass() error {
+	switch name := s.queue.Name; {
+	case s.queue.Type == topology.Stream:
+		return fmt.Errorf("%q is a stream, from which no message can be removed to replay, archive or discard it: read it with `rmqtopo dlq peek`", name)
+	case s.queue.AutoDelete:
+		return fmt.Errorf("queue %q is auto-delete, so taking its messages would delete it and those left in it: read it with `rmqtopo dlq peek`", name)
+	case s.limit == nil:
 		return nil
-	case options.DryRun:
-		return l.refusePutBack("A dry run")
-	case len(options.Reasons)+len(options.From) > 0:
-		return l.refusePutBack("A filter")
-	case l.requeues < 1:
-		return l.refuse("A crash or a lost connection would remove the messages that the replay has in hand.")
+	case s.limit.requeues < 1:
+		return s.limit.refuse("A crash or a lost connection would remove the messages in hand.")
+	case s.copyMayNotFit():
+		return s.limit.refuse("A message that must stay is swapped for a copy with two more headers, for which max_length_bytes may leave no room.")
 	}
 	return nil
+}
+
+// copyMayNotFit reports whether a copy, with its added headers, could take the queue over its limit.
+func (s *Source) copyMayNotFit() bool {
+	return s.queue.Type == topology.Quorum && facts.HeadersCountAsBytes.In(s.live.Version) && s.limitsOf(s.queue.Name).MaxBytes.Set
+}
+
+// isOverItsLimit finds a quorum queue that dead letters still enter, and copies do not. No other queue is ever over its limit.
+func (s *Source) isOverItsLimit(ctx context.Context, rooms *rooms) (bool, error) {
+	tail := rooms.room(s.queue.Name)
+	if !tail.RefusesWhenFull || s.queue.Type != topology.Quorum {
+		return false, nil
+	}
+	return tail.Over(ctx)
+}
+
+func (s *Source) checkTailRoom(ctx context.Context, rooms *rooms) error {
+	over, err := s.isOverItsLimit(ctx, rooms)
+	if over {
+		return fmt.Errorf("quorum queue %q is over its length limit, or its size is unknown, and would refuse the copy of a message that must stay\n"+
+			"Putting one back counts against its delivery limit of %s. Raise the length limit, or lift that one.\n%s", s.queue.Name, s.limit.text, s.limit.advice())
+	}
+	return err
+}
+
+// CrashWarning says what a pass cannot prevent in this queue, if anything.
+func (s *Source) CrashWarning() string {
+	if s.limit == nil || s.depth.Ready == 0 {
+		return ""
+	}
+	converts := ""
+	if s.amqp10Clients {
+		converts = ". AMQP 1.0 clients are connected, and under the limit their messages are sent or copied as AMQP 0-9-1, " +
+			"without subject, group-sequence, typed ids and the like"
+	}
+	return fmt.Sprintf("%s has a delivery limit of %s. A message that must stay is copied to its tail, and Ctrl-C finishes the batch in hand. "+
+		"A crash or a lost connection costs that batch one delivery, which removes a message that has none left%s",
+		display.Name(s.queue.Name), s.limit.text, converts)
+}
+
+func (s *Source) foreignUserNote() string {
+	return fmt.Sprintf("user %s lacks the impersonator tag, so another user's user_id moves to the header %s", display.Name(s.writer.AMQPUsername()), mover.UserIDHeader)
 }
 
 func unlimitedFix(live *topology.Resolved, q *topology.QueueSettings, from topology.Origin) string {

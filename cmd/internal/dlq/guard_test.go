@@ -34,10 +34,10 @@ func TestDeliveryLimitGuard(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			live := topology.Resolve(parse("rabbitmq: '" + c.version + "'\n" + c.declarations))
-			if err := findDeliveryLimit(live, live.Queue("dead")).checkReplay(ReplayOptions{DryRun: true}); c.refusal != "" {
-				contains(t, err, c.refusal)
-			} else if err != nil {
-				t.Error(err)
+			if limit := findDeliveryLimit(live, live.Queue("dead")); c.refusal != "" {
+				contains(t, limit.refusePeek(), c.refusal)
+			} else if limit != nil {
+				t.Error(limit.refusePeek())
 			}
 		})
 	}

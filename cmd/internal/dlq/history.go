@@ -1,12 +1,16 @@
 package dlq
 
 import (
-	"slices"
+	"fmt"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker/deaths"
+	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
 	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/facts/framework"
 	"github.com/rmqtopo/rmqtopo/simulate"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -18,26 +22,32 @@ const (
 	replayedAtHeader = facts.OwnHeaderPrefix + "replayed-at"
 	// earlierDeathsHeader takes an x-death that the broker would go on to use.
 	earlierDeathsHeader = facts.OwnHeaderPrefix + "earlier-deaths"
-	// A copy at the tail has the start of the replay that made it, and the exchange of the original.
+	// A copy at the tail has the start of the pass that made it, and the exchange of the original.
 	keptAtHeader   = facts.OwnHeaderPrefix + "kept-at"
 	exchangeHeader = facts.OwnHeaderPrefix + "exchange"
 )
 
-// UnknownReason is that of a message that was published straight to the queue.
-const UnknownReason simulate.Reason = "unknown"
+// The reasons that the broker does not give.
+const (
+	// Failed and Skipped are those of a message that a framework has set aside.
+	Failed  simulate.Reason = "failed"
+	Skipped simulate.Reason = "skipped"
+	// UnknownReason is that of any other message that was published straight to the queue.
+	UnknownReason simulate.Reason = "unknown"
+)
 
 // Reasons lists why a message can be in the queue.
 func Reasons() []string {
 	return []string{
 		string(simulate.Rejected), string(simulate.Expired), string(simulate.MaxLength), string(simulate.DeliveryLimit),
-		string(simulate.Unroutable), string(UnknownReason),
+		string(simulate.Unroutable), string(Failed), string(Skipped), string(UnknownReason),
 	}
 }
 
 // Origin says why a message is in the queue, and where it belongs.
 type Origin struct {
 	Reason simulate.Reason `json:"reason"`
-	// From is the queue of death or, for an unroutable message, the exchange.
+	// From is the queue of death or, for an unroutable message, the exchange. It is "" if that cannot be told.
 	From string `json:"from"`
 	// Key is the routing key that the message had there.
 	Key string `json:"routing_key"`
@@ -49,33 +59,47 @@ type history struct {
 	// deaths are newest first.
 	deaths  []deaths.Entry
 	replays int64
+	// died says that the origin is that of the newest death.
+	died bool
+	// failure is nil unless a framework has set the message aside.
+	failure *framework.Failure
+	// at is when it died or failed, or else was published. It is zero if nothing says.
+	at time.Time
 }
-
-func (h history) died() bool { return h.Reason != simulate.Unroutable && h.Reason != UnknownReason }
 
 // historian reads the histories of one queue's messages.
 type historian struct {
 	live *topology.Resolved
 	// boundTo holds the exchanges that route straight to the queue.
-	boundTo map[string]bool
+	boundTo      map[string]bool
+	failedQueues *failedQueues
 }
 
 func (s *Source) historian() historian {
-	h := historian{s.live, map[string]bool{"": true}}
+	h := historian{s.live, map[string]bool{"": true}, newFailedQueues(s)}
 	for _, binding := range s.queue.Bindings {
 		h.boundTo[binding.Source] = true
 	}
 	return h
 }
 
-// read takes the exchange and key that the message was delivered with.
-func (r historian) read(exchange, key string, headers amqp.Table) history {
-	exchange = firstExchange(exchange, headers)
-	h := history{Origin: Origin{Reason: UnknownReason, Key: key}, deaths: deaths.Read(headers), replays: max(0, deaths.Integer(headers[replaysHeader]))}
+// read takes a message as it was delivered.
+func (r historian) read(m *mover.Message) history {
+	exchange := firstExchange(m.Exchange, m.Headers)
+	h := history{Origin: Origin{Reason: UnknownReason, Key: m.Key}, deaths: deaths.Read(m.Headers), replays: max(0, deaths.Integer(m.Headers[replaysHeader]))}
+	failure := framework.Read(func(name string) (string, bool) { return headerText(m.Headers, name) })
 	switch {
+	case failure != nil && !r.cameByDeath(exchange, h.deaths) && (r.boundTo[exchange] || !r.hasAlternate(exchange)):
+		h.failure, h.at, h.Reason, h.From = failure, failure.Time, Failed, r.failedQueues.find(failure, m)
+		if failure.Skipped {
+			h.Reason = Skipped
+		}
+		if failure.HasRoute && len(failure.Key) <= facts.MaxNameBytes {
+			h.Key = failure.Key
+		}
 	case len(h.deaths) > 0 && !r.republishedUnroutable(exchange, h.deaths[0]):
 		newest := h.deaths[0]
-		h.Reason, h.From = newest.Reason, newest.Queue
+		h.died, h.at, h.Reason, h.From = true, newest.Time, newest.Reason, newest.Queue
 		if len(newest.RoutingKeys) > 0 {
 			h.Key = newest.RoutingKeys[0]
 		}
@@ -84,7 +108,51 @@ func (r historian) read(exchange, key string, headers amqp.Table) history {
 	case r.hasAlternate(exchange) || !r.boundTo[exchange]:
 		h.Reason, h.From = simulate.Unroutable, exchange
 	}
+	if h.at.IsZero() && deaths.IsPlausible(m.Timestamp) {
+		h.at = m.Timestamp
+	}
 	return h
+}
+
+// cameByDeath reports whether the newest death's queue dead-letters to that exchange. A framework's
+// headers are then from an earlier failure, and otherwise the death is.
+func (r historian) cameByDeath(exchange string, entries []deaths.Entry) bool {
+	if len(entries) == 0 {
+		return false
+	}
+	q := r.live.Queue(entries[0].Queue)
+	if q == nil || !q.DeadLetterExchange.Set {
+		return false
+	}
+	if target, byName := effective.DeadLetterQueue(q); byName && target != r.failedQueues.queue.Name {
+		return false
+	}
+	return q.DeadLetterExchange.Value == exchange
+}
+
+// headerText spells a header that is not a table or an array.
+func headerText(headers amqp.Table, name string) (text string, found bool) {
+	switch value := headers[name].(type) {
+	case nil, amqp.Table, []any:
+		return "", false
+	case string:
+		return value, true
+	case []byte:
+		return string(value), true
+	case time.Time:
+		return value.UTC().Format(time.RFC3339), true
+	case amqp.Decimal:
+		return decimalText(value), true
+	default:
+		return fmt.Sprint(value), true
+	}
+}
+
+// unmark undoes what a copy to the tail did to the message.
+func unmark(m *mover.Message) {
+	m.Exchange = firstExchange(m.Exchange, m.Headers)
+	delete(m.Headers, exchangeHeader)
+	delete(m.Headers, keptAtHeader)
 }
 
 // firstExchange is the one through which the message, or the original of a copy, reached the queue.
@@ -104,11 +172,4 @@ func (r historian) republishedUnroutable(exchange string, newest deaths.Entry) b
 func (r historian) hasAlternate(exchange string) bool {
 	x := r.live.Exchange(exchange)
 	return exchange != "" && x != nil && x.AlternateExchange.Set
-}
-
-// Filter picks messages by their [Origin]. An empty list accepts all.
-type Filter struct{ Reasons, From []string }
-
-func (f Filter) matches(o Origin) bool {
-	return (len(f.Reasons) == 0 || slices.Contains(f.Reasons, string(o.Reason))) && (len(f.From) == 0 || slices.Contains(f.From, o.From))
 }

@@ -45,7 +45,7 @@ queues:
 		stay := []string{"1 max_replays", "2 still_unroutable orders", "2 target_full full", "70 target_missing gone"}
 		s.replay("dead", ReplayOptions{}, append([]string{"5 to work"}, stay...)...)
 		for range 3 {
-			contains(s, s.replay("dead", ReplayOptions{}, stay...).Notes, "copied to the tail", "delivery_limit: unlimited")
+			contains(s, s.replay("dead", ReplayOptions{}, stay...).Notes, "copied to the tail", "delivery limit of 1")
 		}
 
 		s.declare("exchanges: {orders: {external: true}}\nqueues: {billing: {bindings: [{exchange: orders, key: order.*}]}}")
@@ -53,7 +53,7 @@ queues:
 		equal(s, "billing", s.drain("billing", 2), idsOf(lost))
 		s.replay("dead", ReplayOptions{Limit: 3, Rate: 50, To: "work"}, "3 to work", "1 max_replays")
 		equal(s, "work", s.drain("work", 8), idsOf(diedIn("work", 5), gone[:3]))
-		equal(s, "dead", s.drainUnspent("dead", 70), idsOf(gone[3:], full, worn))
+		equal(s, "dead", s.drainUnspent("dead", 70), idsOf(worn, gone[3:], full))
 	})
 }
 
@@ -89,7 +89,7 @@ queues:
 				return slices.Contains([]string{keptAtHeader, exchangeHeader, "x-delivery-count", "x-acquired-count"}, name)
 			})
 		}
-		equal(s, "copy", newArchive(&after), newArchive(&before))
+		equal(s, "copy", newArchive(mover.FromDelivery(&after)), newArchive(mover.FromDelivery(&before)))
 
 		s.check(after.Reject(true))
 		s.await("dead", 1)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
+	"github.com/rmqtopo/rmqtopo/internal/broker/spool"
 	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -17,13 +18,19 @@ import (
 // MaxPeek is the most messages in one look: the largest prefetch that AMQP can state.
 const MaxPeek = 65535
 
+const (
+	// lookBytes is how much of a look waits in memory.
+	lookBytes      = 16 << 20
+	streamPrefetch = 32
+)
+
 // quietTimeout is how long a queue may keep back messages that it says are ready.
 const quietTimeout = 5 * time.Second
 
-// look shows up to limit messages to see, and acknowledges none.
+// look shows up to limit messages to see, and removes none.
 func (s *Source) look(ctx context.Context, limit int64, see func(*amqp.Delivery)) error {
 	if s.limit != nil {
-		return s.limit.refusePutBack("A peek")
+		return s.limit.refusePeek()
 	}
 	// A stream's count lags, so only its silence says where it ends.
 	if s.queue.Type != topology.Stream {
@@ -81,24 +88,37 @@ func (s *Source) get(ctx context.Context, channel *amqp.Channel, limit int64, se
 
 // consume uses a single consumer, whose messages a quorum queue puts back in order.
 func (s *Source) consume(ctx context.Context, connection *amqp.Connection, channel *amqp.Channel, limit int64, see func(*amqp.Delivery)) error {
-	if err := channel.Qos(int(limit), 0, false); err != nil {
+	var arguments amqp.Table
+	prefetch, isStream := int(limit), s.queue.Type == topology.Stream
+	if isStream {
+		arguments, prefetch = amqp.Table{"x-stream-offset": "first"}, int(min(limit, streamPrefetch))
+	}
+	if err := channel.Qos(prefetch, 0, false); err != nil {
 		return err
 	}
-	var arguments amqp.Table
-	if s.queue.Type == topology.Stream {
-		arguments = amqp.Table{"x-stream-offset": "first"}
-	}
-	deliveries, err := channel.Consume(s.queue.Name, "", false, false, false, false, arguments)
+	consumed, err := channel.Consume(s.queue.Name, "", false, false, false, false, arguments)
 	if err != nil {
 		return err
 	}
+	waiting := spool.New(consumed, prefetch, lookBytes)
+	defer waiting.Close()
 	for seen, last := int64(0), time.Now(); seen < limit; {
 		select {
-		case delivery, open := <-deliveries:
+		case delivery, open := <-waiting.Deliveries:
 			if !open {
 				return amqp.ErrClosed
 			}
-			see(&delivery)
+			waiting.Release(delivery)
+			if delivery.Stored != nil {
+				delivery.Body, err = delivery.Stored.Load()
+			}
+			if err == nil && isStream {
+				err = delivery.Ack(false) // This only asks for the next.
+			}
+			if err != nil {
+				return err
+			}
+			see(&delivery.Delivery)
 			seen, last = seen+1, time.Now()
 		case <-ctx.Done():
 			return context.Cause(ctx)

@@ -1,9 +1,10 @@
 package dlq
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 	"time"
 	"unicode/utf8"
@@ -11,99 +12,198 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/cmd/internal/output"
+	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/broker/deaths"
+	"github.com/rmqtopo/rmqtopo/internal/broker/lock"
+	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
 	"github.com/rmqtopo/rmqtopo/internal/broker/verbatim"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 const (
 	// loopDeaths is how often a message must have died in one place to suggest a loop.
 	loopDeaths   = 3
 	excerptBytes = 200
+	shownHeaders = 30
 )
 
 // PeekOptions bound a look.
 type PeekOptions struct {
 	// Limit is how many messages are read, at most [MaxPeek]. Filter picks among those.
+	// With All, every message is read, and Limit is how many of those picked are given.
 	Limit int64
+	All   bool
 	Filter
+	// Rotate allows a look under a delivery limit, by copies to the tail.
+	Rotate bool
+	Lock   lock.Options
 	// Archive keeps each message whole.
 	Archive bool
+	// Each, if not nil, is given the messages in place of the result.
+	Each func(Message)
 }
 
-// PeekResult is the head of a queue.
+// PeekResult is the head of a queue, or all of it.
 type PeekResult struct {
-	FormatVersion int    `json:"format_version"`
-	Vhost         string `json:"vhost"`
-	Queue         string `json:"queue"`
-	// Ready is how many messages waited, and Read how many of them were looked at.
-	Ready    int64     `json:"ready"`
-	Read     int64     `json:"read"`
-	Groups   []Group   `json:"groups"`
-	Messages []Message `json:"messages"`
-}
-
-// Group counts the messages of one origin.
-type Group struct {
-	Origin
-	Count int64 `json:"count"`
-	Loops int64 `json:"possible_loops"`
+	FormatVersion int       `json:"format_version"`
+	Vhost         string    `json:"vhost"`
+	Queue         string    `json:"queue"`
+	Messages      []Message `json:"messages"`
+	// Ready is how many messages waited, Read how many of them were looked at, and Picked how many of those passed the filter.
+	Ready  int64    `json:"ready"`
+	Read   int64    `json:"read"`
+	Picked int64    `json:"picked"`
+	Groups []Group  `json:"groups"`
+	Notes  []string `json:"notes"`
+	// Error says why the look ended early, if it did.
+	Error string `json:"error,omitempty"`
 }
 
 // Message is one message of a look.
 type Message struct {
 	// Position is 1 at the head of the queue.
-	Position int64          `json:"position"`
-	Origin   Origin         `json:"origin"`
-	Deaths   []deaths.Entry `json:"x_death"`
-	Replays  int64          `json:"replays"`
-	// AgeSeconds runs from the newest x-death entry, or else from the timestamp property.
+	Position  int64          `json:"position"`
+	Origin    Origin         `json:"origin"`
+	Exception *Exception     `json:"exception,omitempty"`
+	Deaths    []deaths.Entry `json:"x_death"`
+	Replays   int64          `json:"replays"`
+	// AgeSeconds runs from its newest death or its failure, or else from the timestamp property.
 	AgeSeconds *int64 `json:"age_seconds"`
 	// Loop says which count suggests a loop, if one does.
 	Loop      string `json:"possible_loop,omitempty"`
 	BodyBytes int    `json:"body_bytes"`
 	*Archive
 
-	// The rest is for people. JSON has it in the Archive.
-	ID, ContentType, Excerpt string `json:"-"`
+	// The rest is for people, and safe to print. JSON has it in the Archive.
+	ID, ContentType, Excerpt string   `json:"-"`
+	Headers                  []string `json:"-"`
 }
 
-// Peek reads the head of the queue, and leaves it there.
+// Exception is what a framework has recorded of a failure.
+type Exception struct {
+	Framework string `json:"framework"`
+	Type      string `json:"type"`
+	Message   string `json:"message"`
+}
+
+// Peek reads messages, and leaves them in the queue. With an error, there is a result if any was read.
 func Peek(ctx context.Context, s *Source, options PeekOptions) (*PeekResult, error) {
-	result := &PeekResult{FormatVersion: output.FormatVersion, Vhost: s.vhost(), Queue: s.queue.Name, Messages: []Message{}}
-	historian, now := s.historian(), time.Now()
-	err := s.look(ctx, options.Limit, func(d *amqp.Delivery) {
-		result.Read++
-		d.Headers = verbatim.ShownHeaders(d.Headers)
-		h := historian.read(d.Exchange, d.RoutingKey, d.Headers)
-		if !options.matches(h.Origin) {
-			return
-		}
-		message := Message{
-			Position: result.Read, Origin: h.Origin, Deaths: h.deaths, Replays: h.replays, AgeSeconds: age(h, d.Timestamp, now),
-			Loop: possibleLoop(h), BodyBytes: len(d.Body), ID: d.MessageId, ContentType: d.ContentType, Excerpt: excerpt(d.Body),
-		}
-		if options.Archive {
-			message.Archive = newArchive(d)
-		}
-		result.Messages = append(result.Messages, message)
-	})
-	if err != nil {
+	p := &peek{PeekOptions: options, now: time.Now(), result: &PeekResult{
+		FormatVersion: output.FormatVersion, Vhost: s.vhost(), Queue: s.queue.Name, Messages: []Message{}, Notes: []string{},
+	}}
+	err := p.run(ctx, s)
+	if err != nil && p.result.Read == 0 {
 		return nil, err
 	}
-	result.Ready, result.Groups = max(s.depth.Ready, result.Read), groupByOrigin(result.Messages)
-	return result, nil
+	if err != nil {
+		p.result.Error = err.Error()
+	}
+	p.result.Ready, p.result.Picked, p.result.Groups = max(s.depth.Ready, p.result.Read), p.groups.total, p.groups.sorted()
+	return p.result, err
 }
 
-func age(h history, published, now time.Time) *int64 {
-	since := published
-	if h.died() && !h.deaths[0].Time.IsZero() {
-		since = h.deaths[0].Time
+// peek is a look in progress.
+type peek struct {
+	PeekOptions
+	result *PeekResult
+	groups grouping
+	now    time.Time
+}
+
+func (p *peek) run(ctx context.Context, s *Source) error {
+	isDeep := p.All && s.depth.Ready > mover.MaxBatch && s.queue.Type != topology.Stream && !s.queue.AutoDelete
+	if s.limit == nil && !isDeep || s.limit != nil && !p.Rotate {
+		limit, historian := p.Limit, s.historian()
+		if p.All {
+			limit = math.MaxInt64
+		}
+		return s.look(ctx, limit, func(d *amqp.Delivery) {
+			m := mover.FromDelivery(d)
+			p.see(m, historian.read(m))
+		})
 	}
-	if !deaths.IsPlausible(since) {
-		return nil
+	if err := s.checkPass(); err != nil {
+		return err
 	}
-	return new(max(0, now.Unix()-since.Unix()))
+	return s.inPass(ctx, passPlan{leavesMost: true, lock: p.Lock}, func(ctx context.Context, pass *pass) error {
+		err := pass.run(ctx, p)
+		p.result.Notes = pass.sortedNotes()
+		return err
+	})
+}
+
+func (p *peek) isDone() bool { return !p.All && p.result.Read >= p.Limit }
+
+func (p *peek) wanted(context.Context) (int64, error) {
+	if p.isDone() {
+		return 0, nil
+	}
+	return mover.MaxBatch, nil
+}
+
+func (p *peek) judge(_ context.Context, m *mover.Message, h history) (send bool, err error) {
+	p.see(m, h)
+	return false, nil
+}
+
+func (*peek) settled(*mover.Message, error) {}
+
+func (p *peek) see(m *mover.Message, h history) {
+	p.result.Read++
+	if !p.picks(m, h) {
+		return
+	}
+	p.groups.add(h)
+	if p.groups.total > p.Limit {
+		return
+	}
+	unmark(m)
+	m.Headers = verbatim.ShownHeaders(m.Headers)
+	message := describe(m, h, p.now)
+	message.Position = p.result.Read
+	if p.Archive {
+		message.Archive = newArchive(m)
+	}
+	if p.Each != nil {
+		p.Each(message)
+	} else {
+		p.result.Messages = append(p.result.Messages, message)
+	}
+}
+
+func describe(m *mover.Message, h history, now time.Time) Message {
+	body := m.Content()
+	message := Message{
+		Origin: h.Origin, Deaths: h.deaths, Replays: h.replays, Loop: possibleLoop(h), BodyBytes: len(body),
+		ID: m.MessageId, ContentType: m.ContentType, Excerpt: display.Text(clip(body)), Headers: applicationHeaders(m.Headers),
+	}
+	if !h.at.IsZero() {
+		message.AgeSeconds = new(max(0, now.Unix()-h.at.Unix()))
+	}
+	if f := h.failure; f != nil && !f.Skipped {
+		message.Exception = &Exception{f.Convention.Name, clip(f.ExceptionType), clip(f.ExceptionText)}
+	}
+	return message
+}
+
+// applicationHeaders gives NAME=VALUE for those that the history does not already tell.
+func applicationHeaders(headers amqp.Table) (lines []string) {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(headers)), func(name string) bool {
+		return name == facts.DeathsHeader || facts.IsDeathMark(name) || name == replaysHeader || name == replayedAtHeader
+	})
+	for _, name := range names[:min(len(names), shownHeaders)] {
+		text, isPlain := headerText(headers, name)
+		if !isPlain {
+			text = topology.FormatValue(broker.FromAMQP(amqp.Table{name: headers[name]})[name])
+		}
+		lines = append(lines, display.Text(name+"="+clip(text)))
+	}
+	if more := len(names) - shownHeaders; more > 0 {
+		lines = append(lines, "and "+display.Number(more)+" more")
+	}
+	return lines
 }
 
 func possibleLoop(h history) string {
@@ -118,34 +218,14 @@ func possibleLoop(h history) string {
 	return ""
 }
 
-// excerpt is safe to print, and ends between characters.
-func excerpt(body []byte) string {
-	if len(body) <= excerptBytes {
-		return display.Text(string(body))
+// clip ends between characters, and keeps nothing of a long text in memory.
+func clip[T string | []byte](text T) string {
+	if len(text) <= excerptBytes {
+		return string(text)
 	}
 	end := excerptBytes
-	for end > excerptBytes-utf8.UTFMax && !utf8.RuneStart(body[end]) {
+	for end > excerptBytes-utf8.UTFMax && !utf8.RuneStart(text[end]) {
 		end--
 	}
-	return display.Text(string(body[:end])) + "..."
-}
-
-// groupByOrigin puts the largest first.
-func groupByOrigin(messages []Message) []Group {
-	groups, index := []Group{}, map[Origin]int{}
-	for _, message := range messages {
-		i, known := index[message.Origin]
-		if !known {
-			i, index[message.Origin] = len(groups), len(groups)
-			groups = append(groups, Group{Origin: message.Origin})
-		}
-		groups[i].Count++
-		if message.Loop != "" {
-			groups[i].Loops++
-		}
-	}
-	slices.SortFunc(groups, func(a, b Group) int {
-		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.From, b.From), cmp.Compare(a.Key, b.Key))
-	})
-	return groups
+	return string(text[:end]) + "..."
 }

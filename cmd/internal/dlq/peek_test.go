@@ -9,6 +9,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
 	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/simulate"
 )
@@ -45,9 +46,9 @@ queues:
 
 		result := s.peek("dead", 10)
 		equal(s, "groups", result.Groups, []Group{
-			{Origin{simulate.Unroutable, "orders", "typo"}, 2, 0},
-			{Origin{simulate.Expired, "wait", "wait"}, 1, 1},
-			{Origin{UnknownReason, "", ""}, 1, 0},
+			{Origin{simulate.Unroutable, "orders", "typo"}, "", 2, 0},
+			{Origin{simulate.Expired, "wait", "wait"}, "", 1, 1},
+			{Origin{UnknownReason, "", ""}, "", 1, 0},
 		})
 		text, _ := s.run(0, "peek", "dead", "--limit", "100")
 		contains(s, text, "possible loop: died 3 times in wait", "death: rejected in work, 3 times, first at 20",
@@ -85,13 +86,13 @@ queues:
 }
 
 func TestArchiveKeepsEveryValueAndType(t *testing.T) {
-	archive := newArchive(&amqp.Delivery{
+	archive := newArchive(mover.FromDelivery(&amqp.Delivery{
 		Exchange: "x", RoutingKey: "k", Body: []byte{0xff, 0}, CorrelationId: "\xfe", Priority: 3, Timestamp: time.Unix(1_700_000_000_000, 0),
 		Headers: amqp.Table{
 			"nan": math.NaN(), "raw": []byte{1}, "none": nil, "price": amqp.Decimal{Scale: 2, Value: 150},
 			"nested": amqp.Table{"list": []any{int16(1), "a", true}},
 		},
-	})
+	}))
 	equal(t, "JSON", string(must(json.Marshal(archive))), `{"exchange":"x","routing_key":"k",`+
 		`"properties":{"correlation_id":"/g==","headers":{"nan":"NaN","nested":{"list":[1,"a",true]},"none":null,"price":"150e-2","raw":"AQ=="},`+
 		`"priority":3,"timestamp":1700000000000},`+

@@ -2,7 +2,6 @@ package dlq
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/cmd/internal/output"
@@ -19,6 +18,7 @@ const (
 	causeMaxReplays Cause = "max_replays"
 	causeCameBack   Cause = "came_back"
 	causeNoOrigin   Cause = "no_origin"
+	causeUnclear    Cause = "unclear_origin"
 	causeMissing    Cause = "target_missing"
 	causeFull       Cause = "target_full"
 	causeClosed     Cause = "target_closed"
@@ -48,13 +48,15 @@ func (o obstacle) advice() string {
 	at := o.at.String()
 	switch o.cause {
 	case causeFiltered:
-		return "not picked by --reason or --from"
+		return "not picked by the selectors"
 	case causeMaxReplays:
 		return "replayed as often as --max-replays allows"
 	case causeCameBack:
 		return "died again during this replay"
 	case causeNoOrigin:
 		return "no record of another queue or an exchange to go back to: name a queue with --to"
+	case causeUnclear:
+		return "their headers do not name the queue that they failed in, and not just one queue fits: select them, and name it with --to"
 	case causeMissing:
 		return at + " does not exist: declare it, or name a queue with --to"
 	case causeFull:
@@ -94,7 +96,6 @@ type ReplayResult struct {
 
 	sent   map[Target]int64
 	stayed map[obstacle]int64
-	notes  map[string]bool
 }
 
 // Sent counts the messages that went to one target.
@@ -115,7 +116,7 @@ func newReplayResult(s *Source, ready int64, dryRun bool) *ReplayResult {
 	return &ReplayResult{
 		FormatVersion: output.FormatVersion, Vhost: s.vhost(), Queue: s.queue.Name, DryRun: dryRun, Ready: ready,
 		Targets: []Sent{}, Stayed: []Stayed{}, Notes: []string{},
-		sent: map[Target]int64{}, stayed: map[obstacle]int64{}, notes: map[string]bool{},
+		sent: map[Target]int64{}, stayed: map[obstacle]int64{},
 	}
 }
 
@@ -126,13 +127,7 @@ func (r *ReplayResult) replayed(to Target) {
 
 func (r *ReplayResult) stay(o obstacle) { r.stayed[o]++ }
 
-func (r *ReplayResult) note(notes ...string) {
-	for _, note := range notes {
-		r.notes[note] = true
-	}
-}
-
-func (r *ReplayResult) finish(err error) {
+func (r *ReplayResult) finish(p *pass, err error) {
 	for to, count := range r.sent {
 		r.Targets = append(r.Targets, Sent{to, count})
 	}
@@ -141,7 +136,7 @@ func (r *ReplayResult) finish(err error) {
 		r.Stayed = append(r.Stayed, Stayed{o.cause, o.at, count, o.advice()})
 	}
 	slices.SortFunc(r.Stayed, func(a, b Stayed) int { return cmp.Or(cmp.Compare(a.Cause, b.Cause), a.compare(b.Target)) })
-	r.Notes = append(r.Notes, slices.Sorted(maps.Keys(r.notes))...)
+	r.Examined, r.Notes = p.examined, p.sortedNotes()
 	if err != nil {
 		r.Error = err.Error()
 	}

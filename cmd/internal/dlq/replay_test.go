@@ -41,7 +41,7 @@ queues:
 		s.drain("maxlen", 1)
 		must(s.channel.QueuePurge("audit", false))
 		for _, group := range s.peek("dead", 10).Groups {
-			equal(s, "group", group, Group{Origin{group.Reason, string(group.Reason), string(group.Reason) + ".eu"}, 1, 0})
+			equal(s, "group", group, Group{Origin{group.Reason, string(group.Reason), string(group.Reason) + ".eu"}, "", 1, 0})
 		}
 
 		s.await("dead", 4)

@@ -65,7 +65,9 @@ func (r *router) route(m *mover.Message, h history, to string) (w way, blocked o
 	switch {
 	case to != "":
 		w, blocked = r.toQueue(m, to)
-	case h.died():
+	case h.failure != nil && h.From == "":
+		blocked.cause = causeUnclear
+	case h.died, h.failure != nil:
 		w, blocked = r.toQueue(m, h.From)
 	case h.Reason == simulate.Unroutable:
 		w, blocked = r.toExchange(m)

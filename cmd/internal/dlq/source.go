@@ -24,7 +24,7 @@ const (
 	putBackTimeout = 2 * time.Second
 )
 
-// Source is a queue to peek at or to replay.
+// Source is the queue that a command works on.
 type Source struct {
 	writer *broker.Writer
 	live   *topology.Resolved

@@ -1,7 +1,6 @@
 package mover
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -14,6 +13,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/broker/spool"
+	"github.com/rmqtopo/rmqtopo/internal/broker/verbatim"
 )
 
 const (
@@ -42,7 +43,7 @@ type batch struct {
 	// collects is set where one of the messages may break the connection. None is sent until all are
 	// in, since those that were sent could not be acknowledged, and would be repeated.
 	collects  bool
-	collected []amqp.Delivery
+	collected []spool.Delivery
 }
 
 // flight is a message that has been sent and not yet acknowledged.
@@ -65,13 +66,17 @@ func (b *batch) move(ctx context.Context, size int64) error {
 	if b.Until != nil {
 		arguments = amqp.Table{"x-priority": int64(math.MaxInt32)}
 	}
-	deliveries, err := b.in.Consume(b.From, consumer, false, false, false, false, arguments)
+	consumed, err := b.in.Consume(b.From, consumer, false, false, false, false, arguments)
 	if broker.IsAMQP(err, amqp.AccessRefused) && strings.Contains(err.Error(), "exclusive use") {
 		return ErrBusy
 	}
 	if err != nil {
 		return fmt.Errorf("consuming from %q: %w", b.From, err)
 	}
+
+	waiting := spool.New(consumed, int(size), b.batchBytes())
+	defer waiting.Close()
+	deliveries := waiting.Deliveries
 
 	if b.Listening != nil {
 		b.Listening()
@@ -98,7 +103,7 @@ func (b *batch) move(ctx context.Context, size int64) error {
 	}
 	// What was sent before a stop is still settled, or it would be repeated.
 	err = cmp.Or(b.settle(), stopped)
-	if b.Keep != nil {
+	if b.keeps {
 		return errors.Join(cmp.Or(err, b.failure), b.keepStaying())
 	}
 	return err
@@ -106,10 +111,10 @@ func (b *batch) move(ctx context.Context, size int64) error {
 
 // waitsForAll is true where no delivery may be wasted: a quorum queue requeues, and counts,
 // what is on its way to a consumer that is cancelled.
-func (b *batch) waitsForAll() bool { return b.Keep != nil || b.DeliveryLimit != nil }
+func (b *batch) waitsForAll() bool { return b.DeliveryLimit != nil }
 
 // receive sends deliveries on until the batch is full or the queue has no more.
-func (b *batch) receive(ctx context.Context, deliveries <-chan amqp.Delivery, size int64) error {
+func (b *batch) receive(ctx context.Context, deliveries <-chan spool.Delivery, size int64) error {
 	idle := time.NewTicker(idleInterval)
 	defer idle.Stop()
 	last := time.Now()
@@ -149,35 +154,51 @@ func (b *batch) receive(ctx context.Context, deliveries <-chan amqp.Delivery, si
 	return nil
 }
 
-func (b *batch) send(ctx context.Context, delivery *amqp.Delivery) error {
+func (b *batch) send(ctx context.Context, delivery *spool.Delivery) error {
 	switch {
-	case b.Keep != nil:
-		b.takeAll(ctx, delivery)
-		return nil
-	case ctx.Err() != nil:
+	case !b.keeps && ctx.Err() != nil:
 		return context.Cause(ctx)
 	case b.onlyRedelivered && !delivery.Redelivered:
 		b.unseen = append(b.unseen, delivery.DeliveryTag)
+		return nil
+	case b.keeps:
+		b.takeAll(ctx, delivery)
 		return nil
 	}
 	return b.forward(ctx, b.take(delivery))
 }
 
-func (b *batch) take(delivery *amqp.Delivery) flight {
+func (b *batch) take(delivery *spool.Delivery) flight {
 	b.taken++
 	b.natives.pastReturned = b.natives.pastReturned || !delivery.Redelivered
-	b.bytes += int64(len(delivery.Body))
-	b.largest = max(b.largest, int64(len(delivery.Body)))
-	return flight{Message: b.newMessage(delivery), deliveryTag: delivery.DeliveryTag}
+	m := b.newMessage(&delivery.Delivery)
+	m.stored = delivery.Stored
+	// Headers count too, as they can hold a stack trace.
+	size := int64(m.bodySize() + verbatim.PropertiesSize(&m.Publishing))
+	b.bytes += size
+	b.largest = max(b.largest, size)
+	return flight{Message: m, deliveryTag: delivery.DeliveryTag}
 }
 
 func (b *batch) forward(ctx context.Context, f flight) error {
+	isLoaded := false
+	err := f.withBody(func() error {
+		isLoaded = true
+		return b.forwardLoaded(ctx, f)
+	})
+	if !isLoaded {
+		b.staying = append(b.staying, f.deliveryTag)
+	}
+	return err
+}
+
+func (b *batch) forwardLoaded(ctx context.Context, f flight) error {
 	send, refusal, err := b.route(ctx, f.Message)
 	f.refusal = refusal
 	if original := b.originals[f.deliveryTag]; original != nil {
 		original.ForeignUser = f.ForeignUser
 	}
-	if err == nil && send && refusal == nil && !f.Duplicate {
+	if err == nil && send && refusal == nil && !f.Drop {
 		f.exchange, f.receipt, err = b.out.publish(ctx, f.Message)
 		if b.out.channel.IsClosed() && !b.connection.IsClosed() { // settle finds out why
 			err = nil
@@ -215,6 +236,12 @@ func (b *batch) settle() error {
 	if broker.IsAMQP(broken, amqp.PreconditionFailed) {
 		broken = b.resendSingly()
 	}
+	uncommitted := b.commit()
+	for i := 0; uncommitted != nil && i < len(b.sent); i++ {
+		if b.sent[i].Drop {
+			b.sent[i].refusal = uncommitted
+		}
+	}
 	if err := b.acknowledge(); err != nil {
 		return err
 	}
@@ -225,7 +252,7 @@ func (b *batch) settle() error {
 		}
 	}
 	b.reportProgress()
-	return cmp.Or(broken, stayed)
+	return cmp.Or(broken, uncommitted, stayed)
 }
 
 // resendSingly finds the message that the broker closed the channel over, so that it holds up no others.
@@ -276,7 +303,7 @@ func (b *batch) acknowledge() error {
 
 func (f *flight) verdict() error {
 	switch {
-	case f.refusal != nil, f.Duplicate:
+	case f.refusal != nil, f.Drop:
 		return f.refusal
 	case f.receipt == nil, f.returned:
 		return ErrUnroutable
@@ -293,7 +320,7 @@ func (b *batch) markReturned(returns []amqp.Return) {
 		found := false
 		for i := range b.sent {
 			f := &b.sent[i]
-			if f.exchange == r.Exchange && f.Key == r.RoutingKey && f.MessageId == r.MessageId && bytes.Equal(f.Body, r.Body) {
+			if f.exchange == r.Exchange && f.Key == r.RoutingKey && f.MessageId == r.MessageId && f.mayHaveBody(r.Body) {
 				f.returned, found = true, true
 			}
 		}

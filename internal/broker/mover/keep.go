@@ -8,19 +8,41 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/broker/spool"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 )
 
-// openTail makes sure, before any message is taken, that copies can enter the queue.
-func (r *run) openTail() error {
+// beginKeeping makes sure, before any message depends on it, that copies can enter the queue.
+func (r *run) beginKeeping() error {
+	if r.Keep == nil || r.keeps || r.holding < r.KeepAfter {
+		return nil
+	}
 	way, err := r.out.entrance(destination{queue: r.From})
 	if err == nil && !way.open {
 		err = ErrUnroutable
 	}
-	if err != nil {
+	switch {
+	case err == nil:
+		r.keeps = true
+	case r.DeliveryLimit == nil && broker.IsAMQP(err, amqp.AccessRefused):
+		r.Keep = nil
+		r.NoWayBack(err)
+	default:
 		return fmt.Errorf("opening a way back into %q, for messages that must stay: %w", r.From, err)
 	}
 	return nil
+}
+
+// leastKeepingBatch is what the held messages must leave of [MaxBatch], for the batches that follow them.
+const leastKeepingBatch = 100
+
+// roomInHand keeps all that is unacknowledged within [MaxBatch].
+func (r *run) roomInHand() int64 {
+	if r.keeps {
+		return max(1, MaxBatch-r.holding)
+	}
+	return MaxBatch - leastKeepingBatch - r.holding
 }
 
 // keepStaying swaps each message that stays for a copy at the tail. The originals have left
@@ -50,9 +72,16 @@ func (b *batch) keepStaying() error {
 		}
 	}
 	if cause != nil {
-		return fmt.Errorf("%q took no copy of %s, so going back cost each one delivery: %w", b.From, display.Count(len(b.staying), "message"), cause)
+		return b.refusedCopies(len(b.staying), cause)
 	}
 	return nil
+}
+
+func (r *run) refusedCopies(count int, cause error) error {
+	if r.DeliveryLimit == nil {
+		return fmt.Errorf("%q took no copy of %s, and has the originals back: %w", r.From, display.Count(count, "message"), cause)
+	}
+	return fmt.Errorf("%q took no copy of %s, so going back cost each one delivery: %w", r.From, display.Count(count, "message"), cause)
 }
 
 // copyToTail acknowledges the originals of the copies that arrive. It takes a new channel, since a
@@ -89,7 +118,7 @@ func (b *batch) copyToTail(copies []flight) (refused []flight, err error) {
 
 // takeAll is send for a job with Keep. After a failure it still takes what was asked for: the
 // broker requeues whatever is on its way to a consumer that is cancelled.
-func (b *batch) takeAll(ctx context.Context, delivery *amqp.Delivery) {
+func (b *batch) takeAll(ctx context.Context, delivery *spool.Delivery) {
 	f := b.take(delivery)
 	b.originals[f.deliveryTag] = f.clone() // Route may change it
 	if b.failure != nil {

@@ -1,12 +1,14 @@
 package mover
 
 import (
+	"bytes"
 	"maps"
 	"math"
 	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/rmqtopo/rmqtopo/internal/broker/spool"
 	"github.com/rmqtopo/rmqtopo/internal/broker/verbatim"
 	"github.com/rmqtopo/rmqtopo/internal/facts"
 )
@@ -25,8 +27,8 @@ type Message struct {
 	// ByName has it go to Queue through the default exchange, and so with that name as its key. That is
 	// passed over if it has a CC header or travels over AMQP 1.0, or if the account may not write there.
 	ByName bool
-	// Duplicate, once set, has the message acknowledged and not sent. Its twin must be safe.
-	Duplicate bool
+	// Drop, once set, has the message acknowledged and not sent. It must be safe elsewhere, or named for deletion.
+	Drop bool
 
 	Redelivered bool
 	// Returns is how often a quorum queue has had it back, and huge if that is not known.
@@ -44,14 +46,65 @@ type Message struct {
 	frameSize int
 	// native is set for a message that travels over AMQP 1.0. Publishing then shows only part of it.
 	native *verbatim.Message10
+	// stored is set for a body that is in memory only while it is routed or published.
+	stored *spool.Body
+}
+
+// FromAMQP10 reads what [Message.AMQP10] gave.
+func FromAMQP10(encoded []byte) *Message {
+	native := verbatim.ParseMessage10([][]byte{encoded})
+	m := FromDelivery(native.Delivery())
+	m.native = native
+	return m
+}
+
+// AMQP10 is the whole message in that protocol's encoding. It is nil unless the message travels over it.
+func (m *Message) AMQP10() []byte {
+	if m.native == nil {
+		return nil
+	}
+	return m.native.Encode(&m.Publishing)
+}
+
+// Content is the body as its publisher gave it.
+func (m *Message) Content() []byte {
+	if m.native == nil {
+		return m.Body
+	}
+	return m.native.Content()
+}
+
+func (m *Message) withBody(use func() error) (err error) {
+	if m.stored == nil || m.Body != nil {
+		return use()
+	}
+	if m.Body, err = m.stored.Load(); err != nil {
+		return err
+	}
+	defer func() { m.Body = nil }()
+	return use()
+}
+
+func (m *Message) bodySize() int {
+	if m.stored != nil {
+		return m.stored.Size
+	}
+	return len(m.Body)
 }
 
 // returnCountHeaders are added by a quorum queue to a message that it has had back. They are not the publisher's.
 var returnCountHeaders = []string{"x-delivery-count", "x-acquired-count"}
 
 func (r *run) newMessage(d *amqp.Delivery) *Message {
+	m := FromDelivery(d)
+	m.frameSize = r.connection.Config.FrameSize
+	return m
+}
+
+// FromDelivery takes over the delivery's headers.
+func FromDelivery(d *amqp.Delivery) *Message {
 	m := &Message{
-		Exchange: d.Exchange, Key: d.RoutingKey, Redelivered: d.Redelivered, frameSize: r.connection.Config.FrameSize,
+		Exchange: d.Exchange, Key: d.RoutingKey, Redelivered: d.Redelivered,
 		Publishing: amqp.Publishing{
 			Headers: d.Headers, ContentType: d.ContentType, ContentEncoding: d.ContentEncoding,
 			DeliveryMode: d.DeliveryMode, Priority: d.Priority, CorrelationId: d.CorrelationId,
@@ -108,4 +161,8 @@ func (m *Message) makeSendable() bool {
 		maps.DeleteFunc(m.Headers, func(name string, _ any) bool { return strings.HasPrefix(name, prefix) && name != UserIDHeader })
 	}
 	return m.Fits()
+}
+
+func (m *Message) mayHaveBody(body []byte) bool {
+	return m.bodySize() == len(body) && (m.stored != nil || bytes.Equal(m.Body, body))
 }

@@ -81,10 +81,18 @@ type Job struct {
 	// Settled, if not nil, hears of each message that was sent: with nil once it has moved, or with
 	// one of the first four errors above if it stays. Without Settled, one that stays ends the job.
 	Settled func(*Message, error)
-	// Keep, if not nil, spares a quorum queue's delivery limit: a message that stays is not requeued,
+	// Commit, if not nil, is called before a batch is acknowledged. With an error, the messages to drop stay.
+	Commit func() error
+	// SendsNothing says that Route gives no message a destination, which then takes no permission to write.
+	SendsNothing bool
+	// Keep, if not nil, spares a delivery limit and bounds what is unacknowledged: a message that stays is not requeued,
 	// but swapped for a copy at the tail, which Keep may mark first. That holds after an error
-	// too. The job's context must not be cancellable: NextBatch ends the job instead.
+	// too. Under a delivery limit the job's context must not be cancellable: NextBatch ends the job instead.
 	Keep func(*Message)
+	// KeepAfter, for a queue with no delivery limit, is how many messages are held before Keep begins. Those go
+	// back to the head. If the account may not send copies, NoWayBack is called, and all are held.
+	KeepAfter int64
+	NoWayBack func(error)
 	// Progress, if not nil, is told after each batch how many messages have moved.
 	Progress func(moved int64)
 	// SawNative, if not nil, is called for each message that travels over AMQP 1.0.
@@ -133,30 +141,42 @@ type run struct {
 	ready          int64
 	otherConsumers int64
 	held           []heldRun
+	// holding counts the messages that are passed over and held, on either protocol. keeps says that Keep has begun.
+	holding int64
+	keeps   bool
 }
 
 // connectAndMove reports a crash if the broker failed, and hung up, with a batch under way.
 func (r *run) connectAndMove(ctx context.Context) (crashed bool, err error) {
-	var stalled atomic.Bool
-	err = r.w.WithAMQP(ctx, r.vhost, "rmqtopo mover", func(connection *amqp.Connection) error {
-		closed := connection.NotifyClose(make(chan *amqp.Error, 1))
-		r.watchdog = time.AfterFunc(stallTimeout, func() {
-			stalled.Store(true)
-			_ = connection.CloseDeadline(time.Now())
-		})
-		defer r.watchdog.Stop()
-		r.connection, r.held, r.inHand = connection, nil, 0
+	err = r.withConnection(ctx, func() error {
+		closed := r.connection.NotifyClose(make(chan *amqp.Error, 1))
+		r.held, r.holding, r.inHand, r.keeps = nil, 0, 0, false
 		err := r.moveAll(ctx)
-		if err != nil && connection.IsClosed() {
+		if err != nil && r.connection.IsClosed() {
 			reason := <-closed
 			crashed = r.inHand > 0 && reason != nil && reason.Code == amqp.InternalError
 		}
 		return err
 	})
-	if err != nil && stalled.Load() {
-		return false, ErrStalled
-	}
 	return crashed, err
+}
+
+// withConnection gives the run one, and a watchdog that closes it if the broker stalls.
+func (r *run) withConnection(ctx context.Context, work func() error) error {
+	var stalled atomic.Bool
+	err := r.w.WithAMQP(ctx, r.vhost, "rmqtopo mover", func(connection *amqp.Connection) error {
+		r.watchdog = time.AfterFunc(stallTimeout, func() {
+			stalled.Store(true)
+			_ = connection.CloseDeadline(time.Now())
+		})
+		defer r.watchdog.Stop()
+		r.connection = connection
+		return work()
+	})
+	if err != nil && stalled.Load() {
+		return ErrStalled
+	}
+	return err
 }
 
 func (r *run) moveAll(ctx context.Context) (err error) {
@@ -168,15 +188,13 @@ func (r *run) moveAll(ctx context.Context) (err error) {
 		return err
 	}
 	defer r.out.close()
-	if r.Keep != nil {
-		if err := r.openTail(); err != nil {
-			return err
-		}
-	}
 	if r.natives.lookDue { // after a crash, the broker takes a moment to put the batch back
 		r.awaitReady(r.ready)
 	}
 	for r.taken < r.Limit {
+		if err := r.beginKeeping(); err != nil {
+			return err
+		}
 		size, err := r.nextSize()
 		if err != nil || size == 0 {
 			return err
@@ -213,6 +231,9 @@ func (r *run) nextSize() (int64, error) {
 	}
 	if r.takesSingly() {
 		size = min(size, 1)
+	}
+	if r.Keep != nil {
+		size = min(size, r.roomInHand())
 	}
 	return min(size, allowed), nil
 }
@@ -265,12 +286,14 @@ func (r *run) batchBytes() int64 { return min(batchBytes, batchesAtOnce*batchByt
 // With send and a refusal, the message stays for that reason.
 func (r *run) route(ctx context.Context, m *Message) (send bool, refusal, err error) {
 	r.watchdog.Reset(stallTimeout)
-	if m.ForeignUser, err = r.isForeign(ctx, m.UserId); err != nil {
-		return false, nil, err
+	if r.keeps || !r.SendsNothing {
+		if m.ForeignUser, err = r.isForeign(ctx, m.UserId); err != nil {
+			return false, nil, err
+		}
 	}
 	send, err = r.Route(m)
 	r.watchdog.Reset(stallTimeout)
-	if err == nil && send && !m.makeSendable() {
+	if err == nil && send && !m.Drop && !m.makeSendable() {
 		refusal = ErrTooLarge
 	}
 	return send, refusal, err
@@ -287,6 +310,13 @@ func (r *run) conclude(m *Message, verdict error) error {
 		return fmt.Errorf("a message stays in %q: %w", r.From, verdict)
 	}
 	return nil
+}
+
+func (r *run) commit() error {
+	if r.Commit == nil {
+		return nil
+	}
+	return r.Commit()
 }
 
 func (r *run) reportProgress() {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	amqp10 "github.com/Azure/go-amqp"
 
@@ -44,8 +43,13 @@ func (b *nativeBatch) move(ctx context.Context, native, others []sighting) error
 	if err := b.awaitVerdicts(settling); err != nil {
 		return b.explain(ctx, settling, err)
 	}
+	uncommitted := b.commit()
+	stopped = cmp.Or(stopped, uncommitted)
 	holds := false
 	for _, f := range b.flights {
+		if f.Drop && uncommitted != nil {
+			f.verdict = uncommitted
+		}
 		stays, err := b.settle(settling, f)
 		if err != nil {
 			return b.explain(ctx, settling, err)
@@ -95,7 +99,7 @@ func (b *nativeBatch) send(ctx context.Context, f *nativeFlight) error {
 	if err != nil || !send {
 		return err
 	}
-	if refusal == nil && !f.Duplicate {
+	if refusal == nil && !f.Drop {
 		f.receipt, refusal, err = b.publish(ctx, f.Message)
 	}
 	f.routed, f.verdict = err == nil, refusal
@@ -171,7 +175,8 @@ func (b *nativeBatch) closeSenders(ctx context.Context) error {
 func (b *nativeBatch) settle(ctx context.Context, f *nativeFlight) (stays bool, err error) {
 	b.watchdog.Reset(stallTimeout)
 	stays = !f.routed || f.verdict != nil
-	if stays && b.Keep == nil {
+	if stays && !b.keeps {
+		b.holding++
 		return true, nil
 	}
 	if stays {
@@ -192,7 +197,7 @@ func (b *nativeBatch) copyToTail(ctx context.Context, m *Message) error {
 		verdict, err = awaitVerdict(ctx, receipt)
 	}
 	if err == nil && verdict != nil {
-		return fmt.Errorf("%q took no copy of a message, so going back cost it one delivery: %w", b.From, verdict)
+		return b.refusedCopies(1, verdict)
 	}
 	return err
 }

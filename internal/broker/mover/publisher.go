@@ -82,7 +82,10 @@ func (p *publisher) publish(ctx context.Context, m *Message) (exchange string, r
 	if err != nil || !way.open {
 		return way.exchange, nil, err
 	}
-	receipt, err = p.channel.PublishWithDeferredConfirmWithContext(ctx, way.exchange, m.Key, true, false, m.Publishing)
+	err = m.withBody(func() (err error) {
+		receipt, err = p.channel.PublishWithDeferredConfirmWithContext(ctx, way.exchange, m.Key, true, false, m.Publishing)
+		return err
+	})
 	return way.exchange, receipt, err
 }
 

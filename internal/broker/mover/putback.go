@@ -23,6 +23,7 @@ type heldRun struct {
 }
 
 func (r *run) hold(tags []uint64) {
+	r.holding += int64(len(tags))
 	slices.Sort(tags)
 	for chunk := range slices.Chunk(tags, runLength) {
 		r.held = append(r.held, heldRun{chunk[len(chunk)-1], int64(len(chunk))})

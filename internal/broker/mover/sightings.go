@@ -14,6 +14,9 @@ import (
 // competitionTimeout is how long a look waits for messages that other consumers may have taken.
 const competitionTimeout = 300 * time.Millisecond
 
+// creditStep is how many messages a look asks for before it knows their sizes.
+const creditStep = 16
+
 // sighting is a message that a look has in hand.
 type sighting struct {
 	delivery *amqp10.Message
@@ -28,6 +31,7 @@ type sightings struct {
 	receiver     *amqp10.Receiver
 	onward, back []sighting
 	anyNative    bool
+	onwardBytes  int64
 	// lastReturned is true if a quorum queue has had the latest message back before.
 	lastReturned bool
 }
@@ -60,15 +64,20 @@ func (s *sightings) receive(ctx context.Context, count int64) (complete bool, er
 		return false, err
 	}
 	count = min(count, depth.Ready)
-	if err := s.receiver.IssueCredit(uint32(count)); err != nil {
-		return false, err
-	}
 	// With no other consumer, all that was ready is on its way to us.
 	patience := transitTimeout
 	if depth.Consumers > 1 {
 		patience = competitionTimeout
 	}
-	for range count {
+	for received := range count {
+		if received%creditStep == 0 {
+			if received > 0 && s.onwardBytes >= s.batchBytes() {
+				break
+			}
+			if err := s.receiver.IssueCredit(uint32(min(creditStep, count-received))); err != nil {
+				return false, err
+			}
+		}
 		delivery, err := receiveWithin(ctx, s.receiver, patience)
 		if err != nil || delivery == nil {
 			return false, err
@@ -98,6 +107,7 @@ func (s *sightings) add(delivery *amqp10.Message) {
 	}
 	if goesOnward {
 		s.onward = append(s.onward, seen)
+		s.onwardBytes += int64(message.Size())
 		return
 	}
 	seen.message = nil

@@ -2,6 +2,7 @@ package verbatim
 
 import (
 	"encoding/binary"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -21,6 +22,7 @@ const (
 	propertiesSection
 	applicationPropertiesSection
 	dataSection
+	footerSection = 0x78
 )
 
 // The fields of the header section.
@@ -193,12 +195,16 @@ func nativeValue(v value) bool {
 }
 
 // Delivery shows as much of the message as it takes to decide where it goes: the text and whole
-// numbers among its headers, its deaths, expiration and user. The body stands for its size.
+// numbers among its headers, its deaths, expiration, user, ids and time. The body stands for its size.
 func (m *Message10) Delivery() *amqp.Delivery {
 	annotations := byName(m.annotations)
 	d := &amqp.Delivery{
 		Headers: m.headers(), UserId: m.properties[userIDField].text(), Redelivered: !m.header[firstAcquirerField].is(true0),
-		Body: slices.Concat(m.encodedProperties, slices.Concat(m.tail...)),
+		MessageId: idText(m.properties[messageIDField]), CorrelationId: idText(m.properties[correlationIDField]),
+		ContentType: m.properties[contentTypeField].text(), Body: slices.Concat(append([]value{m.encodedProperties}, m.tail...)...),
+	}
+	if millis, given := m.properties[creationTimeField].number(); given {
+		d.Timestamp = time.UnixMilli(millis)
 	}
 	if exchange, key := annotations[exchangeAnnotation], annotations[routingKeyAnnotation]; exchange != nil && key != nil {
 		d.Exchange, d.RoutingKey = exchange.text(), key.text()
@@ -207,6 +213,40 @@ func (m *Message10) Delivery() *amqp.Delivery {
 		d.Expiration = strconv.FormatInt(ttl, 10)
 	}
 	return d
+}
+
+// idText spells an id as the broker does for AMQP 0-9-1.
+func idText(id value) string {
+	const uuidSize = 16
+	if number, isNumber := id.number(); isNumber {
+		return strconv.FormatUint(uint64(number), 10)
+	}
+	if id.is(uuid) && len(id) == 1+uuidSize {
+		return fmt.Sprintf("urn:uuid:%x-%x-%x-%x-%x", id[1:5], id[5:7], id[7:9], id[9:11], id[11:])
+	}
+	return id.text()
+}
+
+// Size is that of the application's properties, the body and the footer.
+func (m *Message10) Size() (size int) {
+	for _, section := range m.tail {
+		size += len(section)
+	}
+	return size
+}
+
+// Content joins the sections of the body. One that is neither bytes nor text stays encoded.
+func (m *Message10) Content() (content []byte) {
+	for _, section := range m.tail {
+		switch code, v := describedBy(section); {
+		case code == applicationPropertiesSection, code == footerSection:
+		case v.is(binary8, binary32, string8, string32):
+			content = append(content, v.from(1+lengthWidth(v[0]))...)
+		default:
+			content = append(content, v...)
+		}
+	}
+	return content
 }
 
 func (m *Message10) headers() amqp.Table {

@@ -243,6 +243,29 @@ func readableContainer(content []byte, isTable bool, depth int) bool {
 	return true
 }
 
+// Unwrap parts a delivery's headers from the encoded properties that the library was not shown, which are nil if there are none.
+func Unwrap(delivered amqp.Table) (headers amqp.Table, withheld []byte) {
+	withheld, packed := delivered[parcelHeader].([]byte)
+	if !packed {
+		return delivered, nil
+	}
+	headers = maps.Clone(delivered)
+	delete(headers, parcelHeader)
+	return headers, withheld
+}
+
+// Wrap undoes [Unwrap], also in another process. It is false if those bytes cannot have come from there.
+func Wrap(m *amqp.Publishing, withheld []byte) bool {
+	if _, wellFormed := parseProperties(withheld); !wellFormed {
+		return false
+	}
+	if m.Headers == nil {
+		m.Headers = amqp.Table{}
+	}
+	m.Headers[parcelHeader] = withheld
+	return true
+}
+
 // ShownHeaders returns a delivery's headers for showing or matching, not for publishing.
 // One that the library cannot decode has its AMQP encoding as its value.
 func ShownHeaders(delivered amqp.Table) amqp.Table {

@@ -185,7 +185,7 @@ func (s *scene) stopDying(dead int) {
 }
 
 func (s *scene) replay(flags ...string) *process {
-	return s.start(append([]string{"dlq", "replay", "dead", "--vhost", s.vhost, "--yes"}, flags...)...)
+	return s.dlq(append([]string{"replay", "dead", "--yes"}, flags...)...)
 }
 
 func TestReplayOfAMQP10Messages(t *testing.T) {

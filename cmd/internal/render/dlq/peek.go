@@ -1,8 +1,10 @@
 package dlq
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +16,9 @@ import (
 	"github.com/rmqtopo/rmqtopo/simulate"
 )
 
+// shownGroups bounds the table. JSON output has all.
+const shownGroups = 50
+
 // Peek writes the groups, then each message.
 func Peek(w io.Writer, r *dlq.PeekResult, palette display.Palette) {
 	if r.Read == 0 {
@@ -21,29 +26,54 @@ func Peek(w io.Writer, r *dlq.PeekResult, palette display.Palette) {
 		return
 	}
 	heading := fmt.Sprintf("Read %s of %s in %s, and left all in place.", display.Number(r.Read), display.Count(r.Ready, "message"), display.Name(r.Queue))
-	if shown := len(r.Messages); int64(shown) < r.Read {
-		heading += " The filters keep " + display.Number(shown) + "."
+	if r.Picked < r.Read {
+		heading += " The selectors pick " + display.Number(r.Picked) + "."
 	}
 	fmt.Fprintln(w, palette.Bold(heading))
-	if len(r.Messages) == 0 {
+	writeGroups(w, r.Groups, palette)
+	for _, message := range r.Messages {
+		writeMessage(w, message, palette)
+	}
+	if more := r.Picked - int64(len(r.Messages)); more > 0 {
+		fmt.Fprintf(w, "\nand %s more; raise --limit to see them\n", display.Number(more))
+	}
+	writeNotes(w, r.Notes, palette)
+}
+
+func writeNotes(w io.Writer, notes []string, palette display.Palette) {
+	for _, note := range notes {
+		fmt.Fprintln(w, palette.Cyan("note:"), note)
+	}
+}
+
+func writeGroups(w io.Writer, groups []dlq.Group, palette display.Palette) {
+	if len(groups) == 0 {
 		return
 	}
+	hasExceptions := slices.ContainsFunc(groups, func(g dlq.Group) bool { return g.Exception != "" })
 	table := newTable(w)
-	fmt.Fprintln(table, "\nCOUNT\tREASON\tFROM\tROUTING KEY")
-	for _, g := range r.Groups {
+	fmt.Fprint(table, "\nCOUNT\tREASON\tFROM\tROUTING KEY")
+	if hasExceptions {
+		fmt.Fprint(table, "\tEXCEPTION")
+	}
+	fmt.Fprintln(table)
+	for _, g := range groups[:min(len(groups), shownGroups)] {
 		from := "-"
-		if g.Reason != dlq.UnknownReason {
+		if g.From != "" || g.Reason == simulate.Unroutable {
 			from = place(g.Reason == simulate.Unroutable, g.From)
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s", display.Number(g.Count), display.Name(string(g.Reason)), from, display.Name(g.Key))
+		if hasExceptions {
+			fmt.Fprint(table, "\t", display.Text(cmp.Or(g.Exception, "-")))
+		}
 		if g.Loops > 0 {
 			fmt.Fprint(table, "  ", palette.Yellow("("+display.Number(g.Loops)+" possibly in a loop)"))
 		}
 		fmt.Fprintln(table)
 	}
 	table.Flush()
-	for _, message := range r.Messages {
-		writeMessage(w, message, palette)
+	if more := len(groups) - shownGroups; more > 0 {
+		fmt.Fprintf(w, "and %s; --output json lists them all\n", display.Count(more, "more group"))
 	}
 }
 
@@ -57,11 +87,13 @@ func place(exchange bool, name string) string {
 
 func writeMessage(w io.Writer, m dlq.Message, palette display.Palette) {
 	var title string
-	switch m.Origin.Reason {
-	case dlq.UnknownReason:
+	switch {
+	case m.Origin.Reason == dlq.UnknownReason:
 		title = "no record of where it came from"
-	case simulate.Unroutable:
+	case m.Origin.Reason == simulate.Unroutable:
 		title = "unroutable at exchange " + display.Name(m.Origin.From)
+	case m.Origin.From == "":
+		title = display.Name(string(m.Origin.Reason)) + " in a queue that cannot be told"
 	default:
 		title = display.Name(string(m.Origin.Reason)) + " in " + display.Name(m.Origin.From)
 	}
@@ -75,6 +107,12 @@ func writeMessage(w io.Writer, m dlq.Message, palette display.Palette) {
 	fmt.Fprintf(w, "\n%s\n", strings.Join(heading, ", "))
 	for _, death := range m.Deaths {
 		fmt.Fprintln(w, "  death:", describeDeath(death))
+	}
+	if e := m.Exception; e != nil {
+		fmt.Fprintf(w, "  exception (%s): %s\n", e.Framework, display.Text(strings.Trim(e.Type+": "+e.Message, ": ")))
+	}
+	for _, header := range m.Headers {
+		fmt.Fprintln(w, "  header:", header)
 	}
 	if m.Loop != "" {
 		fmt.Fprintln(w, " ", palette.Yellow("possible loop: "+m.Loop))

@@ -32,7 +32,5 @@ func Replay(w io.Writer, r *dlq.ReplayResult, palette display.Palette) {
 	if unreached > 0 {
 		line(unreached, "not reached: beyond --limit, after a stop, or taken by another consumer")
 	}
-	for _, note := range r.Notes {
-		fmt.Fprintln(w, palette.Cyan("note:"), note)
-	}
+	writeNotes(w, r.Notes, palette)
 }
