@@ -36,8 +36,9 @@ type surveyor struct {
 	// catchAll holds, for the dead-letter exchanges met so far, whether they route every message.
 	catchAll map[*flow.Exchange]bool
 	// forFailures remembers the answers of takesFailures.
-	forFailures map[*flow.Exchange]bool
-	chainEnds   map[chainStart]chainEnd
+	forFailures  map[*flow.Exchange]bool
+	chainEnds    map[chainStart]chainEnd
+	missesLadder map[*topology.Publisher]bool
 	// workLimits is nil until isRetention needs it.
 	workLimits map[topology.Origin]bool
 
@@ -54,6 +55,7 @@ func (s *Simulator) newSurveyor() *surveyor {
 		Traffic: flow.Likely(network), simulator: s,
 		looping: map[*flow.Queue]flow.Reason{}, catchAll: map[*flow.Exchange]bool{}, forFailures: map[*flow.Exchange]bool{},
 		chainEnds: map[chainStart]chainEnd{}, roles: map[*flow.Queue]flow.Role{}, failureHolders: map[*flow.Queue]bool{},
+		missesLadder: map[*topology.Publisher]bool{},
 	}
 }
 
@@ -69,6 +71,7 @@ func (s *Simulator) Survey() *Survey {
 			v.checkDiscards(q)
 		}
 	}
+	v.checkLadders()
 	v.checkRefusedDeadLetters()
 	v.checkMixedDeadLetters()
 	v.checkIdleDeadLetterQueues()

@@ -79,14 +79,14 @@ func (v *surveyor) checkIdleDeadLetterQueues() {
 	stems := v.stems()
 	isWork := map[string]bool{}
 	for _, q := range v.Queues {
-		isWork[stems[q]] = isWork[stems[q]] || !flow.IsDeadLetterName(q.Name)
+		isWork[stems[q]] = isWork[stems[q]] || !isNamedForDeadLetters(q)
 	}
 	var general *flow.Queue
 	named := map[string]*flow.Queue{}
 	for _, q := range slices.Backward(idle) {
 		if isWork[stems[q]] && stems[q] != "" {
 			named[stems[q]] = q
-		} else {
+		} else if !flow.IsParkingName(q.Name) {
 			general = q
 		}
 	}
@@ -98,9 +98,15 @@ func (v *surveyor) checkIdleDeadLetterQueues() {
 	}
 }
 
+// isNamedForDeadLetters takes a name such as orders.failed only if the queue's exchanges are named so.
+func isNamedForDeadLetters(q *flow.Queue) bool {
+	return flow.IsDeadLetterName(q.Name) || flow.IsFailureName(q.Name) && len(q.Bindings) > 0 &&
+		!slices.ContainsFunc(q.Bindings, func(b *topology.Binding) bool { return !flow.IsDeadLetterName(b.Source) })
+}
+
 func (v *surveyor) isIdleDeadLetterQueue(q *flow.Queue) bool {
 	intake := v.Intake(q)
-	if q.External || len(intake.Feeders) > 0 || !flow.IsDeadLetterName(q.Name) || len(v.unroutableFrom[q]) > 0 || v.MayGetMore(q.Place()) {
+	if q.External || len(intake.Feeders) > 0 || !isNamedForDeadLetters(q) || len(v.unroutableFrom[q]) > 0 || v.MayGetMore(q.Place()) {
 		return false
 	}
 	isSentTo := slices.ContainsFunc(intake.Flows, func(f *flow.Flow) bool { return f.Publisher != nil || f.Cause != nil })
@@ -114,7 +120,7 @@ func (v *surveyor) isIdleDeadLetterQueue(q *flow.Queue) bool {
 // statedDiscard is a limit that the input gives a lasting work queue with no dead-letter exchange, or "".
 func (v *surveyor) statedDiscard(q *flow.Queue) flow.Reason {
 	lasts := q.Durable && !q.AutoDelete && !q.Expires.Set
-	if q.External || q.DeadLetterExchange.Set || !lasts || catches(v.roles[q]) || flow.IsDeadLetterName(q.Name) {
+	if q.External || q.DeadLetterExchange.Set || !lasts || catches(v.roles[q]) || isNamedForDeadLetters(q) {
 		return ""
 	}
 	for _, reason := range q.Limits() {

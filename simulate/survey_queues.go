@@ -13,6 +13,8 @@ import (
 type unroutedDeadLetter struct {
 	flow    *flow.Flow
 	message keyset.Message
+	// unlessDelay is that of the fault.
+	unlessDelay bool
 }
 
 // checkDeadLetters looks for dead letters of q that reach no queue.
@@ -33,6 +35,7 @@ func (v *surveyor) checkDeadLetters(q *flow.Queue) {
 				delivered = delivered || some
 				if lost != nil && (!some || !v.choosesKey(dead)) {
 					first = lost
+					first.unlessDelay = some && f.Cause == nil && f.Publisher == nil
 				}
 			}
 		})
@@ -41,8 +44,8 @@ func (v *surveyor) checkDeadLetters(q *flow.Queue) {
 			break
 		}
 	}
-	if first != nil {
-		flaw := fault.Fault{Kind: fault.DeadLettersUnrouted, Queue: q.QueueSettings, Exchange: q.DeadLetter.ExchangeSettings}
+	if first != nil && !v.repeatsLadderMiss(first) {
+		flaw := fault.Fault{Kind: fault.DeadLettersUnrouted, Queue: q.QueueSettings, Exchange: q.DeadLetter.ExchangeSettings, UnlessDelay: first.unlessDelay}
 		flaw.Partial = delivered || v.MayGetMore(q.Place()) && !q.DeadLetterRoutingKey.Set && len(q.DeadLetter.Links) > 0
 		v.addUnrouted(flaw, first.flow, first.message)
 	}
@@ -66,7 +69,7 @@ func (v *surveyor) findUnrouted(dead *flow.Flow, wanted bool) (lost *unroutedDea
 		if !found {
 			return nil, true
 		}
-		lost = &unroutedDeadLetter{dead, m}
+		lost = &unroutedDeadLetter{flow: dead, message: m}
 	}
 	return lost, v.Delivers(dead.Entry, dead.Set, flow.Scope{})
 }

@@ -60,7 +60,7 @@ var deadLetterQueueIdle = Rule{
 	Severity: Warning,
 	Summary:  "Nothing dead-letters to a dead-letter queue, while a queue discards messages.",
 	Doc: `Declaring a dead-letter exchange and a queue for it does nothing until another queue names that exchange.
-A queue that is named after a work queue is held against that one alone. A default delivery limit does not count, nor does
+A queue that is named after a work queue is held against that one alone, and a parking lot against no other. A default delivery limit does not count, nor does
 a queue that silences dead-letter-missing.`,
 	Bad: `queues:
   readings: {message_ttl: 1d}
@@ -131,7 +131,7 @@ func checkIdleDeadLetterQueues(p *pass) {
 		return Finding{
 			Related: p.Queue(f.Culprit).Pos,
 			Message: fmt.Sprintf("nothing dead-letters to %s, while messages in %s are discarded for want of a dead-letter exchange", display.Name(f.Queue.Name), discarding),
-			Fix:     fmt.Sprintf("add dead_letter: {queue: %s} to %s, or remove the queue that nothing feeds", display.Name(f.Queue.Name), discarding),
+			Fix:     fmt.Sprintf("add dead_letter: {queue: %s} to %s, or silence this rule if applications fill that queue themselves", display.Name(f.Queue.Name), discarding),
 		}
 	})
 }

@@ -126,7 +126,7 @@ func describeDeadEnd(faults []*fault.Fault) Finding {
 	some, fate := "", "dropped"
 	if f.Partial {
 		some, finding.Severity = "some ", Warning
-		if f.Queue.MessageTTL.Set && f.Queue.Consumed == nil && !key.Set {
+		if f.UnlessDelay && f.Queue.MessageTTL.Set && f.Queue.Consumed == nil && !key.Set {
 			finding.Fix += "; if it is a delay queue, say so with consumed: false"
 		}
 	}

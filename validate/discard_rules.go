@@ -42,7 +42,7 @@ var expiresDropsMessages = Rule{
 	Doc: `A queue is unused while it has no consumer and nobody declares it; messages that arrive do not count.
 The broker then deletes it with its bindings and messages, and dead-letters nothing. It is info on a work queue, which
 ` + "`consumed: true`" + ` makes of any queue. It is info too on a delay queue that gets only publishes and expires within an hour
-after its TTL, since whoever makes such a queue declares it before each publish.`,
+after its TTL, or at twice that, since whoever makes such a queue declares it before each publish.`,
 	Bad: `queues:
   orders.delay:
     message_ttl: 1h

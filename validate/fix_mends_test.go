@@ -120,6 +120,9 @@ var deadLetterMends = []mend{
 		set(feeder, "overflow", "reject-publish")
 		set(feeder, "dead-letter-strategy", "at-least-once")
 	}},
+	{"delay-ladder-gap", `^bind (\S+) to (\S+) with key (\S+)$`, func(m *mending) {
+		m.Bindings = append(m.Bindings, &topology.Binding{Source: m.match[2], Destination: m.match[1], DestinationKind: topology.KindExchange, Key: m.match[3]})
+	}},
 	{"dead-letter-mixed", `dead_letter: \{queue: (\S+)\} on (\S+)`, func(m *mending) { deadLetterTo(m.resolved.Queue(m.match[2]), m.match[1]) }},
 	{"dead-letter-queue-idle", `dead_letter: \{queue: (\S+)\} to ([^\s,]+)`, func(m *mending) { deadLetterTo(m.resolved.Queue(m.match[2]), m.match[1]) }},
 }

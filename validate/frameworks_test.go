@@ -2,6 +2,7 @@ package validate
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -50,7 +51,7 @@ func TestALadderStillShowsADeclaredKeyThatIsLost(t *testing.T) {
 	if !strings.Contains(warnings, "dead letters of step0 are") {
 		t.Errorf("got %s", warnings)
 	}
-	if warnings := strings.Join(warningsOf(t, ladder(28)+"publishers: {p: {exchange: step27, keys: ['"+bits+"tasks']}}"), "\n"); strings.Contains(warnings, "undecided") {
+	if warnings := strings.Join(warningsOf(t, ladder(28)+"publishers: {p: {exchange: step27, keys: ['"+bits+"tasks']}}"), "\n"); strings.Contains(warnings, "undecided") || strings.Count(warnings, "dead-letter-unroutable") > 1 {
 		t.Errorf("got %s", warnings)
 	}
 }
@@ -101,5 +102,51 @@ queues:
 	}
 	if i := slices.IndexFunc(Check(resolved, Options{}), func(f Finding) bool { return f.Severity != Info }); i >= 0 {
 		t.Errorf("a guess from a name gives a warning: %s", describe(Check(resolved, Options{})[i]))
+	}
+}
+
+func TestAGapInALadderIsOneFindingWhateverTheNames(t *testing.T) {
+	bypass := func(level int) string {
+		return fmt.Sprintf(", bindings: [{exchange: step%d, key: '%s0.#'}]", level, strings.Repeat("*.", 27-level))
+	}
+	for want, broken := range map[string]string{
+		"exchange step27 is a level":                                 strings.Replace(ladder(28), bypass(27), "", 1),
+		"exchange step11 is a level":                                 strings.Replace(ladder(28), bypass(11), "", 1),
+		"exchange step0 is a level":                                  strings.Replace(ladder(28), bypass(0), "", 1),
+		"exchange step5 is a level":                                  regexp.MustCompile(`  step5: \{type: quorum.*\n`).ReplaceAllString(ladder(28), ""),
+		"step9 is a level of a delay ladder, and has no dead-letter": strings.Replace(ladder(28), "dead_letter: {exchange: step8, strategy: at-least-once},", "", 1),
+	} {
+		for _, name := range []string{"step", "delay"} {
+			warnings := warningsOf(t, strings.ReplaceAll(broken, "step", name))
+			if len(warnings) != 1 || !strings.Contains(warnings[0], "delay-ladder-gap: "+strings.ReplaceAll(want, "step", name)) {
+				t.Errorf("want %q, got %q", want, warnings)
+			}
+		}
+	}
+}
+
+func TestALadderWithAThousandEndpointsIsDecided(t *testing.T) {
+	var text strings.Builder
+	text.WriteString(ladder(28) + "  dead: {bindings: [{exchange: amq.direct, key: other}]}\n")
+	text.WriteString("  first: {dead_letter: {exchange: amq.direct}, bindings: [{exchange: out, key: '#.first'}]}\n")
+	for i := range 1000 {
+		fmt.Fprintf(&text, "  shop.ep%d: {bindings: [{exchange: out, key: '#.shop.ep%[1]d'}]}\n", i)
+	}
+	if warnings := warningsOf(t, text.String()); len(warnings) != 1 || !strings.Contains(warnings[0], "error dead-letter-unroutable: dead letters of first") {
+		t.Errorf("got %q", warnings)
+	}
+}
+
+func TestWhatApplicationsFillAndDeclareThemselves(t *testing.T) {
+	const capped = "  clicks: {max_length: 10000}\n"
+	for text, want := range map[string]int{
+		"queues:\n  orders: {}\n  orders.parkingLot: {}\n" + capped:                                             0,
+		"queues:\n  parking: {bindings: [{exchange: amq.topic, key: 'parking.#'}]}\n" + capped:                  0,
+		"queues:\n  jobs: {}\n  jobs.delay.7200000: {message_ttl: 2h, expires: 4h, dead_letter: {queue: jobs}}": 0,
+		"exchanges: {dlx: {type: fanout}}\nqueues:\n  clicks.failed: {bindings: [{exchange: dlx}]}\n" + capped:  1,
+	} {
+		if warnings := warningsOf(t, text); len(warnings) != want {
+			t.Errorf("%s\ngives %q", text, warnings)
+		}
 	}
 }

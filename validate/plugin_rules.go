@@ -89,7 +89,7 @@ func checkHashBindings(p *pass) {
 			first := bindings[0]
 			if i := slices.IndexFunc(bindings, func(b *topology.Binding) bool { return b.ID() != first.ID() }); i >= 0 {
 				p.report(p.ofBinding(bindings[i]), Finding{
-					Related: first.Pos, Fix: "keep one binding, with the sum of the weights",
+					Related: first.Pos, Fix: "keep one binding, with the weight that is meant",
 					Message: fmt.Sprintf("%s is bound to %s more than once: only one weight counts, and removing either binding takes it off the ring",
 						display.Object(first.DestinationKind, first.Destination), exchangeLabel(x.Name)),
 				})

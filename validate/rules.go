@@ -33,7 +33,7 @@ func Rules() []Rule {
 func routingRules() []Rule {
 	return []Rule{
 		deadLetterUnroutable, deadLetterCycle, deadLetterHotLoop, deadLetterDuplicates, retryUnbounded, deadLetterMissing,
-		deadLetterRefused, deadLetterMixed, deadLetterQueueIdle,
+		deadLetterRefused, deadLetterMixed, deadLetterQueueIdle, delayLadderGap,
 		keyUnroutable, bindingUnreachable, alternateIneffective, alternateMissing,
 		expiresDropsMessages, notDurable,
 		shovelUnroutable, shovelLoop, shovelOverflow, linkAckUnsafe,

@@ -72,6 +72,9 @@ var shows = map[string]func(Finding, *simulate.Trace) bool{
 	"dead-letter-queue-idle": func(f Finding, trace *simulate.Trace) bool {
 		return arrivals(trace)["queue "+f.Name] == 0 && endsAs(trace, func(e simulate.Ending) bool { return strings.Contains(f.Fix, " "+e.Where) })
 	},
+	"delay-ladder-gap": func(f Finding, trace *simulate.Trace) bool {
+		return endsAs(trace, func(e simulate.Ending) bool { return e.Where == f.Name })
+	},
 	"alternate-on-delayed": func(_ Finding, trace *simulate.Trace) bool {
 		return slices.ContainsFunc(trace.Steps, func(s simulate.Step) bool { return s.Via == simulate.ViaAlternate })
 	},
@@ -152,7 +155,7 @@ func loops(f Finding, trace *simulate.Trace, hot bool) bool {
 var witnessOptional = []string{"undeclared-reference", "binding-type-mismatch", "link-ack-unsafe", "federation-displaced", "permission-broad", "link-end-missing"}
 
 // notDrawn are the rules that no random topology breaks.
-var notDrawn = []string{"shovel-overflow", "publish-denied", "dead-letter-mixed", "dead-letter-queue-idle", "alternate-on-delayed"}
+var notDrawn = []string{"shovel-overflow", "publish-denied", "dead-letter-mixed", "dead-letter-queue-idle", "alternate-on-delayed", "delay-ladder-gap"}
 
 func isDropped(_ Finding, trace *simulate.Trace) bool {
 	return endsAs(trace, func(e simulate.Ending) bool { return e.Reason == simulate.Unroutable }) || trace.Publish == simulate.Returned

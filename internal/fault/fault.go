@@ -35,6 +35,9 @@ const (
 	DeadLettersOverrun                  // the dead letters of Culprit enter Queue although it is full
 	DeadLettersMixed                    // Queue also gets the dead letters of Culprit, which has Other for them
 	DeadLetterQueueIdle                 // nothing dead-letters to Queue, while Culprit discards messages
+	LevelLacksBypass                    // Exchange, in a delay ladder, has no binding with Pattern to the next level, which is Culprit if that is known
+	LevelLacksQueue                     // it has no binding with Pattern to a queue that waits, and then leads on to Culprit
+	LevelDiscards                       // its Queue has no dead-letter exchange, which should be Culprit
 )
 
 // Fault is one way in which messages are lost or misrouted.
@@ -63,6 +66,8 @@ type Fault struct {
 	// Partial says that only some of the messages meet the fault or, for a cycle, that it
 	// takes a queue with consumers to expire, overflow or pass its delivery limit.
 	Partial bool
+	// UnlessDelay says that there is no fault if Queue is a delay queue, whose publishers choose their keys for what follows.
+	UnlessDelay bool
 	// Meant says that the settings look chosen for this very outcome.
 	Meant bool
 

@@ -52,6 +52,8 @@ func reasonOfExpiry(queue *topology.QueueSettings, version topology.Version) Rea
 		return ""
 	case passesOn(queue) && isDelayMargin(time.Duration(margin)*time.Millisecond):
 		return SingleDelay
+	case passesOn(queue) && expires.Value == 2*queue.MessageTTL.Value: // as Laravel has it
+		return SingleDelay
 	case !queue.Durable:
 		return TransientExpiry
 	case expires.Value < lastingExpiry.Milliseconds():

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
+	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 // A ladder of n delay queues, each of which a key enters or passes by, has 2^n ways through it.
@@ -20,15 +21,47 @@ func (t *Traffic) likeness(f *Flow) keyset.ID {
 	if len(t.Intake(q).Flows) < crowdedFlows || q.DeadLetter == nil || q.DeadLetterRoutingKey.Set || goesElsewhere {
 		return f.Set.ID()
 	}
-	read, known := t.wordsRead[q.DeadLetter]
+	return t.likenessAt(q.DeadLetter, f.Set)
+}
+
+// likenessAt is equal for two sets only if they go the same ways from x on.
+func (t *Traffic) likenessAt(x *Exchange, set keyset.Set) keyset.ID {
+	read, known := t.wordsRead[x]
 	if !known {
-		read = t.wordsReadFrom(q.DeadLetter)
-		t.wordsRead[q.DeadLetter] = read
+		read = t.wordsReadFrom(x)
+		t.wordsRead[x] = read
 	}
 	if read == nil {
-		return f.Set.ID()
+		return set.ID()
 	}
-	return read.ID(f.Set)
+	return read.ID(set)
+}
+
+// crossing is dead letters of one queue on their way through an exchange.
+type crossing struct {
+	from      *Queue
+	reason    Reason
+	publisher *topology.Publisher
+	exchange  *Exchange
+	likeness  keyset.ID
+}
+
+// scopeOf keeps a crowded queue's dead letters from a wide exchange that their like has passed. That
+// is the foot of a ladder, where each flow of each level would otherwise meet every endpoint's binding.
+func (t *Traffic) scopeOf(dead *Flow) Scope {
+	q := dead.Cause.Queue
+	if len(t.Intake(q).Flows) < crowdedFlows || t.rejectAnywhere || t.Levels[dead.Entry] == nil {
+		return Scope{}
+	}
+	return Scope{Enter: func(next *Hop) bool {
+		if len(next.Exchange.Links) < crowdedFlows {
+			return true
+		}
+		key := crossing{q, dead.Reason, dead.Publisher, next.Exchange, t.likenessAt(next.Exchange, next.Set)}
+		isNew := !t.crossed[key]
+		t.crossed[key] = true
+		return isNew
+	}}
 }
 
 // wordsReadFrom gathers the bindings that a key can meet from x on. It is nil if the key can leave the vhost.

@@ -19,6 +19,8 @@ type Network struct {
 	Resolved  *topology.Resolved
 	Exchanges []*Exchange
 	Queues    []*Queue
+	// Levels are the exchanges of delay ladders.
+	Levels map[*Exchange]*Level
 	// TrustOthers counts a message that enters an external exchange as routed.
 	TrustOthers bool
 
@@ -132,6 +134,7 @@ func newNetwork(resolved *topology.Resolved, site *link.Site, solver *keyset.Sol
 			q.Role.Reason = OptionalStop
 		}
 	}
+	n.findLevels()
 	for _, publisher := range resolved.Vhost.Publishers {
 		if x := n.exchanges[publisher.Exchange]; x != nil {
 			x.Publishers = append(x.Publishers, publisher)

@@ -42,6 +42,7 @@ type Traffic struct {
 	spares map[Place]*spare
 	// wordsRead has, for the dead-letter exchanges of crowded queues, what is read of a key from there on.
 	wordsRead map[*Exchange]*keyset.WordsRead
+	crossed   map[crossing]bool
 	// used is indexed by a link's number.
 	used []bool
 	// known holds the arrivals that do not fit in their queue's intake.
@@ -87,7 +88,7 @@ func newTraffic(n *Network) *Traffic {
 	return &Traffic{
 		Network: n, Entering: map[*Exchange][]*Flow{}, intakes: make([]Intake, n.Size()),
 		undecided: map[Place]bool{}, used: make([]bool, n.links), known: map[arrival]bool{}, fed: map[[2]*Queue]bool{},
-		wordsRead: map[*Exchange]*keyset.WordsRead{}, room: baseFlows + flowsPerItem*items,
+		wordsRead: map[*Exchange]*keyset.WordsRead{}, crossed: map[crossing]bool{}, room: baseFlows + flowsPerItem*items,
 	}
 }
 
@@ -181,7 +182,7 @@ func (t *Traffic) followDeadLetters() {
 		t.Ask(f.Queue.Place(), func() {
 			for _, reason := range reasons {
 				if dead := t.Die(f, reason); !dead.Unknowable() && !t.retraces(dead) {
-					t.spread(dead.Entry, dead, Scope{}, true)
+					t.spread(dead.Entry, dead, t.scopeOf(dead), true)
 				}
 			}
 		})

@@ -64,6 +64,15 @@ func (p Pattern) IsLiteral() bool { return !slices.ContainsFunc(p, isWildcard) }
 // IsAny reports whether p is every key.
 func (p Pattern) IsAny() bool { return len(p) == 1 && p[0] == anyWords }
 
+// OnlyWord reads a pattern such as *.*.a.#, which asks for one word at one position and nothing else.
+func (p Pattern) OnlyWord() (word string, position int, is bool) {
+	position = slices.IndexFunc(p, func(word string) bool { return word != oneWord })
+	if position < 0 || len(p) != position+2 || isWildcard(p[position]) || p[position+1] != anyWords {
+		return "", 0, false
+	}
+	return p[position], position, true
+}
+
 // Key returns the key that a literal pattern stands for.
 func (p Pattern) Key() string { return strings.Join(p, ".") }
 
