@@ -27,7 +27,10 @@ func (d *definitionsReader) findFlaws(root *yaml.Node) {
 			d.formats.listed[objectName{kind, memberText(item, "name")}] = true
 		}
 	}
-	d.lastSteps = append(d.lastSteps, func() { d.requireDurability(elements(member(root, "exchanges"))) })
+	d.lastSteps = append(d.lastSteps, func() {
+		d.requireDurability(elements(member(root, "exchanges")))
+		d.findFieldFlaws(root)
+	})
 	if !isForWholeBroker(root) {
 		return
 	}
@@ -45,13 +48,14 @@ func (d *definitionsReader) findFlaws(root *yaml.Node) {
 func (d *definitionsReader) requireDurability(exchanges []*yaml.Node) {
 	for _, item := range exchanges {
 		name, vhost := memberText(item, "name"), d.byName[cmp.Or(memberText(item, "vhost"), d.ownVhost)]
-		if vhost == nil || member(item, "durable") != nil || name == "" || facts.IsBrokerName(name) {
+		durable := member(item, "durable")
+		if vhost == nil || durable != nil && (durable.ShortTag() == "!!bool" || isPlaceholder(durable.Value)) || name == "" || facts.IsBrokerName(name) {
 			continue
 		}
 		if version := cmp.Or(d.options.Version, d.environment.version, vhost.targetVersion()); !facts.KhepriByDefault.In(version) {
 			d.addFlaw(vhost.Name, Flaw{Kind: KindExchange, Name: name, Problem: Problem{
 				Rule: ruleDefinitionsIncomplete, Pos: d.pos(item), Fix: `add "durable": true to each exchange`,
-				Message: fmt.Sprintf(`%s has no "durable" field, so RabbitMQ %s fails to import this file`, display.Object(KindExchange, name), version),
+				Message: fmt.Sprintf(`%s has no "durable" field of true or false, so RabbitMQ %s fails to import this file`, display.Object(KindExchange, name), version),
 			}})
 			return
 		}
