@@ -122,6 +122,9 @@ func (o *upgradeCheckOptions) checkFiles(s *streams, paths []string, options upg
 			continue
 		}
 		noticeCompared(s, result, options.To, where)
+		if vhosts := one.topology.Vhosts; len(one.topology.ExportedBy) > 0 && o.input.vhost == "" && len(vhosts) == 1 && vhosts[0].Name == "/" {
+			s.notice("the fixes are for vhost /. An export of one vhost may not name it: then pass --vhost")
+		}
 		one.flags.rabbitmq = options.To.String() // A witness shows what the new version does.
 		reports = append(reports, one.flags.report(paths, result.Findings, result.Vhosts).In(one.topology.Environment))
 		checked = append(checked, one)

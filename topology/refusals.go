@@ -235,8 +235,13 @@ func (c *refusalCheck) refuseOnType(queue *Queue, name string, takers setting.Ty
 }
 
 func (c *refusalCheck) refuseDenied(pos Position, name string, row *setting.Setting) {
+	fix := "remove it, as it only chooses the node of a new queue"
+	if name == row.Key {
+		// Without the key, a policy would start to apply to other types of queue.
+		fix = fmt.Sprintf("set apply_to: classic_queues, and use %s with balanced or client-local", row.Denied.Successor)
+	}
 	c.refuse(pos, fmt.Sprintf("RabbitMQ %s refuses %s by default", c.version.series(), name),
-		fmt.Sprintf("use %s, set to balanced or client-local; or, if the broker's configuration has %s, say so with lint_ignore", strings.TrimSuffix(name, row.Key)+row.Denied.Successor, row.Denied.PermittedBy))
+		fmt.Sprintf("%s; or, if the broker's configuration has %s, say so with lint_ignore", fix, row.Denied.PermittedBy))
 }
 
 func (c *refusalCheck) checkBinding(binding *Binding, sourceType ExchangeType) {

@@ -3,6 +3,7 @@ package paste
 
 import (
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -30,5 +31,18 @@ func sectionOf(vhost *topology.Vhost) []string {
 func PolicyCommand(vhost string, policy *topology.Policy) string {
 	definition, _ := json.Marshal(policy.Definition) // it came as JSON
 	priority := strconv.FormatFloat(policy.Priority, 'f', -1, 64)
-	return display.ShellLine("rabbitmqctl", "set_policy", "-p", vhost, "--apply-to", policy.ApplyTo, "--priority", priority, policy.Name, policy.Pattern, string(definition))
+	return control([]string{"set_policy", "-p", vhost, "--apply-to", policy.ApplyTo, "--priority", priority}, policy.Name, policy.Pattern, string(definition))
+}
+
+// ClearCommand removes a policy or an operator policy from a broker.
+func ClearCommand(vhost string, kind topology.Kind, name string) string {
+	return control([]string{"clear_" + string(kind), "-p", vhost}, name)
+}
+
+// control keeps rabbitmqctl from reading a name as an option.
+func control(command []string, operands ...string) string {
+	if slices.ContainsFunc(operands, func(operand string) bool { return strings.HasPrefix(operand, "-") }) {
+		command = append(command, "--")
+	}
+	return display.ShellLine(slices.Concat([]string{"rabbitmqctl"}, command, operands)...)
 }

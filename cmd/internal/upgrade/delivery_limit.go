@@ -48,7 +48,7 @@ func (p *pass) checkDeliveryLimits() {
 		switch {
 		case effective.LimitsOf(q, p.To).LacksDeadLetterExchange:
 			cause.fate = discarded
-		case looping[q.Name] || onlyWaits(q):
+		case looping[q.Name] || !effective.MayBeConsumed(q):
 			continue
 		case unroutable[q.Name] || p.after.Exchange(q.DeadLetterExchange.Value) == nil:
 			cause.fate = unrouted

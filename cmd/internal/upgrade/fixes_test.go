@@ -9,13 +9,14 @@ import (
 	"testing"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/topology"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
 
 var (
 	writes  = regexp.MustCompile(`write ((?:operator_)?policies: \{.*\})$`)
-	deletes = regexp.MustCompile(`delete (operator )?policy (\S+)$`)
+	deletes = regexp.MustCompile(`delete (operator )?policy (\S+) from the file, and run rabbitmqctl clear_`)
 )
 
 // applyFix does what a fix says to the policies. It is false for any other fix.
@@ -76,7 +77,7 @@ func checkFixes(t *testing.T, loaded *topology.Topology, to string) (applied int
 	}
 	for _, q := range before.Queues {
 		for _, c := range changesOfQueue(q, fixed.Queue(q.Name)) {
-			if c.key != "queue-version" {
+			if c.key != "queue-version" && c.key != "queue-master-locator" {
 				t.Errorf("the fixes change queue %s: %s", q.Name, c)
 			}
 		}
@@ -153,5 +154,21 @@ func TestFixesOfRandomPolicies(t *testing.T) {
 	}
 	if applied < 1000 {
 		t.Errorf("only %d fixes were policies", applied)
+	}
+}
+
+func TestFixesLeaveAnExternalPolicyToItsOwner(t *testing.T) {
+	found := findingsOf(t, parse(t, `
+rabbitmq: '3.13'
+queues: {q: {type: quorum}, c: {type: classic}}
+policies:
+  provider: {external: true, pattern: '^q$', apply_to: quorum_queues, definition: {max-length: 1000}}
+  -ha: {external: true, pattern: '^c', definition: {ha-mode: all}}
+`), "4.2")
+	fixes := strings.Join(group.Names(found, func(f validate.Finding) string { return f.Fix }), "\n")
+	for _, want := range []string{"write policies: {unlimited-deliveries:", "max-length: 1000", "have its owner run rabbitmqctl clear_policy -p / -- -ha"} {
+		if !strings.Contains(fixes, want) || strings.Contains(fixes, "external: true") {
+			t.Errorf("want %q in:\n%s", want, fixes)
+		}
 	}
 }

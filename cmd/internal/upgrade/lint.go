@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 	"github.com/rmqtopo/rmqtopo/validate"
@@ -128,12 +129,26 @@ func (p *pass) reportLint() {
 		case f.Rule == lintRefused:
 			f.Fix = strings.Replace(f.Fix, "`rabbitmq` in the file, or --rabbitmq", "--to", 1) // Here those name the old version.
 			p.tellWhatStays(&f.Finding)
+			p.spellOutDenial(&f)
 		case !slices.ContainsFunc(f.objects, func(o object) bool { return !p.explained[o] }):
 			continue
 		default:
 			f.Message = fmt.Sprintf("on RabbitMQ %s, %s", p.To, f.Message)
 		}
 		p.add(f.Finding)
+	}
+}
+
+// spellOutDenial gives the whole policy without a key that the new version denies.
+func (p *pass) spellOutDenial(f *newFinding) {
+	isDenied := func(key string) bool { return setting.In(p.To).Get(key).Denied != nil }
+	policies := map[topology.Kind][]*topology.Policy{topology.KindPolicy: p.before.Vhost.Policies, topology.KindOperatorPolicy: p.before.Vhost.OperatorPolicies}
+	for _, policy := range policies[f.Kind] {
+		for _, key := range policy.Definition.Keys() {
+			if policy.Name == f.Name && isDenied(key) && f.refuses(object{f.Kind, f.Name}, key) {
+				f.Fix = "take the key out, as it only chooses the node of a new queue: " + p.withoutKeys(f.Kind, policy, isDenied)
+			}
+		}
 	}
 }
 

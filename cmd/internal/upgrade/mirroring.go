@@ -2,7 +2,6 @@ package upgrade
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -58,7 +57,7 @@ func (p *pass) checkMirroringPolicy(kind topology.Kind, policy *topology.Policy,
 	finding := validate.Finding{
 		Kind: kind, Name: policy.Name, Pos: policy.At("definition", keys[0]),
 		Message: fmt.Sprintf("RabbitMQ %s has no mirroring, and refuses to set or import %s with %s. %s", p.To, label, display.Names(keys), p.inPlace()),
-		Fix:     "take mirroring out of the policy: " + p.withoutMirroring(kind, policy),
+		Fix:     "take mirroring out of the policy: " + p.withoutKeys(kind, policy, isMirroringKey),
 	}
 	if len(queues) == 0 {
 		p.report(mirroringRule, finding)
@@ -104,30 +103,4 @@ func (p *pass) keepReplicated(policy *topology.Policy, queues []*topology.QueueS
 	}
 	remarks = append(remarks, "applications that declare one must change too")
 	return "before the upgrade, give the queues that need replicas type: quorum and run `rmqtopo apply --migrate` (" + strings.Join(remarks, "; ") + ")"
-}
-
-// withoutMirroring minds that those keys also keep the policy from quorum queues and streams, and that it may hide another.
-func (p *pass) withoutMirroring(kind topology.Kind, policy *topology.Policy) string {
-	if policy.ApplyTo == toQuorum || policy.ApplyTo == toStreams {
-		return "it applies to nothing, so " + p.spellRemoval(kind, policy)
-	}
-	stripped := *policy
-	stripped.Definition = maps.Clone(policy.Definition)
-	for key := range policy.Definition {
-		if isMirroringKey(key) {
-			delete(stripped.Definition, key)
-		}
-	}
-	remark := ""
-	if len(stripped.Definition) == 0 {
-		hidden := p.hiddenOn(policy)
-		if len(hidden) == 0 {
-			return p.spellRemoval(kind, policy)
-		}
-		// A policy cannot be empty. This key only says what the new version does anyway.
-		stripped.Definition[facts.StorageVersionKey] = facts.StorageVersion
-		remark = "it keeps another policy from " + display.Names(hidden) + ", so leave a harmless key in it and "
-	}
-	way := p.firstAlike(policy, []*topology.Policy{&stripped}, p.narrowed(&stripped, toClassic), p.narrowed(&stripped, toClassic, toExchanges))
-	return remark + p.spellPolicies(kind, way)
 }

@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/rmqtopo/rmqtopo/cmd/internal/paste"
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -24,7 +26,8 @@ const (
 // spellPolicies ends a fix with the policies in a form that can be pasted. Each replaces any of its name.
 func (p *pass) spellPolicies(kind topology.Kind, policies []*topology.Policy) string {
 	var parts []string
-	if !p.live && !p.exported {
+	isExternal := slices.ContainsFunc(policies, func(policy *topology.Policy) bool { return policy.External })
+	if !p.live && !p.exported && !isExternal {
 		for _, policy := range policies {
 			parts = append(parts, flowEntry(policy))
 		}
@@ -34,14 +37,51 @@ func (p *pass) spellPolicies(kind topology.Kind, policies []*topology.Policy) st
 		command := paste.PolicyCommand(p.after.Vhost.Name, policy)
 		parts = append(parts, strings.Replace(command, "set_policy", "set_"+string(kind), 1))
 	}
+	if isExternal {
+		return "have its owner run " + strings.Join(parts, " && ") + inTheFileToo
+	}
 	return "run " + strings.Join(parts, " && ")
 }
 
-func (p *pass) spellRemoval(kind topology.Kind, policy *topology.Policy) string {
-	if !p.live && !p.exported {
-		return "delete " + display.Object(kind, policy.Name)
+const inTheFileToo = " (it is external, so an apply never writes it), and then make the file say the same"
+
+// withoutKeys spells the policy without those that only classic queues take. It minds that
+// they also keep the policy from quorum queues and streams, and that it may hide another.
+func (p *pass) withoutKeys(kind topology.Kind, policy *topology.Policy, goes func(key string) bool) string {
+	if policy.ApplyTo == toQuorum || policy.ApplyTo == toStreams {
+		return "it applies to nothing, so " + p.spellRemoval(kind, policy)
 	}
-	return "run " + display.ShellLine("rabbitmqctl", "clear_"+string(kind), "-p", p.after.Vhost.Name, policy.Name)
+	stripped := *policy
+	stripped.Definition = maps.Clone(policy.Definition)
+	for key := range policy.Definition {
+		if goes(key) {
+			delete(stripped.Definition, key)
+		}
+	}
+	remark := ""
+	if len(stripped.Definition) == 0 {
+		hidden := p.hiddenOn(policy)
+		if len(hidden) == 0 {
+			return p.spellRemoval(kind, policy)
+		}
+		// A policy cannot be empty. This key only says what the new version does anyway.
+		stripped.Definition[facts.StorageVersionKey] = facts.StorageVersion
+		remark = "it keeps another policy from " + display.Names(hidden) + ", so leave a harmless key in it and "
+	}
+	way := p.firstAlike(policy, []*topology.Policy{&stripped}, p.narrowed(&stripped, toClassic), p.narrowed(&stripped, toClassic, toExchanges))
+	return remark + p.spellPolicies(kind, way)
+}
+
+func (p *pass) spellRemoval(kind topology.Kind, policy *topology.Policy) string {
+	command := paste.ClearCommand(p.after.Vhost.Name, kind, policy.Name)
+	switch {
+	case p.live || p.exported:
+		return "run " + command
+	case policy.External:
+		return "have its owner run " + command + inTheFileToo
+	}
+	// An apply leaves a policy that the file no longer has.
+	return "delete " + display.Object(kind, policy.Name) + " from the file, and run " + command
 }
 
 // flowEntry writes the policy on one line, which is all that a fix has.

@@ -46,7 +46,7 @@ func (p *pass) policiesWith(keys topology.Table, queues []*topology.QueueSetting
 	model := effective.DedicatedPolicy(topology.KindQueue, queues[0].Name, choice, keys, nil)
 	model.ApplyTo = toQuorum
 	isTied := slices.ContainsFunc(queues, func(q *topology.QueueSettings) bool { return len(q.Policy.Tied) > 0 })
-	if winner := choice.Winner; winner != nil && !isTied && (winner.ApplyTo == toQuorum || winner.ApplyTo != "all" && winner.Pattern == model.Pattern) {
+	if winner := choice.Winner; winner != nil && !winner.External && !isTied && (winner.ApplyTo == toQuorum || winner.ApplyTo != "all" && winner.Pattern == model.Pattern) {
 		edited := *winner
 		edited.Definition = model.Definition
 		return []*topology.Policy{&edited}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
+	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/topology"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
@@ -57,10 +58,26 @@ func check(loaded *topology.Topology, from source, options Options) (Result, err
 			result.From = append(result.From, old.Version.String())
 			p.checkPath()
 		}
+		p.noticeUnknowns()
 		result.Findings = append(result.Findings, p.run()...)
 		result.Vhosts = append(result.Vhosts, p.after)
 	}
 	return result, nil
+}
+
+// noticeUnknowns says where the input does not show what the broker has.
+func (p *pass) noticeUnknowns() {
+	vhost := p.before.Vhost
+	for _, policy := range slices.Concat(vhost.Policies, vhost.OperatorPolicies) {
+		if policy.External && len(policy.Definition) == 0 {
+			p.Notice(fmt.Sprintf("the file has only the name of policy %s, so that is not checked; --from-broker reads it", display.Name(policy.Name)))
+		}
+	}
+	untyped := slices.DeleteFunc(slices.Clone(vhost.Queues), func(q *topology.Queue) bool { return q.Type == topology.Classic || q.At("type") != q.Pos })
+	if p.exported && len(untyped) > 0 {
+		p.Notice(fmt.Sprintf("the export gives no type for %s, so the vhost's default is taken, as in an import. A queue that is older than that default is classic; --from-broker tells",
+			display.Objects(topology.KindQueue, group.Names(untyped, func(q *topology.Queue) string { return q.Name }))))
+	}
 }
 
 // resolveUnder leaves the topology as it is.

@@ -97,7 +97,7 @@ queues:
   limited: {type: quorum, delivery_limit: 5}
   unlimited: {type: quorum, delivery_limit: unlimited}
   theirs: {type: quorum, external: true}`,
-		[]string{"error upgrade-delivery-limit bare expiring dead", "error upgrade-delivery-limit misrouted", "info upgrade-delivery-limit handled"}},
+		[]string{"error upgrade-delivery-limit bare expiring dead", "error upgrade-delivery-limit misrouted", "info upgrade-delivery-limit handled delay"}},
 	{"a policy that classic queues share", "3.13", "4.2", quiet + `
 queues: {a.classic: {}, a.quorum: {type: quorum}, b: {type: quorum}, 'c ${x} ''"[,': {type: quorum}}
 policies:
@@ -151,6 +151,12 @@ queues:
 			"error setting-invalid later", "error setting-invalid v1", "info upgrade-behaviour held", "info upgrade-behaviour sized limited held",
 			"warning upgrade-behaviour limited", "warning upgrade-behaviour sized", "warning upgrade-setting held",
 		}},
+	{"a work queue with a TTL", "3.13", "4.2", "exchanges: {dlx: {type: fanout}}\nqueues: {work: {type: quorum, message_ttl: 1h, dead_letter: {exchange: dlx}}}",
+		[]string{"error upgrade-delivery-limit work", "info upgrade-behaviour work"}},
+	{"a denied key that keeps a policy from quorum queues", "4.2", "4.3", `
+queues: {c: {type: classic}, q: {type: quorum, delivery_limit: unlimited, consumed: false}}
+policies: {place: {pattern: '.*', apply_to: queues, definition: {queue-master-locator: min-masters, max-length: 3}}}
+`, []string{"error setting-invalid place"}},
 	{"no direct path", "4.1", "4.3", "queues: {a: {}}", []string{"warning upgrade-path"}},
 	{"a patch release", "4.3.4", "4.3.5", "queues: {a: {bindings: [{exchange: amq.topic, key: '#.a.#.b.#'}]}}",
 		[]string{"error setting-invalid amq.topic -> a (#.a.#.b.#)"}},

@@ -40,7 +40,7 @@ func DedicatedPolicy(kind topology.Kind, name string, choice topology.PolicyChoi
 	maps.DeleteFunc(definition, func(key string, _ any) bool { return !ActsOn(key, kind) })
 	maps.Copy(definition, keys)
 	dedicated := &topology.Policy{Name: name, Pattern: PatternFor(name), ApplyTo: string(kind) + "s", Priority: 1, Definition: definition}
-	if winner := choice.Winner; winner != nil && winner.Pattern == dedicated.Pattern && winner.ApplyTo != "all" && len(Rivals(choice)) == 0 {
+	if winner := choice.Winner; winner != nil && !winner.External && winner.Pattern == dedicated.Pattern && winner.ApplyTo != "all" && len(Rivals(choice)) == 0 {
 		dedicated.Name, dedicated.ApplyTo, dedicated.Priority = winner.Name, winner.ApplyTo, winner.Priority
 		return dedicated
 	}

@@ -53,13 +53,13 @@ func formatDrifted(name string, value any) string {
 }
 
 func (t Text) driftAdvice(plan *apply.Plan, d apply.Drift) {
-	clearCommand, write, policies := "clear_policy", paste.PolicyYAML, func(v *topology.Vhost) []*topology.Policy { return v.Policies }
+	write, policies := paste.PolicyYAML, func(v *topology.Vhost) []*topology.Policy { return v.Policies }
 	remove := "name it in prune.only and apply with --prune, which checks what that costs, or run"
 	if d.PolicyKind == topology.KindOperatorPolicy {
-		clearCommand, write, policies = "clear_operator_policy", paste.OperatorPolicyYAML, func(v *topology.Vhost) []*topology.Policy { return v.OperatorPolicies }
+		write, policies = paste.OperatorPolicyYAML, func(v *topology.Vhost) []*topology.Policy { return v.OperatorPolicies }
 		remove = "run"
 	}
-	t.printf("    To remove it, %s: %s\n", remove, display.Text(display.ShellLine("rabbitmqctl", clearCommand, "-p", d.Vhost, d.Policy)))
+	t.printf("    To remove it, %s: %s\n", remove, display.Text(paste.ClearCommand(d.Vhost, d.PolicyKind, d.Policy)))
 	t.printf("    To adopt it, add it to the file. To accept it as someone else's, add it with `external: true`.\n")
 	// A saved plan no longer has the vhosts.
 	for _, vhost := range plan.Vhosts {
