@@ -3,7 +3,7 @@ package simulate
 import (
 	"slices"
 
-	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
+	"github.com/rmqtopo/rmqtopo/internal/flow"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

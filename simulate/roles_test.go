@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
+	"github.com/rmqtopo/rmqtopo/internal/flow"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

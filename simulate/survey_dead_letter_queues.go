@@ -7,7 +7,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/fault"
-	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
+	"github.com/rmqtopo/rmqtopo/internal/flow"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

@@ -2,8 +2,8 @@ package simulate
 
 import (
 	"github.com/rmqtopo/rmqtopo/internal/fault"
-	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
-	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
+	"github.com/rmqtopo/rmqtopo/internal/flow"
+	"github.com/rmqtopo/rmqtopo/internal/keyset"
 )
 
 // checkLadders looks for a level that lacks a part. The keys in a ladder are taken to be

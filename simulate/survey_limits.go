@@ -7,8 +7,8 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/facts/lifetime"
 	"github.com/rmqtopo/rmqtopo/internal/fault"
+	"github.com/rmqtopo/rmqtopo/internal/flow"
 	"github.com/rmqtopo/rmqtopo/internal/text/group"
-	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

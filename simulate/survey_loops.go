@@ -5,7 +5,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/fault"
-	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
+	"github.com/rmqtopo/rmqtopo/internal/flow"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

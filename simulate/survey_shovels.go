@@ -7,8 +7,8 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/fault"
-	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
-	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
+	"github.com/rmqtopo/rmqtopo/internal/flow"
+	"github.com/rmqtopo/rmqtopo/internal/keyset"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

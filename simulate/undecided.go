@@ -1,7 +1,7 @@
 package simulate
 
 import (
-	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
+	"github.com/rmqtopo/rmqtopo/internal/flow"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

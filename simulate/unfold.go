@@ -9,8 +9,8 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/facts/routing"
 	"github.com/rmqtopo/rmqtopo/internal/facts/setting"
+	"github.com/rmqtopo/rmqtopo/internal/flow"
 	"github.com/rmqtopo/rmqtopo/internal/text/group"
-	"github.com/rmqtopo/rmqtopo/simulate/internal/flow"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
+	"github.com/rmqtopo/rmqtopo/internal/keyset"
 )
 
 // risks are the keys that may fare differently in one dead-letter exchange, each with its queue.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
-	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
+	"github.com/rmqtopo/rmqtopo/internal/keyset"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/facts/routing"
-	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
+	"github.com/rmqtopo/rmqtopo/internal/keyset"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

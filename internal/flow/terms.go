@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts/routing"
-	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
+	"github.com/rmqtopo/rmqtopo/internal/keyset"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 

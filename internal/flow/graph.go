@@ -3,7 +3,7 @@ package flow
 import (
 	"slices"
 
-	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
+	"github.com/rmqtopo/rmqtopo/internal/keyset"
 )
 
 // fixedKey is a dead-letter exchange with a dead-letter routing key.

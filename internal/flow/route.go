@@ -3,7 +3,7 @@ package flow
 import (
 	"iter"
 
-	"github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
+	"github.com/rmqtopo/rmqtopo/internal/keyset"
 )
 
 // Hop is a set of messages on one leg of a routing pass.

@@ -1,6 +1,6 @@
 package flow
 
-import "github.com/rmqtopo/rmqtopo/simulate/internal/keyset"
+import "github.com/rmqtopo/rmqtopo/internal/keyset"
 
 // question asks whether a message that enters an exchange reaches a queue, or with nil, any.
 type question struct {
