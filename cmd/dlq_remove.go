@@ -56,6 +56,9 @@ This cannot be undone, so consider ` + "`dlq archive`" + `.`,
 		Example: `  rmqtopo dlq discard orders.dead --vhost shop --key 'test.#' --dry-run
   rmqtopo dlq discard orders.dead --vhost shop --message-id order-4711 --allow-data-loss orders.dead`,
 		RunE: func(command *cobra.Command, args []string) error {
+			if slices.Contains(o.Keys, "") || slices.Contains(o.From, "") { // as a script's unset variable gives
+				return errors.New("discard takes no empty --key or --from: select those messages in another way, such as by --reason")
+			}
 			if !o.change.dryRun && !slices.Contains(allowed, args[0]) {
 				return fmt.Errorf("discard deletes messages for good, so nothing was changed: add %s, or see them with --dry-run", hazard.AllowLoss(args[0]))
 			}

@@ -29,6 +29,7 @@ func (f *selectorFlags) add(command *cobra.Command) {
 	flags.StringArrayVar(&f.headers, "header", nil, "only messages with this header, as `NAME=VALUE` (repeatable)")
 	flags.StringArrayVar(&f.filter.Bodies, "body", nil, "only messages whose body contains this `text` (repeatable)")
 	flags.StringArrayVar(&f.filter.MessageIDs, "message-id", nil, "only the message with this `id` (repeatable)")
+	flags.StringArrayVar(&f.filter.Exceptions, "exception", nil, "only messages whose framework recorded an exception with this `text` (repeatable)")
 	flags.StringVar(&f.since, "since", "", "only messages that failed at this `time` or later, as in 2026-12-25T13:00:00Z, or 2h for two hours ago")
 	flags.StringVar(&f.until, "until", "", "only messages that failed at this `time` or earlier")
 	completeFlag(command, "reason", cobra.FixedCompletions(dlq.Reasons(), cobra.ShellCompDirectiveNoFileComp))
@@ -42,6 +43,8 @@ func (f *selectorFlags) parse(command *cobra.Command, now time.Time) (err error)
 		return errors.New("--reason needs a reason")
 	case slices.Contains(f.filter.Bodies, ""):
 		return errors.New("--body needs some text")
+	case slices.Contains(f.filter.Exceptions, ""):
+		return errors.New("--exception needs some text")
 	case slices.Contains(f.filter.MessageIDs, ""):
 		return errors.New("--message-id needs an id")
 	}

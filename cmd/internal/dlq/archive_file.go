@@ -1,6 +1,10 @@
 package dlq
 
 import (
+	"unicode/utf8"
+
+	"github.com/gofrs/flock"
+
 	"bufio"
 	"bytes"
 	"cmp"
@@ -66,7 +70,11 @@ func readRecords(file io.Reader, name string, each func(r *record, line []byte, 
 }
 
 func decodeRecord(line []byte) (*record, error) {
-	var r record
+	// The outer field tells a body that is missing from an empty one.
+	var r struct {
+		record
+		Body *string `json:"body"`
+	}
 	decoder := json.NewDecoder(bytes.NewReader(line))
 	decoder.UseNumber()
 	err := decoder.Decode(&r)
@@ -75,10 +83,13 @@ func decodeRecord(line []byte) (*record, error) {
 		return nil, fmt.Errorf("this message has format version %d, and this rmqtopo reads %d: upgrade it", r.FormatVersion, archiveVersion)
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", notARecord, err)
-	case r.FormatVersion != archiveVersion || r.BodyEncoding == "" || decoder.More():
+	case r.FormatVersion != archiveVersion || r.BodyEncoding == "" || r.Body == nil || decoder.More():
 		return nil, errors.New(notARecord)
+	case !utf8.Valid(line):
+		return nil, errors.New("this line is not UTF-8, as after an editor has saved it in another encoding")
 	}
-	return &r, nil
+	r.record.Body = *r.Body
+	return &r.record, nil
 }
 
 const notARecord = "this is not a message as `rmqtopo dlq archive` writes them, one on each line"
@@ -86,6 +97,7 @@ const notARecord = "this is not a message as `rmqtopo dlq archive` writes them, 
 // archiveFile only ever grows, except by what was not committed.
 type archiveFile struct {
 	file         *os.File
+	marker       *flock.Flock
 	vhost, queue string
 	lines        *bufio.Writer
 	// committed is the size that is safely on disk, and written the size with what is not yet.
@@ -136,14 +148,26 @@ func (a *archiveFile) readEarlier(path string) (isTorn bool, err error) {
 	return isTorn, err
 }
 
-func (s *Source) openArchive(path string) (*archiveFile, error) {
-	a, err := s.inspectArchive(path)
+// openArchive locks the marker, since two runs would write over each other's lines.
+func (s *Source) openArchive(path string) (a *archiveFile, err error) {
+	before, err := s.inspectArchive(path)
 	if err != nil {
 		return nil, err
 	}
-	if err := os.WriteFile(path+unfinishedSuffix, nil, 0o600); err != nil {
-		return nil, err
+	marker := flock.New(path + unfinishedSuffix)
+	if isLocked, err := marker.TryLock(); !isLocked {
+		return nil, cmp.Or(err, fmt.Errorf("another archive is writing to %s: wait for it, or name a new file", path))
 	}
+	defer func() {
+		if err != nil {
+			_ = marker.Unlock()
+		}
+	}()
+	a, err = s.inspectArchive(path)
+	if err != nil || a.committed != before.committed {
+		return nil, cmp.Or(err, fmt.Errorf("another archive has just written to %s: name a new file", path))
+	}
+	a.marker = marker
 	if a.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
 		return nil, err
 	}
@@ -222,8 +246,8 @@ func (a *archiveFile) commit() error {
 
 // close takes whether the run has ended well.
 func (a *archiveFile) close(isFinished bool) error {
-	if err := a.file.Close(); err != nil || !isFinished {
+	if err := errors.Join(a.file.Close(), a.marker.Unlock()); err != nil || !isFinished {
 		return err
 	}
-	return os.Remove(a.file.Name() + unfinishedSuffix)
+	return os.Remove(a.marker.Path())
 }

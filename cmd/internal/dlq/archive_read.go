@@ -57,6 +57,9 @@ func (a *Archive) fill(m *amqp.Publishing) (err error) {
 			return fmt.Errorf("properties: a message has no %s with that type and size", display.Name(name))
 		}
 	}
+	if m.Expiration != "" && expirationMillis(m.Expiration) == nil {
+		return errors.New("properties: the broker takes only a number of milliseconds as expiration")
+	}
 	if a.Withheld != nil && !verbatim.Wrap(m, a.Withheld) {
 		return errors.New("encoded_properties is damaged")
 	}

@@ -153,8 +153,11 @@ func TestDamagedArchiveIsRefusedWhole(t *testing.T) {
 	changed := func(from, to string) string { return strings.Replace(good, from, to, 1) }
 	onEachBroker(t, "queues: {again: {}}", func(s *stage) {
 		for line, want := range map[string]string{
-			good[:50] + "\n": "not a message as",
-			"{}\n":           "not a message as",
+			good[:50] + "\n":             "not a message as",
+			changed(`"body":`, `"bdy":`): "not a message as",
+			changed("<é>", "<\xe9>"):     "not UTF-8",
+			changed(`"3600000"`, `"1h"`): "milliseconds as expiration",
+			"{}\n":                       "not a message as",
 			changed(`"format_version":1`, `"format_version":2`): "format version 2",
 			changed(`"int8":-8`, `"int8":300`):                  "int8: the value does not fit",
 			changed(`"body":"`, `"body":"!`):                    "body: illegal base64",
@@ -176,5 +179,31 @@ func TestRestoreStopsAtALengthLimitAndGoesOn(t *testing.T) {
 		first := s.drain("small", 3)
 		s.run(0, "restore", path, "--to", "small", "--yes", "--skip", "3", "--limit", "1")
 		equal(s, "restored", append(first, s.drain("small", 1)...), idsOf(messages[:4]))
+	})
+}
+
+func TestTwoArchivesCannotShareAFile(t *testing.T) {
+	onEachBroker(t, "queues: {dead: {}, other: {}}", func(s *stage) {
+		path := filepath.Join(s.TempDir(), "a.jsonl")
+		s.publish("", "other", numbered("m", 2)...)
+		first := must(s.open("dead").openArchive(path))
+		for _, queue := range []string{"dead", "other"} {
+			_, stderr := s.run(1, "archive", queue, "--out", path, "--yes")
+			contains(s, stderr, "another archive is writing")
+		}
+		s.check(first.close(true))
+		s.await("other", 2)
+	})
+}
+
+func TestRestoredMessageKeepsItsOriginBesideAnOldFailure(t *testing.T) {
+	onEachBroker(t, "queues: {dead: {bindings: [{exchange: amq.fanout}]}, shipping: {dead_letter: {exchange: amq.fanout}}, billing: {}}", func(s *stage) {
+		path := filepath.Join(s.TempDir(), "a.jsonl")
+		s.publish("", "shipping", amqp.Publishing{Headers: amqp.Table{"NServiceBus.FailedQ": "billing"}})
+		s.reject("shipping", 1, false)
+		s.await("dead", 1)
+		s.run(0, "archive", "dead", "--out", path, "--yes")
+		s.run(0, "restore", path, "--to", "dead", "--yes")
+		s.replay("dead", ReplayOptions{}, "1 to shipping")
 	})
 }

@@ -3,6 +3,7 @@ package dlq
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
@@ -19,13 +20,17 @@ type Filter struct {
 	Headers map[string][]string
 	// Bodies are looked for anywhere in the body.
 	Bodies, MessageIDs []string
+	// Exceptions are looked for in the type and the message that a framework has recorded.
+	Exceptions []string
+	// Fingerprints are those of messages that a look has shown.
+	Fingerprints []string
 	// Since and Until bound when it failed. A message that does not say passes neither.
 	Since, Until time.Time
 }
 
 // IsEmpty reports whether the filter picks every message.
 func (f Filter) IsEmpty() bool {
-	return len(f.Reasons)+len(f.From)+len(f.Keys)+len(f.Headers)+len(f.Bodies)+len(f.MessageIDs) == 0 && f.Since.IsZero() && f.Until.IsZero()
+	return len(f.Reasons)+len(f.From)+len(f.Keys)+len(f.Headers)+len(f.Bodies)+len(f.MessageIDs)+len(f.Exceptions)+len(f.Fingerprints) == 0 && f.Since.IsZero() && f.Until.IsZero()
 }
 
 func (f Filter) picks(m *mover.Message, h history) bool {
@@ -39,7 +44,11 @@ func (f Filter) picks(m *mover.Message, h history) bool {
 		passes(f.From, func(from string) bool { return from == h.From }) &&
 		passes(f.MessageIDs, func(id string) bool { return id == m.MessageId }) &&
 		passes(f.Keys, func(pattern string) bool { return routing.AdmitsKey(topology.Topic, pattern, h.Key) }) &&
-		passes(f.Bodies, func(text string) bool { return bytes.Contains(m.Content(), []byte(text)) })
+		passes(f.Exceptions, func(text string) bool {
+			return h.failure != nil && (strings.Contains(h.failure.ExceptionType, text) || strings.Contains(h.failure.ExceptionText, text))
+		}) &&
+		passes(f.Bodies, func(text string) bool { return bytes.Contains(m.Content(), []byte(text)) }) &&
+		passes(f.Fingerprints, func(fingerprint string) bool { return fingerprint == identityOf(m, h).String() })
 }
 
 func passes(values []string, holds func(string) bool) bool {

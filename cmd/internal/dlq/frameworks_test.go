@@ -43,7 +43,7 @@ func TestSpringsRecoveredMessagesGoBack(t *testing.T) {
 			}})
 		}
 		stdout, _ := s.run(0, "peek", "set-aside")
-		contains(s, stdout, "failed in billing, key order.paid", "exception (Spring AMQP): java.lang.IllegalStateException: no currency")
+		contains(s, stdout, "failed in billing, key order.paid, age unknown", "exception (Spring AMQP): java.lang.IllegalStateException: no currency")
 		s.replay("set-aside", ReplayOptions{}, "1 to billing", "1 to refunds", "1 to shipping", "1 unclear_origin")
 		again := s.take("billing")
 		equal(s, "key", again.RoutingKey, "order.paid")
@@ -71,7 +71,8 @@ func TestMassTransitsFaultsGoBack(t *testing.T) {
 			{Origin: Origin{Failed, "submit", ""}, Exception: "System.FormatException", Count: 1},
 		})
 		s.replay("submit_error", ReplayOptions{Filter: Filter{Until: time.Date(2024, 5, 6, 7, 8, 8, 0, time.UTC)}}, "3 filtered")
-		s.replay("submit_error", ReplayOptions{Filter: Filter{Until: time.Date(2024, 5, 6, 7, 8, 9, 0, time.UTC)}}, "3 to submit")
+		s.replay("submit_error", ReplayOptions{Filter: Filter{Exceptions: []string{"FormatException"}}}, "1 to submit", "2 filtered")
+		s.replay("submit_error", ReplayOptions{Filter: Filter{Until: time.Date(2024, 5, 6, 7, 8, 9, 0, time.UTC)}}, "2 to submit")
 		s.replay("submit_skipped", ReplayOptions{Filter: Filter{Reasons: []string{"skipped"}}}, "1 to submit")
 	})
 }

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
+	"github.com/rmqtopo/rmqtopo/internal/broker/deaths"
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
 	"github.com/rmqtopo/rmqtopo/internal/broker/spool"
 	"github.com/rmqtopo/rmqtopo/internal/facts"
@@ -22,6 +24,7 @@ const (
 	// lookBytes is how much of a look waits in memory.
 	lookBytes      = 16 << 20
 	streamPrefetch = 32
+	streamOffset   = "x-stream-offset"
 )
 
 // quietTimeout is how long a queue may keep back messages that it says are ready.
@@ -91,10 +94,19 @@ func (s *Source) consume(ctx context.Context, connection *amqp.Connection, chann
 	var arguments amqp.Table
 	prefetch, isStream := int(limit), s.queue.Type == topology.Stream
 	if isStream {
-		arguments, prefetch = amqp.Table{"x-stream-offset": "first"}, int(min(limit, streamPrefetch))
+		arguments, prefetch = amqp.Table{streamOffset: "first"}, int(min(limit, streamPrefetch))
 	}
 	if err := channel.Qos(prefetch, 0, false); err != nil {
 		return err
+	}
+	// A stream has no end while it is published to, so the look ends at the first message that is new.
+	var arrivals <-chan amqp.Delivery
+	end := int64(math.MaxInt64)
+	if isStream {
+		var err error
+		if arrivals, err = channel.Consume(s.queue.Name, "", false, false, false, false, amqp.Table{streamOffset: "next"}); err != nil {
+			return err
+		}
 	}
 	consumed, err := channel.Consume(s.queue.Name, "", false, false, false, false, arguments)
 	if err != nil {
@@ -104,9 +116,14 @@ func (s *Source) consume(ctx context.Context, connection *amqp.Connection, chann
 	defer waiting.Close()
 	for seen, last := int64(0), time.Now(); seen < limit; {
 		select {
+		case first := <-arrivals:
+			end, arrivals = deaths.Integer(first.Headers[streamOffset]), nil
 		case delivery, open := <-waiting.Deliveries:
 			if !open {
 				return amqp.ErrClosed
+			}
+			if isStream && deaths.Integer(delivery.Headers[streamOffset]) >= end {
+				return nil
 			}
 			waiting.Release(delivery)
 			if delivery.Stored != nil {

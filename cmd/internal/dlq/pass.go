@@ -14,6 +14,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/broker/lock"
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
 	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -47,9 +48,11 @@ type passPlan struct {
 	removes, sends bool
 	// leavesMost says that it will go through the whole queue, and that many messages may stay.
 	leavesMost bool
-	lock       lock.Options
-	commit     func() error
-	progress   func()
+	// takesArrivals is for a pass that looks for known messages, among which others may have landed.
+	takesArrivals bool
+	lock          lock.Options
+	commit        func() error
+	progress      func()
 }
 
 type pass struct {
@@ -68,7 +71,8 @@ type pass struct {
 	// passed counts those of the current batch that stay, and copied those of all batches.
 	passed, copied int64
 	// anyStays is true once a message is held or copied.
-	anyStays bool
+	anyStays    bool
+	sawPriority bool
 	// copiesInARow counts the latest messages that were this pass's own copies.
 	copiesInARow int
 }
@@ -106,6 +110,9 @@ func (p *pass) reopen(ctx context.Context) error {
 		return err
 	}
 	p.source, p.ready = fresh, min(p.ready, fresh.depth.Ready)
+	if p.takesArrivals {
+		p.ready = fresh.depth.Ready
+	}
 	p.canTurn = p.canTurn || fresh.limit != nil
 	return fresh.checkPass()
 }
@@ -125,6 +132,8 @@ func (p *pass) chooseTurn(ctx context.Context) error {
 		p.holdBecause(alarm.Error())
 	case s.queue.MaxPriority.Set:
 		p.holdBecause("in a priority queue an urgent copy comes ahead of the rest")
+	case effective.HasLengthLimit(s.queue) && effective.DeadLettersWhatItRefuses(s.queue):
+		p.holdBecause("when it is full, it would dead-letter the copies")
 	case s.copyMayNotFit():
 		p.holdBecause("a copy may not fit in its max_length_bytes")
 	default:
@@ -187,8 +196,20 @@ func (p *pass) run(ctx context.Context, v visitor) error {
 	}
 	if err == nil {
 		s.awaitReady(ctx, p.ready-moved)
+		p.noteOvertaking(ctx, p.ready-moved)
 	}
 	return err
+}
+
+// noteOvertaking owns up that a pass only counts, so an urgent newcomer takes the turn of an older message.
+func (p *pass) noteOvertaking(ctx context.Context, left int64) {
+	if !p.sawPriority {
+		return
+	}
+	if depth, err := p.source.writer.Depth(ctx, p.source.vhost(), p.source.queue.Name); err == nil && depth.Ready > left {
+		p.note(fmt.Sprintf("%s arrived meanwhile. Any with a priority was handled in place of an older one, which was not seen: run it again to see those",
+			display.Count(depth.Ready-left, "message")))
+	}
 }
 
 // heldMayGoToTail is true of a quorum queue: without a delivery limit, that is where it requeues.
@@ -231,6 +252,7 @@ func (p *pass) route(ctx context.Context, m *mover.Message) (send bool, err erro
 	}
 	p.copiesInARow = 0
 	p.seen++
+	p.sawPriority = p.sawPriority || m.Priority > 0
 	if p.visitor.isDone() {
 		p.anyStays = true
 		return false, nil
@@ -259,6 +281,9 @@ func (p *pass) keep(m *mover.Message) {
 	m.SetHeader(keptAtHeader, p.stamp)
 	if m.ForeignUser {
 		p.note(s.foreignUserNote())
+	}
+	if !m.Fits() {
+		p.note("the copies of some messages lack part of their history, such as x-death, as their headers would not have fitted in the broker's frame_max")
 	}
 	p.copied++
 	switch name := display.Name(s.queue.Name); {

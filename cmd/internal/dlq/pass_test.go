@@ -3,8 +3,11 @@ package dlq
 import (
 	"math"
 	"slices"
+	"sync"
 	"testing"
 	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
@@ -74,7 +77,7 @@ func TestPassOverADeepQueueHoldsLittleAndKeepsOrder(t *testing.T) {
 
 func TestDeepQueueThatCannotBeTurnedIsHeld(t *testing.T) {
 	const count = mover.MaxBatch + 100
-	onEachBroker(t, "queues: {urgent: {max_priority: 3}, dead: {}}", func(s *stage) {
+	onEachBroker(t, "queues: {urgent: {max_priority: 3}, dead: {}, capped: {max_length: 2000, overflow: reject-publish-dlx, dead_letter: {queue: dead}}}", func(s *stage) {
 		messages := diedIn("work", count)
 		search := func(queue, why string) {
 			stdout, _ := s.run(0, "peek", queue, "--all")
@@ -83,6 +86,8 @@ func TestDeepQueueThatCannotBeTurnedIsHeld(t *testing.T) {
 		s.publish("", "urgent", messages...)
 		s.publish("", "dead", messages...)
 		search("urgent", "priority queue")
+		s.publish("", "capped", messages...)
+		search("capped", "would dead-letter the copies")
 		admin := s.Broker
 		for _, allowed := range []string{"^$", `^rmqtopo\.`} {
 			s.Broker = admin.User(s, "management", testbroker.Permissions{Vhost: s.vhost, Configure: allowed, Write: allowed, Read: ".*"})
@@ -97,7 +102,7 @@ func TestDeepQueueThatCannotBeTurnedIsHeld(t *testing.T) {
 func TestDiscardDeletesOnlyWhatItShowed(t *testing.T) {
 	onEachBroker(t, "queues: {dead: {type: quorum, delivery_limit: 2}}", func(s *stage) {
 		kept, shown, late := diedIn("mail", 2), diedIn("work", 4), diedIn("work", 6)[4:]
-		s.publish("", "dead", slices.Concat(kept, shown)...)
+		s.publish("", "dead", slices.Concat(shown, kept)...)
 		_, stderr := s.run(1, "discard", "dead", "--yes", "--allow-data-loss", "other")
 		contains(s, stderr, "add --allow-data-loss dead")
 		_, stderr = s.run(1, "discard", "dead", "--from", "work", "--allow-data-loss", "dead")
@@ -107,10 +112,16 @@ func TestDiscardDeletesOnlyWhatItShowed(t *testing.T) {
 		preview := must(Remove(s.Context(), source, options))
 		// While the user reads, one is taken and others come.
 		s.publish("", "dead", late...)
-		s.replay("dead", ReplayOptions{Filter: Filter{MessageIDs: []string{"none"}}}, "8 filtered")
+		for range 2 { // These go behind the newcomers.
+			d := s.take("dead")
+			s.publish("", "dead", mover.FromDelivery(&d).Publishing)
+			s.check(d.Ack(false))
+		}
 		s.run(0, "discard", "dead", "--yes", "--message-id", "work1", "--allow-data-loss", "dead")
 		options.DryRun, options.Shown = false, preview
-		equal(s, "discarded", must(Remove(s.Context(), source, options)).Removed(), 3)
+		result := must(Remove(s.Context(), source, options))
+		equal(s, "discarded", result.Removed(), 3)
+		contains(s, result.Notes, "1 message of those shown could no longer be found")
 		equal(s, "dead", slices.Sorted(slices.Values(s.drainUnspent("dead", 4))), idsOf(kept, late))
 	})
 }
@@ -123,6 +134,25 @@ func TestPassThatStopsAtItsLimitKeepsOrder(t *testing.T) {
 			s.run(0, "discard", queue, "--dry-run", "--limit", "2")
 			s.run(0, "discard", queue, "--yes", "--allow-data-loss", queue, "--message-id", "m3", "--limit", "1")
 			equal(s, queue, s.drain(queue, 39), idsOf(messages[:3], messages[4:]))
+		}
+	})
+}
+
+func TestUrgentNewcomersAreOwnedUp(t *testing.T) {
+	onEachBroker(t, "queues: {dead: {max_priority: 3}}", func(s *stage) {
+		s.publish("", "dead", numbered("old", 30)...)
+		arrive := sync.OnceFunc(func() { s.publish("", "dead", amqp.Publishing{Priority: 3}) })
+		result := must(Remove(s.Context(), s.open("dead"), RemoveOptions{DryRun: true, Progress: func(*RemoveResult) { arrive() }}))
+		contains(s, result.Notes, "1 message arrived meanwhile")
+	})
+}
+
+func TestSearchOfAStreamEndsThoughItGrows(t *testing.T) {
+	onEachBroker(t, "queues: {log: {type: stream}}", func(s *stage) {
+		s.publish("", "log", numbered("old", 5)...)
+		result, err := Peek(s.Context(), s.open("log"), PeekOptions{All: true, Limit: 500, Each: func(Message) { s.publish("", "log", amqp.Publishing{}) }})
+		if err != nil || result.Read < 5 || result.Read > 100 {
+			s.Errorf("got %+v, %v", result, err)
 		}
 	})
 }

@@ -79,6 +79,8 @@ type Message struct {
 	// The rest is for people, and safe to print. JSON has it in the Archive.
 	ID, ContentType, Excerpt string   `json:"-"`
 	Headers                  []string `json:"-"`
+	// Fingerprint picks this message again, with any that has the same origin, id, time and body.
+	Fingerprint string `json:"-"`
 }
 
 // Exception is what a framework has recorded of a failure.
@@ -118,6 +120,9 @@ func (p *peek) run(ctx context.Context, s *Source) error {
 		limit, historian := p.Limit, s.historian()
 		if p.All {
 			limit = math.MaxInt64
+		}
+		if p.All && s.queue.AutoDelete && s.depth.Ready > mover.MaxBatch {
+			p.result.Notes = append(p.result.Notes, "the queue is auto-delete and cannot be turned, so all its messages were held until the end")
 		}
 		return s.look(ctx, limit, func(d *amqp.Delivery) {
 			m := mover.FromDelivery(d)
@@ -178,6 +183,7 @@ func describe(m *mover.Message, h history, now time.Time) Message {
 	message := Message{
 		Origin: h.Origin, Deaths: h.deaths, Replays: h.replays, Loop: possibleLoop(h), BodyBytes: len(body),
 		ID: m.MessageId, ContentType: m.ContentType, Excerpt: display.Text(clip(body)), Headers: applicationHeaders(m.Headers),
+		Fingerprint: identityOf(m, h).String(),
 	}
 	if !h.at.IsZero() {
 		message.AgeSeconds = new(max(0, now.Unix()-h.at.Unix()))

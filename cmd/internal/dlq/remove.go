@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"math"
@@ -13,6 +14,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/broker/lock"
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
 	"github.com/rmqtopo/rmqtopo/internal/broker/verbatim"
+	"github.com/rmqtopo/rmqtopo/internal/text/display"
 )
 
 // RemoveOptions say which messages leave a queue for good.
@@ -65,6 +67,8 @@ const removalSamples = 3
 // identity is the same for a message and its copy at the tail.
 type identity [16]byte
 
+func (id identity) String() string { return hex.EncodeToString(id[:]) }
+
 func identityOf(m *mover.Message, h history) identity {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q %q %d ", h.Origin, m.MessageId, h.at.Unix())
@@ -90,7 +94,7 @@ func Remove(ctx context.Context, s *Source, options RemoveOptions) (*RemoveResul
 	r := &removal{RemoveOptions: options, pending: map[*mover.Message]history{}}
 	plan := passPlan{
 		removes: !options.DryRun, lock: options.Lock, commit: r.commit, progress: r.reportProgress,
-		leavesMost: options.Limit == 0 && (options.DryRun || !options.IsEmpty()),
+		leavesMost: options.Limit == 0 && (options.DryRun || !options.IsEmpty()), takesArrivals: options.Shown != nil,
 	}
 	err := s.inPass(ctx, plan, r.run)
 	return r.result, err
@@ -126,6 +130,9 @@ func (r *removal) run(ctx context.Context, p *pass) (err error) {
 	err = p.run(ctx, r)
 	if r.archive != nil {
 		err = errors.Join(err, r.archive.close(err == nil))
+	}
+	if r.Shown != nil && err == nil && r.left() > 0 {
+		p.note(display.Count(r.left(), "message") + " of those shown could no longer be found")
 	}
 	r.result.Examined, r.result.Groups, r.result.Notes = p.examined, r.groups.sorted(), p.sortedNotes()
 	if err != nil {

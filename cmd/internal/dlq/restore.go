@@ -16,7 +16,6 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/broker/room"
 	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
-	"github.com/rmqtopo/rmqtopo/simulate"
 )
 
 // restoreBytes ends a batch of large messages early.
@@ -93,7 +92,7 @@ func (s *Source) eachArchived(path string, each func(*record, *mover.Message) er
 
 // Restore publishes what [Source.CheckRestore] has counted into the source's queue, in order. The file stays as it is.
 func Restore(ctx context.Context, s *Source, checked RestoreResult, locking lock.Options) (*RestoreResult, error) {
-	r := &restoration{source: s, wanted: checked.Restored, result: &checked, rooms: newRooms(s)}
+	r := &restoration{source: s, wanted: checked.Restored, result: &checked, rooms: newRooms(s), historian: s.historian()}
 	checked.DryRun, checked.Restored = false, 0
 	if r.wanted == 0 {
 		return r.result, nil
@@ -120,10 +119,11 @@ func Restore(ctx context.Context, s *Source, checked RestoreResult, locking lock
 
 // restoration is a restore in progress.
 type restoration struct {
-	source *Source
-	rooms  *rooms
-	result *RestoreResult
-	wanted int64
+	source    *Source
+	rooms     *rooms
+	historian historian
+	result    *RestoreResult
+	wanted    int64
 
 	send       func() (verdicts []error, err error)
 	batch      []*mover.Message
@@ -140,10 +140,7 @@ func (r *restoration) run(ctx context.Context) error {
 		if position <= r.result.Skipped {
 			return nil
 		}
-		// No header says where an unroutable message belongs, and its way into this queue no longer will.
-		if archived.Origin.Reason == simulate.Unroutable {
-			m.SetHeader(exchangeHeader, archived.Exchange)
-		}
+		r.keepOrigin(archived.Origin, m)
 		stopped = r.add(ctx, m)
 		if stopped != nil || position == r.result.Skipped+r.wanted {
 			return errEnough
@@ -154,6 +151,16 @@ func (r *restoration) run(ctx context.Context) error {
 		err = stopped
 	}
 	return cmp.Or(r.flush(), err)
+}
+
+// keepOrigin adds a header only where the exchange by which the message came says where it belongs.
+// It will arrive by one of ours.
+func (r *restoration) keepOrigin(origin Origin, m *mover.Message) {
+	restored := *m
+	restored.Exchange = mover.InletName(inletPrefix, r.source.queue.Name)
+	if r.historian.read(&restored).Origin != origin && r.historian.read(m).Origin == origin && origin.From != "" {
+		m.SetHeader(exchangeHeader, m.Exchange)
+	}
 }
 
 // add stays within the queue's length limit, past which it would push out other messages or refuse these.
@@ -190,7 +197,7 @@ func (r *restoration) flush() error {
 	r.batch, r.batchBytes = nil, 0
 	for i, verdict := range verdicts {
 		if verdict != nil {
-			return fmt.Errorf("message %s did not arrive: %w", display.Number(r.result.Skipped+r.result.Restored+1), verdict)
+			return fmt.Errorf("message %s did not arrive, though some that follow it may have: %w", display.Number(r.result.Skipped+r.result.Restored+1), verdict)
 		}
 		r.result.Restored++
 		r.noteIf(batch[i].ForeignUser, r.source.foreignUserNote())

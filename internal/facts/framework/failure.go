@@ -48,7 +48,9 @@ func Read(header func(name string) (text string, found bool)) *Failure {
 		// The path has the vhost first, unless that is "/". A short address has only the name.
 		f.Queue = cmp.Or(address.Opaque, address.Path[strings.LastIndex(address.Path, "/")+1:])
 	}
-	f.Time, _ = time.Parse(c.TimeLayout, colonBeforeFraction.ReplaceAllString(text(c.Time), "$1.$2"))
+	if written := text(c.Time); written != "" {
+		f.Time, _ = time.Parse(c.TimeLayout, colonBeforeFraction.ReplaceAllString(written, "$1.$2"))
+	}
 	return f
 }
 
