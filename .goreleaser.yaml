@@ -14,7 +14,7 @@ archives:
   - formats: [tar.gz]
     format_overrides:
       - {goos: windows, formats: [zip]}
-    files: [LICENSE, README.md, docs/*, examples, topology/rmqtopo.schema.json, cmd/internal/render/graph/page/dagre/LICENSE]
+    files: [LICENSE, README.md, docs/*, examples, topology/rmqtopo.schema.json, cmd/internal/render/graph/page/*/LICENSE]
 
 checksum:
   name_template: checksums.txt

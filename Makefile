@@ -24,6 +24,7 @@ lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
 	go vet -tags cluster,upgrade ./...
 	golangci-lint run
+	cd .ci/js && npm install --silent --no-package-lock --no-audit && npx tsc
 
 # Applies and migrates on three-node clusters while a node is killed. It takes minutes.
 test-cluster:

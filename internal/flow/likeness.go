@@ -21,11 +21,11 @@ func (t *Traffic) likeness(f *Flow) keyset.ID {
 	if len(t.Intake(q).Flows) < crowdedFlows || q.DeadLetter == nil || q.DeadLetterRoutingKey.Set || goesElsewhere {
 		return f.Set.ID()
 	}
-	return t.likenessAt(q.DeadLetter, f.Set)
+	return t.LikenessAt(q.DeadLetter, f.Set)
 }
 
-// likenessAt is equal for two sets only if they go the same ways from x on.
-func (t *Traffic) likenessAt(x *Exchange, set keyset.Set) keyset.ID {
+// LikenessAt is equal for two sets only if they go the same ways from x on.
+func (t *Traffic) LikenessAt(x *Exchange, set keyset.Set) keyset.ID {
 	read, known := t.wordsRead[x]
 	if !known {
 		read = t.wordsReadFrom(x)
@@ -57,7 +57,7 @@ func (t *Traffic) scopeOf(dead *Flow) Scope {
 		if len(next.Exchange.Links) < crowdedFlows {
 			return true
 		}
-		key := crossing{q, dead.Reason, dead.Publisher, next.Exchange, t.likenessAt(next.Exchange, next.Set)}
+		key := crossing{q, dead.Reason, dead.Publisher, next.Exchange, t.LikenessAt(next.Exchange, next.Set)}
 		isNew := !t.crossed[key]
 		t.crossed[key] = true
 		return isNew

@@ -1,6 +1,11 @@
 package routing
 
-import "github.com/rmqtopo/rmqtopo/internal/facts"
+import (
+	"regexp"
+	"strings"
+
+	"github.com/rmqtopo/rmqtopo/internal/facts"
+)
 
 // topicNode is a trie of topic patterns, one word to an edge.
 type topicNode struct {
@@ -74,4 +79,22 @@ func (n *topicNode) match(key string, found []int) []int {
 		found = append(found, node.bindings...)
 	}
 	return found
+}
+
+// TopicExpression gives a regular expression, in the syntax that Go and JavaScript share. A key that
+// is not empty matches the binding key exactly if the expression matches the key with a dot before it.
+func TopicExpression(bindingKey string) string {
+	expression := "^"
+	words := strings.Split(bindingKey, ".")
+	for i, word := range words {
+		switch {
+		case word == "*":
+			expression += `\.[^.]*`
+		case word != "#":
+			expression += `\.` + regexp.QuoteMeta(word)
+		case i == 0 || words[i-1] != "#":
+			expression += `(?:\.[^.]*)*`
+		}
+	}
+	return expression + "$"
 }

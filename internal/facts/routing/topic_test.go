@@ -2,11 +2,13 @@ package routing
 
 import (
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
+	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 func matchesByDefinition(pattern, key []string) bool {
@@ -44,6 +46,23 @@ func TestTrieMatchesAsEachPatternAloneWould(t *testing.T) {
 		}
 		if got := slices.Sorted(slices.Values(trie.match(key, nil))); !slices.Equal(got, want) {
 			t.Fatalf("%q matches patterns %v, want %v", key, got, want)
+		}
+	}
+}
+
+func TestTopicExpressionAgreesWithTheIndex(t *testing.T) {
+	keys := []string{"a", "b+", "*", "#", ""}
+	for _, first := range slices.Clone(keys) {
+		for _, second := range keys[:5] {
+			keys = append(keys, first+"."+second, first+"."+second+".a", "#."+first+"."+second)
+		}
+	}
+	for _, bindingKey := range keys {
+		expression := regexp.MustCompile(TopicExpression(bindingKey))
+		for _, key := range keys {
+			if got := expression.MatchString("." + key); key != "" && got != AdmitsKey(topology.Topic, bindingKey, key) {
+				t.Errorf("%q on %q gives %v", expression, key, got)
+			}
 		}
 	}
 }

@@ -1,13 +1,15 @@
 package graph
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/facts/link"
+	"github.com/rmqtopo/rmqtopo/internal/facts/routing"
+	"github.com/rmqtopo/rmqtopo/internal/flow"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
-	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/topology"
 	"github.com/rmqtopo/rmqtopo/validate"
 )
@@ -31,6 +33,8 @@ type builder struct {
 	site *link.Site
 	// sharesGraph is true if other vhosts are in the picture too.
 	sharesGraph bool
+	// traffic is what lint takes to flow in the vhost.
+	traffic *flow.Traffic
 }
 
 // New draws the vhosts with their findings. Those that links join are one graph, and one with nothing in it has none.
@@ -41,9 +45,11 @@ func New(vhosts []*topology.Resolved, findingsOf func(*topology.Resolved) []vali
 			b := &builder{Graph: g, vhost: site.Declared, site: site, sharesGraph: len(sites) > 1, nodes: map[nodeID]int{}, edges: map[edgeID]int{}}
 			b.addObjects()
 			builders[site.Name] = b
+			g.Vhosts = append(g.Vhosts, site.Name)
 		}
-		g.Title = display.Names(group.Names(sites, func(site *link.Site) string { return site.Name }))
-		addLinks(sites, builders)
+		g.Title = display.Names(g.Vhosts)
+		g.addReach(builders, addLinks(sites, builders))
+		g.shortenLabels()
 		counted := 0
 		for _, site := range sites {
 			findings := findingsOf(site.Declared)
@@ -76,14 +82,25 @@ func (b *builder) addObjects() {
 		b.addPublishes(publisher)
 	}
 	for _, binding := range vhost.Vhost.Bindings {
-		b.connect(bindingEdge, b.node(exchangeNode, binding.Source), b.destination(binding), b.bindingLabels(binding)...)
+		b.addBinding(binding)
 	}
-	keyed := b.addDeadLetters()
+	b.addDeadLetters()
 	b.addAlternates(first)
-	b.addRoutes(keyed)
+}
+
+func (b *builder) addBinding(binding *topology.Binding) {
+	e := b.connect(bindingEdge, b.node(exchangeNode, binding.Source), b.destination(binding), b.bindingLabels(binding)...)
+	switch source := b.vhost.Exchange(binding.Source); {
+	case source == nil:
+	case source.RoutesAs() == topology.Topic:
+		e.Patterns = append(e.Patterns, routing.TopicExpression(binding.Key))
+	case source.RoutesAs() == topology.Direct:
+		e.Patterns = append(e.Patterns, "^"+regexp.QuoteMeta("."+binding.Key)+"$")
+	}
 }
 
 func (b *builder) add(n *node) int {
+	n.Vhost = b.site.Name
 	if b.sharesGraph {
 		n.Facts = append([]string{"vhost " + display.Name(b.site.Name)}, n.Facts...)
 	}
@@ -101,7 +118,7 @@ func (b *builder) node(kind nodeKind, name string) int {
 	} else if queue := b.vhost.Queue(name); queue != nil && kind == queueNode {
 		b.nodes[id] = b.add(describeQueue(queue))
 	} else {
-		b.nodes[id] = b.add(&node{Kind: kind, name: name, Label: display.Name(name), Facts: []string{"not declared"}, Dashed: true})
+		b.nodes[id] = b.add(&node{Kind: kind, Name: name, Label: display.Name(name), Facts: []string{"not declared"}, Dashed: true})
 	}
 	return b.nodes[id]
 }
@@ -152,9 +169,7 @@ func (b *builder) bindingLabels(binding *topology.Binding) []string {
 	return []string{strings.Join(parts, ", ")}
 }
 
-// addDeadLetters returns the edges that bring a fixed key to an exchange.
-func (b *builder) addDeadLetters() []keyedEdge {
-	var keyed []keyedEdge
+func (b *builder) addDeadLetters() {
 	for _, queue := range b.vhost.Queues {
 		exchange, key := queue.DeadLetterExchange, queue.DeadLetterRoutingKey
 		from := b.node(queueNode, queue.Name)
@@ -165,21 +180,27 @@ func (b *builder) addDeadLetters() []keyedEdge {
 		case byName:
 			b.connect(deadLetterEdge, from, b.node(queueNode, target), "dead letters")
 		default:
-			e := b.connect(deadLetterEdge, from, b.node(exchangeNode, exchange.Value), "dead letters", "as "+display.Name(key.Value))
-			keyed = append(keyed, keyedEdge{e, key.Value})
+			b.connect(deadLetterEdge, from, b.node(exchangeNode, exchange.Value), "dead letters", "as "+display.Name(key.Value))
 		}
 	}
-	return keyed
 }
 
 // addAlternates takes the position of the vhost's first node. The list grows when an alternate is a built-in exchange.
 func (b *builder) addAlternates(first int) {
 	for from := first; from < len(b.Nodes); from++ {
 		n := b.Nodes[from]
-		if exchange := b.vhost.Exchange(n.name); n.Kind == exchangeNode && n.name != "" && exchange != nil && exchange.AlternateExchange.Set {
+		if exchange := b.vhost.Exchange(n.Name); n.Kind == exchangeNode && n.Name != "" && exchange != nil && exchange.AlternateExchange.Set {
 			b.connect(alternateEdge, from, b.node(exchangeNode, exchange.AlternateExchange.Value), "alternate")
 		}
 	}
+}
+
+// witnessOf names the vhost first, as a witness that starts in another one does already.
+func (b *builder) witnessOf(f validate.Finding) []string {
+	if len(f.Witness) == 0 || strings.HasPrefix(f.Witness[0], "--vhost=") {
+		return f.Witness
+	}
+	return append([]string{"--vhost=" + b.site.Name}, f.Witness...)
 }
 
 // addFindings puts each finding on its objects, and one on a binding on the binding's destination. One on a
@@ -201,7 +222,7 @@ func (b *builder) addFindings(findings []validate.Finding, counted int) {
 		return &b.Findings
 	}
 	for i, f := range findings {
-		shown := finding{counted + i + 1, f.Severity, f.Rule, display.Text(f.Message), display.Text(f.Fix), display.Text(f.Pos.String())}
+		shown := finding{counted + i + 1, f.Severity, f.Rule, display.Text(f.Message), display.Text(f.Fix), display.Text(f.Pos.String()), b.witnessOf(f)}
 		for _, name := range append([]string{f.Name}, f.Also...) {
 			if list := listOf(f.Kind, name); len(*list) == 0 || (*list)[len(*list)-1].ID != shown.ID {
 				*list = append(*list, shown)

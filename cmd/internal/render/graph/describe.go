@@ -21,7 +21,7 @@ type description struct {
 
 func describe(kind nodeKind, name string, declaration topology.Declaration) *description {
 	return &description{node: &node{
-		Kind: kind, name: name, Label: label(kind, name),
+		Kind: kind, Name: name, Label: label(kind, name),
 		Description: display.Text(strings.Join(strings.Fields(declaration.Description), " ")),
 		Place:       display.Text(declaration.Pos.String()),
 	}}

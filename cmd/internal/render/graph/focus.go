@@ -17,8 +17,8 @@ func Focus(graphs []*Graph, names []string, depth int) ([]*Graph, error) {
 	for _, g := range graphs {
 		var starts []int
 		for i, n := range g.Nodes {
-			known = append(known, n.name)
-			if slices.Contains(names, n.name) {
+			known = append(known, n.Name)
+			if slices.Contains(names, n.Name) {
 				starts = append(starts, i)
 			}
 		}
@@ -39,69 +39,59 @@ func Focus(graphs []*Graph, names []string, depth int) ([]*Graph, error) {
 	return focused, nil
 }
 
-// arc is a way to follow an edge to a vertex. The vertices are the nodes and then the routes:
-// an edge with a route ends at that route, in place of its exchange. page/reach.js does the same.
-type arc struct{ edge, vertex int }
-
-func (g *Graph) arcs() (downstream, upstream [][]arc) {
-	downstream = make([][]arc, len(g.Nodes)+len(g.Routes))
-	upstream = make([][]arc, len(downstream))
-	join := func(tail, edge int) {
-		head := g.Edges[edge].To
-		if r := g.Edges[edge].Route; r != nil {
-			head = len(g.Nodes) + *r
-		}
-		downstream[tail] = append(downstream[tail], arc{edge, head})
-		upstream[head] = append(upstream[head], arc{edge, tail})
-	}
-	for i, e := range g.Edges {
-		join(e.From, i)
-	}
-	for i, r := range g.Routes {
-		for _, edge := range r.Edges {
-			join(len(g.Nodes)+i, edge)
+// upstreamArcs are the arcs of each state turned round.
+func (g *Graph) upstreamArcs() [][][2]int {
+	arcs := make([][][2]int, len(g.States))
+	for from, s := range g.States {
+		for _, arc := range s.Arcs {
+			edge, to := arc[0], arc[1]
+			arcs[to] = append(arcs[to], [2]int{edge, from})
 		}
 	}
-	return downstream, upstream
+	return arcs
 }
 
-// walk marks the edges that are within depth of the vertices.
-func walk(arcs [][]arc, vertices []int, depth int, edges []bool) {
-	seen := make([]bool, len(arcs))
-	for hops := 0; len(vertices) > 0 && (depth == 0 || hops < depth); hops++ {
+// walk marks the edges that are within depth of the states.
+func walk(arcsOf func(state int) [][2]int, states []int, depth int, edges []bool) {
+	seen := map[int]bool{}
+	for hops := 0; len(states) > 0 && (depth == 0 || hops < depth); hops++ {
 		var next []int
-		for _, vertex := range vertices {
-			for _, a := range arcs[vertex] {
-				edges[a.edge] = true
-				if !seen[a.vertex] {
-					seen[a.vertex] = true
-					next = append(next, a.vertex)
+		for _, state := range states {
+			for _, arc := range arcsOf(state) {
+				edge, to := arc[0], arc[1]
+				edges[edge] = true
+				if !seen[to] {
+					seen[to] = true
+					next = append(next, to)
 				}
 			}
 		}
-		vertices = next
+		states = next
 	}
 }
 
-func (g *Graph) around(starts []int, depth int) *Graph {
-	vertices := slices.Clone(starts)
-	for i, r := range g.Routes {
-		if slices.Contains(starts, r.Exchange) {
-			vertices = append(vertices, len(g.Nodes)+i)
+// around goes downstream from the nodes' starts, and upstream from all their states.
+func (g *Graph) around(nodes []int, depth int) *Graph {
+	var starts, all []int
+	for _, node := range nodes {
+		starts = append(starts, g.Nodes[node].Starts...)
+	}
+	for i, s := range g.States {
+		if slices.Contains(nodes, s.Node) {
+			all = append(all, i)
 		}
 	}
-	edges := make([]bool, len(g.Edges))
-	downstream, upstream := g.arcs()
-	walk(downstream, vertices, depth, edges)
-	walk(upstream, vertices, depth, edges)
-	return g.cut(starts, edges)
+	edges, upstream := make([]bool, len(g.Edges)), g.upstreamArcs()
+	walk(func(state int) [][2]int { return g.States[state].Arcs }, starts, depth, edges)
+	walk(func(state int) [][2]int { return upstream[state] }, all, depth, edges)
+	return g.cut(nodes, edges)
 }
 
-// cut copies the start nodes, and the marked edges with their ends.
-func (g *Graph) cut(starts []int, edges []bool) *Graph {
+// cut copies the focused nodes, and the marked edges with their ends.
+func (g *Graph) cut(focused []int, edges []bool) *Graph {
 	nodes := make([]bool, len(g.Nodes))
-	for _, start := range starts {
-		nodes[start] = true
+	for _, node := range focused {
+		nodes[node] = true
 	}
 	for i, e := range g.Edges {
 		if edges[i] {
@@ -109,36 +99,57 @@ func (g *Graph) cut(starts []int, edges []bool) *Graph {
 		}
 	}
 
-	part := &Graph{Title: g.Title, Findings: g.Findings}
-	nodeAt, edgeAt, routeAt := make([]int, len(g.Nodes)), make([]int, len(g.Edges)), map[int]*int{}
+	part := &Graph{Title: g.Title, Vhosts: g.Vhosts, Findings: g.Findings, Approximate: g.Approximate}
+	nodeAt, edgeAt := map[int]int{}, map[int]int{}
 	for i, n := range g.Nodes {
 		if nodes[i] {
 			copied := *n
-			copied.focused = slices.Contains(starts, i)
+			copied.focused = slices.Contains(focused, i)
 			nodeAt[i] = part.add(&copied)
 		}
 	}
 	for i, e := range g.Edges {
 		if edges[i] {
+			copied := *e
+			copied.From, copied.To = nodeAt[e.From], nodeAt[e.To]
 			edgeAt[i] = len(part.Edges)
-			part.Edges = append(part.Edges, &edge{e.Kind, nodeAt[e.From], nodeAt[e.To], e.Labels, e.Route})
+			part.Edges = append(part.Edges, &copied)
 		}
 	}
-	for _, e := range part.Edges {
-		if e.Route == nil {
-			continue
-		}
-		if routeAt[*e.Route] == nil {
-			kept := route{Exchange: e.To}
-			for _, edge := range g.Routes[*e.Route].Edges {
-				if edges[edge] {
-					kept.Edges = append(kept.Edges, edgeAt[edge])
-				}
-			}
-			routeAt[*e.Route] = new(len(part.Routes))
-			part.Routes = append(part.Routes, kept)
-		}
-		e.Route = routeAt[*e.Route]
-	}
+	part.copyStates(g, nodeAt, edgeAt)
 	return part
+}
+
+// copyStates takes those of the whole graph that are at the part's nodes. The maps give the part's positions.
+func (g *Graph) copyStates(whole *Graph, nodeAt, edgeAt map[int]int) {
+	stateAt := map[int]int{}
+	for i, s := range whole.States {
+		if node, isKept := nodeAt[s.Node]; isKept {
+			stateAt[i] = len(g.States)
+			g.States = append(g.States, state{Node: node})
+		}
+	}
+	for from, at := range stateAt {
+		for _, arc := range whole.States[from].Arcs {
+			if edge, isKept := edgeAt[arc[0]]; isKept {
+				g.States[at].Arcs = append(g.States[at].Arcs, [2]int{edge, stateAt[arc[1]]})
+			}
+		}
+	}
+	moved := func(states []int) (kept []int) {
+		for _, state := range states {
+			if at, isKept := stateAt[state]; isKept {
+				kept = append(kept, at)
+			}
+		}
+		return kept
+	}
+	for _, n := range g.Nodes {
+		n.Starts = moved(n.Starts)
+	}
+	for _, key := range whole.Keys {
+		if starts := moved(key.Starts); starts != nil {
+			g.Keys = append(g.Keys, namedKey{key.Key, starts})
+		}
+	}
 }

@@ -16,8 +16,12 @@ type Graph struct {
 	Title string  `json:"title"`
 	Nodes []*node `json:"nodes"`
 	Edges []*edge `json:"edges"`
-	// Routes are shared by the edges that bring the same key to the same exchange.
-	Routes []route `json:"routes"`
+	// States say what reaches what; see reach.go. Keys are those that the input names, each with the states where it enters.
+	States []state    `json:"states"`
+	Keys   []namedKey `json:"keys"`
+	// Approximate is true if the keys were too many to follow, so that more may seem reached than is.
+	Approximate bool     `json:"approximate,omitempty"`
+	Vhosts      []string `json:"vhosts"`
 	// Findings are those on no node: on a policy, a test or the vhost itself.
 	Findings []finding `json:"findings"`
 }
@@ -37,6 +41,13 @@ const (
 type node struct {
 	Kind  nodeKind `json:"kind"`
 	Label string   `json:"label"`
+	// Short stands for a long label on the picture.
+	Short string `json:"short,omitempty"`
+	// Name and Vhost are as the broker has them, and not for display. Vhost is "" for an end of a link outside the picture.
+	Name  string `json:"name"`
+	Vhost string `json:"vhost"`
+	// Starts are the states from which what lies downstream is reached.
+	Starts []int `json:"starts,omitempty"`
 	// Facts are the lines under the label.
 	Facts []string `json:"facts,omitempty"`
 	// Dashed is for what the input does not vouch for: external, undeclared or only possible.
@@ -49,7 +60,6 @@ type node struct {
 	Settings    []listedSetting `json:"settings,omitempty"`
 	Findings    []finding       `json:"findings,omitempty"`
 
-	name    string
 	focused bool
 }
 
@@ -69,14 +79,10 @@ type edge struct {
 	From   int      `json:"from"`
 	To     int      `json:"to"`
 	Labels []string `json:"labels,omitempty"`
-	// Route, if set, is the position of the only ways on from To.
-	Route *int `json:"route,omitempty"`
-}
-
-// route lists the edges by which one key leaves an exchange.
-type route struct {
-	Exchange int   `json:"exchange"`
-	Edges    []int `json:"edges"`
+	// Short stands for Labels on the picture, if any is long.
+	Short []string `json:"short,omitempty"`
+	// Patterns match the keys that its bindings on a topic or a direct exchange take, with a dot before each.
+	Patterns []string `json:"patterns,omitempty"`
 }
 
 type listedSetting struct {
@@ -93,6 +99,8 @@ type finding struct {
 	Message  string            `json:"message"`
 	Fix      string            `json:"fix,omitempty"`
 	Place    string            `json:"place,omitempty"`
+	// Witness has the arguments of simulate that show it.
+	Witness []string `json:"witness,omitempty"`
 }
 
 type mark struct {

@@ -71,7 +71,7 @@ func labelsOf(g *Graph) []string {
 
 func nodeNamed(t *testing.T, g *Graph, name string) *node {
 	t.Helper()
-	i := slices.IndexFunc(g.Nodes, func(n *node) bool { return n.name == name })
+	i := slices.IndexFunc(g.Nodes, func(n *node) bool { return n.Name == name })
 	if i < 0 {
 		t.Fatalf("no node %q among %q", name, labelsOf(g))
 	}
@@ -112,6 +112,7 @@ publishers:
 		"two -dead-letter-> (default exchange) [dead letters]",
 		"three -dead-letter-> in [dead letters as a]",
 		"in -alternate-> amq.fanout [alternate]",
+		"(default exchange) -binding-> two [by name]",
 	})
 	equal(t, "nodes", labelsOf(g), []string{"(default exchange)", "amq.fanout", "amq.match", "app", "copy", "gone", "in", "one", "three", "two"})
 	equal(t, "an undeclared exchange", nodeNamed(t, g, "gone").lines(), []string{"gone", "not declared"})
@@ -162,7 +163,7 @@ func TestFocus(t *testing.T) {
 exchanges: {dlx: {type: topic, alternate_exchange: ae}, ae: {type: fanout}}
 queues:
   keyed: {dead_letter: {exchange: dlx, routing_key: other}}
-  plain: {dead_letter: {exchange: dlx}}
+  plain: {dead_letter: {exchange: dlx}, bindings: [{exchange: amq.fanout}]}
   dead: {bindings: [{exchange: dlx, key: dead.#}]}
 `)
 	for _, c := range []struct {
@@ -175,16 +176,16 @@ queues:
 		{shop(t), "parked", 0, "checkout dlx orders parked shipping"},
 		{shop(t), "billing", 0, "billing billing.wait checkout dlx orders"},
 		{shop(t), "dlx", 1, "billing billing.wait dlx parked shipping"},
-		{shop(t), "checkout", 2, "billing checkout email orders shipping unrouted"},
+		{shop(t), "checkout", 2, "billing checkout email orders shipping"},
 		{shop(t), "email strays", 1, "email orders strays unrouted"},
 		{crowded(t, 50, 5, 1), "q7", 0, "dlx q7 q7.dead x2"},
 		{crowded(t, 50, 5, 1), "q7.dead", 0, "dlx q7 q7.dead x2"},
 		{unmatched, "keyed", 0, "ae dlx keyed"},
-		{unmatched, "plain", 0, "ae dead dlx plain"},
-		{unmatched, "dead", 0, "dead dlx plain"},
+		{unmatched, "plain", 0, "ae amq.fanout dead dlx plain"},
+		{unmatched, "dead", 0, "amq.fanout dead dlx plain"},
 	} {
 		graphs, names := []*Graph{drawn(parse(t, "queues: {elsewhere: {}}"), nil), drawn(c.vhost, nil)}, strings.Fields(c.names)
-		// A second cut changes nothing only if the first kept the routes right.
+		// A second cut changes nothing only if the first kept the states right.
 		for range 2 {
 			var err error
 			if graphs, err = Focus(graphs, names, c.depth); err != nil || len(graphs) != 1 {

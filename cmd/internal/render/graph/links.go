@@ -29,8 +29,8 @@ func joinedByLinks(vhosts []*topology.Resolved) (groups [][]*link.Site) {
 }
 
 // addLinks draws each link that has an end in one of the sites. An end outside them is a stub.
-func addLinks(sites []*link.Site, builders map[string]*builder) {
-	drawn, stubs := map[*link.Link]bool{}, map[string]int{}
+func addLinks(sites []*link.Site, builders map[string]*builder) (edgeOf map[*link.Link]int) {
+	edgeOf, stubs := map[*link.Link]int{}, map[string]int{}
 	for _, site := range sites {
 		here := builders[site.Name]
 		nodeAt := func(end link.End) int {
@@ -44,10 +44,10 @@ func addLinks(sites []*link.Site, builders map[string]*builder) {
 			return stubs[id]
 		}
 		for _, l := range slices.Concat(site.Outgoing, site.Incoming) {
-			if drawn[l] {
+			if _, isDrawn := edgeOf[l]; isDrawn {
 				continue
 			}
-			drawn[l] = true
+			edgeOf[l] = len(here.Edges)
 			from := nodeAt(l.From)
 			here.Edges = append(here.Edges, &edge{Kind: linkEdge, From: from, To: nodeAt(l.To), Labels: linkLabels(l)})
 			if owner := builders[l.Vhost]; owner != nil && !l.IsFederation() {
@@ -55,6 +55,7 @@ func addLinks(sites []*link.Site, builders map[string]*builder) {
 			}
 		}
 	}
+	return edgeOf
 }
 
 func stubOf(end link.End) *node {
@@ -62,7 +63,7 @@ func stubOf(end link.End) *node {
 		return &node{Kind: exchangeNode, Label: "(each message's own exchange)", Facts: []string{end.Where()}, Dashed: true}
 	}
 	kind := nodeKind(end.Kind)
-	return &node{Kind: kind, name: end.Name, Label: label(kind, end.Name), Facts: []string{end.Where()}, Dashed: true}
+	return &node{Kind: kind, Name: end.Name, Label: label(kind, end.Name), Facts: []string{end.Where()}, Dashed: true}
 }
 
 func linkLabels(l *link.Link) []string {

@@ -4,35 +4,48 @@
 // These are counts of edges at one exchange, and of nodes in one part.
 const SHARED_ABOVE = 6, CROWD_ABOVE = 16, TALL_ABOVE = 50;
 
+/** @param {GraphEdge} edge */
 const isAside = (edge) => edge.kind === "dead-letter" || edge.kind === "alternate";
-const groupsAbove = (size, edges, keyOf) => [...groupBy(edges, keyOf).values()].filter((group) => group.length > size);
+/** @param {number} size @param {GraphEdge[]} edges @param {(edge: GraphEdge) => GraphNode | string} keyOf */
+const groupsAbove = (size, edges, keyOf) => [...Map.groupBy(edges, keyOf).values()].filter((group) => group.length > size);
 
-// A part's crowds are the bindings of an exchange to many queues that have no other line.
+/**
+ * A part's crowds are the bindings of an exchange to many queues that have no other line.
+ * @param {GraphNode[]} nodes @param {GraphEdge[]} edges @param {(node: GraphNode) => boolean} isLeaf
+ * @returns {FoldedPart}
+ */
 function partOf(nodes, edges, isLeaf) {
   const crowds = groupsAbove(CROWD_ABOVE, edges.filter((edge) => edge.kind === "binding" && isLeaf(edge.to)), (edge) => edge.from);
   return { nodes, edges, crowds };
 }
 
+/** @param {GraphNode[]} nodes @param {GraphEdge[]} edges */
 function connectedParts(nodes, edges) {
+  /** @type {Map<GraphNode, GraphNode[]>} */
   const neighbours = new Map(nodes.map((node) => [node, []]));
   for (const { from, to } of edges) {
-    neighbours.get(from).push(to);
-    neighbours.get(to).push(from);
+    valueAt(neighbours, from).push(to);
+    valueAt(neighbours, to).push(from);
   }
+  /** @type {Map<GraphNode, GraphNode>} */
   const firstOf = new Map();
   for (const node of nodes) {
     if (firstOf.has(node)) continue;
     const members = new Set([node]);
     for (const member of members) {
       firstOf.set(member, node);
-      for (const neighbour of neighbours.get(member)) members.add(neighbour);
+      for (const neighbour of valueAt(neighbours, member)) members.add(neighbour);
     }
   }
-  const edgesOf = groupBy(edges, (edge) => firstOf.get(edge.from)), isLeaf = (node) => neighbours.get(node).length === 1;
-  return [...groupBy(nodes, (node) => firstOf.get(node))].map(([first, members]) => partOf(members, edgesOf.get(first) ?? [], isLeaf));
+  const edgesOf = Map.groupBy(edges, (edge) => firstOf.get(edge.from));
+  return [...Map.groupBy(nodes, (node) => firstOf.get(node))]
+    .map(([first, members]) => partOf(members, edgesOf.get(first) ?? [], (node) => valueAt(neighbours, node).length === 1));
 }
 
-// Each of these picks the edges to fold in a part that is still too tall, the gentlest first.
+/**
+ * Each of these picks the edges to fold in a part that is still too tall, the gentlest first.
+ * @type {((part: FoldedPart) => GraphEdge[])[]}
+ */
 const FOLDS = [
   // All but the first binding of each queue.
   ({ edges }) => groupsAbove(1, edges.filter((edge) => edge.kind === "binding" && edge.to.kind === "queue"), (edge) => edge.to).flatMap((group) => group.slice(1)),
@@ -45,10 +58,14 @@ const FOLDS = [
   ({ edges }) => edges.filter((edge) => edge.kind === "publish"),
 ];
 
-// fold returns the edges to show as tags, and the parts that the rest make, in reading order.
+/**
+ * Returns the edges to show as tags, and the parts that the rest make, in reading order.
+ * @param {GraphNode[]} nodes @param {GraphEdge[]} edges
+ */
 function fold(nodes, edges) {
   const shared = groupsAbove(SHARED_ABOVE, edges.filter(isAside), (edge) => `${edge.kind} ${edge.to.id}`).flat();
   const folded = new Set([...shared, ...edges.filter((edge) => edge.from === edge.to)]);
+  /** @param {Part} part */
   const split = (part) => connectedParts(part.nodes, part.edges.filter((edge) => !folded.has(edge)));
   let parts = split({ nodes, edges });
   for (const pick of FOLDS) {
@@ -59,6 +76,7 @@ function fold(nodes, edges) {
     });
   }
   const catchers = new Set(shared.map((edge) => edge.to));
+  /** @param {Part} part */
   const rank = (part) => (part.nodes.some((node) => catchers.has(node)) ? 1 : part.edges.length || part.nodes[0].kind !== "queue" ? 0 : 2);
   return { folded: [...folded], parts: parts.sort((a, b) => rank(a) - rank(b)) };
 }
