@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/rmqtopo/rmqtopo/cmd/internal/dlq"
 	"github.com/rmqtopo/rmqtopo/internal/text/suggest"
@@ -22,7 +23,11 @@ type selectorFlags struct {
 }
 
 func (f *selectorFlags) add(command *cobra.Command) {
-	flags := command.Flags()
+	f.define(command.Flags())
+	completeFlag(command, "reason", cobra.FixedCompletions(dlq.Reasons(), cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (f *selectorFlags) define(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.filter.Reasons, "reason", nil, "only messages with this `reason` (repeatable): "+strings.Join(dlq.Reasons(), ", "))
 	flags.StringArrayVar(&f.filter.From, "from", nil, "only messages that died or failed in this `queue`, or were unroutable at this exchange (repeatable)")
 	flags.StringArrayVar(&f.filter.Keys, "key", nil, "only messages whose original routing key matches this topic `pattern` (repeatable)")
@@ -32,7 +37,6 @@ func (f *selectorFlags) add(command *cobra.Command) {
 	flags.StringArrayVar(&f.filter.Exceptions, "exception", nil, "only messages whose framework recorded an exception with this `text` (repeatable)")
 	flags.StringVar(&f.since, "since", "", "only messages that failed at this `time` or later, as in 2026-12-25T13:00:00Z, or 2h for two hours ago")
 	flags.StringVar(&f.until, "until", "", "only messages that failed at this `time` or earlier")
-	completeFlag(command, "reason", cobra.FixedCompletions(dlq.Reasons(), cobra.ShellCompDirectiveNoFileComp))
 }
 
 // parse refuses the empty values that a script's unset variable gives, which would pick more than was meant.

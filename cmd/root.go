@@ -99,6 +99,7 @@ Exit codes: 0 fine, 1 something failed, 2 changes are pending (only with --detai
 		newInitCommand(s),
 		newSchemaCommand(s),
 		newGraphCommand(s),
+		newUICommand(s),
 		newExplainCommand(s),
 		newVersionCommand(s),
 	)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/rmqtopo/rmqtopo/internal/text/units"
 	"github.com/rmqtopo/rmqtopo/topology"
@@ -22,7 +23,14 @@ type scenarioFlags struct {
 }
 
 func (f *scenarioFlags) add(command *cobra.Command, input *inputFlags) {
-	flags := command.Flags()
+	f.define(command.Flags())
+	completeFlag(command, "exchange", input.completeNames(topology.KindExchange))
+	for _, name := range []string{"reject", "requeue", "full", "ack"} {
+		completeFlag(command, name, input.completeNames(topology.KindQueue))
+	}
+}
+
+func (f *scenarioFlags) define(flags *pflag.FlagSet) {
 	flags.StringVar(&f.message.Exchange, "exchange", "", "publish to the exchange of this `name` (without it, the default exchange)")
 	flags.StringVar(&f.message.Key, "key", "", "routing `key`")
 	flags.StringArrayVar(&f.header, "header", nil, "a text header, as `NAME=VALUE` (repeatable)")
@@ -35,10 +43,6 @@ func (f *scenarioFlags) add(command *cobra.Command, input *inputFlags) {
 	flags.StringArrayVar(&f.requeue, "requeue", nil, "the consumer of `QUEUE[=N]` requeues it N times, or every time (repeatable)")
 	flags.StringArrayVar(&f.full, "full", nil, "this `QUEUE` is at its length limit (repeatable)")
 	flags.StringArrayVar(&f.ack, "ack", nil, "the consumer of `QUEUE` acknowledges it, after its requeues and rejects (repeatable)")
-	completeFlag(command, "exchange", input.completeNames(topology.KindExchange))
-	for _, name := range []string{"reject", "requeue", "full", "ack"} {
-		completeFlag(command, name, input.completeNames(topology.KindQueue))
-	}
 }
 
 func (f *scenarioFlags) scenario(command *cobra.Command) (scenario topology.Scenario, err error) {

@@ -39,6 +39,12 @@ type record struct {
 // recordStart is how every line that we write begins.
 const recordStart = `{"format_version":`
 
+func writeRecord(w io.Writer, vhost, queue string, m *mover.Message, origin Origin) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(record{archiveVersion, vhost, queue, origin, *newArchive(m)})
+}
+
 // readRecords gives each line with its number. It returns the size of the whole lines, and
 // whether a part of one follows them, as a crash leaves.
 func readRecords(file io.Reader, name string, each func(r *record, line []byte, number int) error) (size int64, isTorn bool, err error) {
@@ -217,9 +223,7 @@ func (a *archiveFile) write(data []byte) error {
 // Without an id, that cannot be told from an equal message, so it is written again.
 func (a *archiveFile) add(m *mover.Message, origin Origin) error {
 	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(record{archiveVersion, a.vhost, a.queue, origin, *newArchive(m)}); err != nil {
+	if err := writeRecord(&line, a.vhost, a.queue, m, origin); err != nil {
 		return err
 	}
 	if m.Redelivered && m.MessageId != "" && len(a.unsure) > 0 {

@@ -1,8 +1,10 @@
 package dlq
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"math"
 	"slices"
@@ -43,6 +45,10 @@ type PeekOptions struct {
 	Archive bool
 	// Each, if not nil, is given the messages in place of the result.
 	Each func(Message)
+	// Copy, if not nil, gets each message that is picked as a line of an archive.
+	Copy io.Writer
+	// Progress, if not nil, is called after each message.
+	Progress func(read, picked int64)
 }
 
 // PeekResult is the head of a queue, or all of it.
@@ -95,7 +101,7 @@ func Peek(ctx context.Context, s *Source, options PeekOptions) (*PeekResult, err
 	p := &peek{PeekOptions: options, now: time.Now(), result: &PeekResult{
 		FormatVersion: output.FormatVersion, Vhost: s.vhost(), Queue: s.queue.Name, Messages: []Message{}, Notes: []string{},
 	}}
-	err := p.run(ctx, s)
+	err := cmp.Or(p.run(ctx, s), p.copyErr)
 	if err != nil && p.result.Read == 0 {
 		return nil, err
 	}
@@ -109,14 +115,22 @@ func Peek(ctx context.Context, s *Source, options PeekOptions) (*PeekResult, err
 // peek is a look in progress.
 type peek struct {
 	PeekOptions
-	result *PeekResult
-	groups grouping
-	now    time.Time
+	result  *PeekResult
+	groups  grouping
+	now     time.Time
+	copyErr error
+}
+
+// Turns reports whether such a peek may copy messages to the tail, and so change the queue.
+func (s *Source) Turns(options PeekOptions) bool {
+	if s.limit != nil {
+		return options.Rotate
+	}
+	return options.All && s.depth.Ready > mover.MaxBatch && s.queue.Type != topology.Stream && !s.queue.AutoDelete
 }
 
 func (p *peek) run(ctx context.Context, s *Source) error {
-	isDeep := p.All && s.depth.Ready > mover.MaxBatch && s.queue.Type != topology.Stream && !s.queue.AutoDelete
-	if s.limit == nil && !isDeep || s.limit != nil && !p.Rotate {
+	if !s.Turns(p.PeekOptions) {
 		limit, historian := p.Limit, s.historian()
 		if p.All {
 			limit = math.MaxInt64
@@ -157,14 +171,20 @@ func (*peek) settled(*mover.Message, error) {}
 
 func (p *peek) see(m *mover.Message, h history) {
 	p.result.Read++
+	if p.Progress != nil {
+		p.Progress(p.result.Read, p.groups.total)
+	}
 	if !p.picks(m, h) {
 		return
 	}
 	p.groups.add(h)
+	unmark(m)
+	if p.Copy != nil && p.copyErr == nil {
+		p.copyErr = writeRecord(p.Copy, p.result.Vhost, p.result.Queue, m, h.Origin)
+	}
 	if p.groups.total > p.Limit {
 		return
 	}
-	unmark(m)
 	m.Headers = verbatim.ShownHeaders(m.Headers)
 	message := describe(m, h, p.now)
 	message.Position = p.result.Read

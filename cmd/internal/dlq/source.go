@@ -67,6 +67,12 @@ func Open(ctx context.Context, w *broker.Writer, vhost, name string) (*Source, e
 	return s, err
 }
 
+// Ready is how many messages waited when the source was opened.
+func (s *Source) Ready() int64 { return s.depth.Ready }
+
+// HasDeliveryLimit reports whether a look must turn the queue.
+func (s *Source) HasDeliveryLimit() bool { return s.limit != nil }
+
 func (s *Source) vhost() string { return s.live.Vhost.Name }
 
 func (s *Source) withAMQP(ctx context.Context, work func(*amqp.Connection) error) error {

@@ -21,8 +21,13 @@ func OperatorPolicyYAML(policy *topology.Policy) []string {
 	return sectionOf(&topology.Vhost{Name: "/", OperatorPolicies: []*topology.Policy{policy}})
 }
 
+// TestYAML gives a `tests` section with the one test.
+func TestYAML(test *topology.Test) string {
+	return strings.Join(sectionOf(&topology.Vhost{Name: "/", Tests: []*topology.Test{test}}), "\n") + "\n"
+}
+
 func sectionOf(vhost *topology.Vhost) []string {
-	document, _ := (&topology.Topology{Vhosts: []*topology.Vhost{vhost}}).YAML() // any policy can be written
+	document, _ := (&topology.Topology{Vhosts: []*topology.Vhost{vhost}}).YAML() // any policy or test can be written
 	_, section, _ := strings.Cut(string(document), "\n\n")
 	return strings.Split(strings.TrimSpace(section), "\n")
 }

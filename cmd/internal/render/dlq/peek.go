@@ -85,19 +85,21 @@ func place(exchange bool, name string) string {
 	return display.Name(name)
 }
 
-func writeMessage(w io.Writer, m dlq.Message, palette display.Palette) {
-	var title string
+// Origin reads "rejected in orders".
+func Origin(origin dlq.Origin) string {
 	switch {
-	case m.Origin.Reason == dlq.UnknownReason:
-		title = "no record of where it came from"
-	case m.Origin.Reason == simulate.Unroutable:
-		title = "unroutable at exchange " + display.Name(m.Origin.From)
-	case m.Origin.From == "":
-		title = display.Name(string(m.Origin.Reason)) + " in a queue that cannot be told"
-	default:
-		title = display.Name(string(m.Origin.Reason)) + " in " + display.Name(m.Origin.From)
+	case origin.Reason == dlq.UnknownReason:
+		return "no record of where it came from"
+	case origin.Reason == simulate.Unroutable:
+		return "unroutable at exchange " + display.Name(origin.From)
+	case origin.From == "":
+		return display.Name(string(origin.Reason)) + " in a queue that cannot be told"
 	}
-	heading := []string{palette.Bold(fmt.Sprintf("#%d %s", m.Position, title)), "key " + display.Name(m.Origin.Key), "age " + formatAge(m.AgeSeconds)}
+	return display.Name(string(origin.Reason)) + " in " + display.Name(origin.From)
+}
+
+func writeMessage(w io.Writer, m dlq.Message, palette display.Palette) {
+	heading := []string{palette.Bold(fmt.Sprintf("#%d %s", m.Position, Origin(m.Origin))), "key " + display.Name(m.Origin.Key), "age " + Age(m.AgeSeconds)}
 	if m.ID != "" {
 		heading = append(heading, "id "+display.Name(m.ID))
 	}
@@ -106,7 +108,7 @@ func writeMessage(w io.Writer, m dlq.Message, palette display.Palette) {
 	}
 	fmt.Fprintf(w, "\n%s\n", strings.Join(heading, ", "))
 	for _, death := range m.Deaths {
-		fmt.Fprintln(w, "  death:", describeDeath(death))
+		fmt.Fprintln(w, "  death:", Death(death))
 	}
 	if e := m.Exception; e != nil {
 		fmt.Fprintf(w, "  exception (%s): %s\n", e.Framework, display.Text(strings.Trim(e.Type+": "+e.Message, ": ")))
@@ -124,7 +126,8 @@ func writeMessage(w io.Writer, m dlq.Message, palette display.Palette) {
 	fmt.Fprintf(w, "  body (%s): %s\n", size, m.Excerpt)
 }
 
-func describeDeath(d deaths.Entry) string {
+// Death describes one entry of x-death.
+func Death(d deaths.Entry) string {
 	line := fmt.Sprintf("%s in %s, %s", display.Name(string(d.Reason)), display.Name(d.Queue), display.Count(d.Count, "time"))
 	if !d.Time.IsZero() {
 		line += ", first at " + d.Time.Format(time.RFC3339)
@@ -136,7 +139,8 @@ func describeDeath(d deaths.Entry) string {
 	return line
 }
 
-func formatAge(seconds *int64) string {
+// Age takes nil for one that is not known.
+func Age(seconds *int64) string {
 	if seconds == nil {
 		return "unknown"
 	}

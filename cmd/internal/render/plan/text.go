@@ -104,7 +104,7 @@ func (t Text) shared(shared sharedHazards) {
 	for _, alike := range group.By(shared, sharedHazard.subjects) {
 		t.printf("\n    %s\n", t.Palette.Bold("Each of "+alike[0].subjects()))
 		for _, h := range alike {
-			t.printf("      %s\n", t.hazard(h.Hazard))
+			t.printf("      %s\n", t.Hazard(h.Hazard))
 		}
 	}
 }
@@ -115,7 +115,7 @@ func (t Text) change(change *apply.Change, shared sharedHazards) {
 		t.printf("      %s %s\n", t.symbol(line.Action, 1), line.Text)
 	}
 	for _, h := range shared.othersOf(change) {
-		t.printf("      %s\n", t.hazard(h))
+		t.printf("      %s\n", t.Hazard(h))
 	}
 	if p := change.PolicyInstead; p != nil {
 		t.printf("      %s\n", t.Palette.Faint("To make it in place, leave the "+string(change.Kind)+" as it was, and add:"))
@@ -123,7 +123,8 @@ func (t Text) change(change *apply.Change, shared sharedHazards) {
 	}
 }
 
-func (t Text) hazard(h apply.Hazard) string {
+// Hazard gives one line, with the flag that it needs.
+func (t Text) Hazard(h apply.Hazard) string {
 	message := display.Text(h.Message)
 	switch {
 	case !h.Blocks:

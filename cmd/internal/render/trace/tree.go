@@ -162,7 +162,7 @@ func (t *tree) describe(step *simulate.Step) string {
 	if step.Kind == simulate.StepSeen {
 		return "as at " + t.labels[step.SameAs]
 	}
-	text := t.heading(step)
+	text := Heading(step, t.palette)
 	if step.Kind == simulate.StepLeft {
 		return text + " " + display.Text(step.Text)
 	}
@@ -181,8 +181,9 @@ func (t *tree) describe(step *simulate.Step) string {
 	return text + ": " + display.Text(step.Text)
 }
 
-func (t *tree) heading(step *simulate.Step) string {
-	where, p := display.Name(step.Where), t.palette
+// Heading says what a step is, as in "queue orders".
+func Heading(step *simulate.Step, p display.Palette) string {
+	where := display.Name(step.Where)
 	switch step.Kind {
 	case simulate.StepExchange:
 		if step.Where == "" {
