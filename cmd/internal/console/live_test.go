@@ -98,7 +98,7 @@ func TestLoadAndPlanAndABrokerThatGoesAway(t *testing.T) {
 		s.check(err)
 		s.save(strings.NewReplacer("key: order.created.*", "key: order.new", "billing: {dead", "billing: {message_ttl: 1h, dead").Replace(shop))
 		proxy := s.broker.Proxy(s)
-		s.environment = proxy.Broker.Env()
+		s.environment = proxy.Env()
 		p := s.start().open()
 		for _, badge := range []string{"3 messages", "empty · 1 consumer", "to replace"} {
 			p.Await(".badge", badge)

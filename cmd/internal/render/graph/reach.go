@@ -180,7 +180,7 @@ func (r *reacher) identify(node int, set keyset.Set) stateID {
 func (r *reacher) addArc(from, edge int, m messages) {
 	arc := [2]int{edge, r.state(r.Edges[edge].To, m)}
 	if arcs := r.States[from].Arcs; len(arcs) == 0 || arcs[len(arcs)-1] != arc {
-		r.States[from].Arcs = append(arcs, arc)
+		r.States[from].Arcs = append(r.States[from].Arcs, arc)
 		r.arcs++
 	}
 }
