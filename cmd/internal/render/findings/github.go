@@ -15,22 +15,44 @@ var (
 	githubProperty = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A", ":", "%3A", ",", "%2C")
 )
 
+// maxAnnotations is how many annotations of one level GitHub shows for a step. It drops the rest without a word.
+const maxAnnotations = 10
+
+var githubLevels = map[validate.Severity]string{validate.Error: "error", validate.Warning: "warning", validate.Info: "notice"}
+
 // GitHub writes workflow commands, which GitHub Actions shows as annotations on the file.
+// Where a level has more findings than GitHub shows, its last annotation counts the rest.
 func (r Report) GitHub(w io.Writer) {
+	totals := map[validate.Severity]int{}
 	for _, f := range r.Findings {
-		command := string(f.Severity)
-		if f.Severity == validate.Info {
-			command = "notice"
-		}
-		place := ""
-		if f.Pos.File != "" {
-			place = "file=" + githubProperty.Replace(filepath.ToSlash(f.Pos.File)) + ","
-		}
-		if f.Pos.Line > 0 {
-			place += fmt.Sprintf("line=%d,col=%d,", f.Pos.Line, f.Pos.Column)
-		}
-		fmt.Fprintf(w, "::%s %stitle=%s::%s\n", command, place, f.Rule, githubData.Replace(r.fullMessage(f)))
+		totals[f.Severity]++
 	}
+	seen := map[validate.Severity]int{}
+	for _, f := range r.Findings {
+		seen[f.Severity]++
+		switch {
+		case totals[f.Severity] <= maxAnnotations, seen[f.Severity] < maxAnnotations:
+			r.annotate(w, f)
+		case seen[f.Severity] == maxAnnotations:
+			annotateRest(w, githubLevels[f.Severity], totals[f.Severity]-(maxAnnotations-1))
+		}
+	}
+}
+
+func (r Report) annotate(w io.Writer, f Finding) {
+	place := ""
+	if f.Pos.File != "" {
+		place = "file=" + githubProperty.Replace(filepath.ToSlash(f.Pos.File)) + ","
+	}
+	if f.Pos.Line > 0 {
+		place += fmt.Sprintf("line=%d,col=%d,", f.Pos.Line, f.Pos.Column)
+	}
+	fmt.Fprintf(w, "::%s %stitle=%s::%s\n", githubLevels[f.Severity], place, f.Rule, githubData.Replace(r.fullMessage(f)))
+}
+
+func annotateRest(w io.Writer, level string, count int) {
+	fmt.Fprintf(w, "::%s title=rmqtopo::%s are not shown, as GitHub shows only %d of a level. To see them all, use --output text.\n",
+		level, display.Count(count, "more "+level), maxAnnotations)
 }
 
 // fullMessage is for formats that have one text for a finding.
