@@ -16,6 +16,27 @@ archives:
       - {goos: windows, formats: [zip]}
     files: [LICENSE, README.md, docs/*, examples, topology/rmqtopo.schema.json, cmd/internal/render/graph/page/dagre/LICENSE]
 
+nfpms:
+  - formats: [deb, rpm]
+    file_name_template: "{{ .ConventionalFileName }}"
+    description: RabbitMQ topology as code
+    maintainer: The rmqtopo authors
+    license: MIT
+    section: admin
+    mtime: "{{ .CommitDate }}"
+    # Only a broker with a publicly signed certificate needs them.
+    recommends: [ca-certificates]
+    contents:
+      # rpm removes only the folders that a package names.
+      - {dst: /usr/share/doc/rmqtopo, type: dir}
+      - {dst: /usr/share/rmqtopo, type: dir}
+      - {src: LICENSE, dst: /usr/share/doc/rmqtopo/copyright}
+      - {src: cmd/internal/render/graph/page/dagre/LICENSE, dst: /usr/share/doc/rmqtopo/copyright.dagre}
+      - {src: README.md, dst: /usr/share/doc/rmqtopo/README.md}
+      - {src: docs, dst: /usr/share/doc/rmqtopo/docs, type: tree}
+      - {src: examples, dst: /usr/share/doc/rmqtopo/examples, type: tree}
+      - {src: topology/rmqtopo.schema.json, dst: /usr/share/rmqtopo/rmqtopo.schema.json}
+
 checksum:
   name_template: checksums.txt
 
