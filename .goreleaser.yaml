@@ -32,6 +32,8 @@ nfpms:
       - {dst: /usr/share/rmqtopo, type: dir}
       - {src: LICENSE, dst: /usr/share/doc/rmqtopo/copyright}
       - {src: cmd/internal/render/graph/page/dagre/LICENSE, dst: /usr/share/doc/rmqtopo/copyright.dagre}
+      - {src: cmd/internal/render/graph/page/htm/LICENSE, dst: /usr/share/doc/rmqtopo/copyright.htm}
+      - {src: cmd/internal/render/graph/page/preact/LICENSE, dst: /usr/share/doc/rmqtopo/copyright.preact}
       - {src: README.md, dst: /usr/share/doc/rmqtopo/README.md}
       - {src: docs, dst: /usr/share/doc/rmqtopo/docs, type: tree}
       - {src: examples, dst: /usr/share/doc/rmqtopo/examples, type: tree}

@@ -14,6 +14,8 @@ RUN adduser -D -u 10001 rmqtopo
 COPY --from=build /out/rmqtopo /source/ci/rmqtopo-ci /usr/local/bin/
 COPY LICENSE /usr/share/licenses/rmqtopo/LICENSE
 COPY cmd/internal/render/graph/page/dagre/LICENSE /usr/share/licenses/rmqtopo/LICENSE.dagre
+COPY cmd/internal/render/graph/page/htm/LICENSE /usr/share/licenses/rmqtopo/LICENSE.htm
+COPY cmd/internal/render/graph/page/preact/LICENSE /usr/share/licenses/rmqtopo/LICENSE.preact
 USER 10001
 WORKDIR /topology
 ENTRYPOINT ["rmqtopo"]
