@@ -2,7 +2,7 @@
 WITH_BROKERS = go run ./internal/testing/testbroker/withbrokers
 DEMO_FILE = examples/orders.yaml
 
-.PHONY: test test-race demo lint test-cluster test-upgrade bench bench-offline bench-plan bench-messages differential soak generate baseline fuzz
+.PHONY: test test-race demo sandbox lint test-cluster test-upgrade bench bench-offline bench-plan bench-messages differential soak generate baseline fuzz
 
 # Every test, on RabbitMQ 4.2 and 3.13. The race detector makes tests ten times as costly,
 # so it is kept for the packages that run goroutines of their own. `make lint` runs go vet.
@@ -19,6 +19,10 @@ test-race:
 demo:
 	go build -o rmqtopo .
 	$(WITH_BROKERS) -versions 4.2.5 sh examples/demo.sh $(DEMO_FILE)
+
+# Opens a shell whose RMQTOPO_URL is that of a throwaway broker. Leaving the shell removes the broker.
+sandbox:
+	$(WITH_BROKERS) -versions 4.2.5 "$${SHELL:-sh}"
 
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }

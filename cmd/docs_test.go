@@ -1,10 +1,12 @@
 package cmd
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,7 +39,9 @@ func manualPages(t *testing.T) []string {
 var (
 	codeBlock    = regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```$")
 	topologyYAML = regexp.MustCompile(`(?m)^(version: 1|queues:|exchanges:|policies:|tests:|lint:|prune:|defaults:|templates:|environments:)`)
-	localLink    = regexp.MustCompile(`\]\(([^):#]+)(?:#[^)]*)?\)`)
+	localLink    = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	heading      = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	notInAnchor  = regexp.MustCompile(`[^\pL\pN _-]`)
 )
 
 // In the manual, a yaml block that holds a topology must load, a console block must give the
@@ -51,18 +55,34 @@ func TestManual(t *testing.T) {
 				switch language, content := block[1], block[2]; {
 				case language == "yaml" && topologyYAML.MatchString(content):
 					checkTopology(t, content)
-				case language == "console":
+				case language == "console" && page != tutorial:
 					runConsoleBlock(t, content)
 				case language == "sh":
 					checkCommandLines(t, content)
 				}
 			}
 			for _, link := range localLink.FindAllStringSubmatch(codeBlock.ReplaceAllString(text, ""), -1) {
-				if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
-					t.Errorf("broken link: %v", err)
+				target := page
+				if link[1] != "" {
+					target = filepath.Join(filepath.Dir(page), link[1])
 				}
+				checkLink(t, target, link[2])
 			}
 		})
+	}
+}
+
+func checkLink(t *testing.T, path, anchor string) {
+	t.Helper()
+	if _, err := os.Stat(path); err != nil {
+		t.Errorf("broken link: %v", err)
+		return
+	}
+	isTarget := func(match []string) bool {
+		return strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-") == anchor
+	}
+	if anchor != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(readText(t, path), -1), isTarget) {
+		t.Errorf("broken link: %s has no heading #%s", path, anchor)
 	}
 }
 
@@ -80,17 +100,35 @@ func checkTopology(t *testing.T, text string) {
 	}
 }
 
-// runConsoleBlock runs each `$ ` line from the repository's root. A line of ... stands for any lines.
+// shownRun is a `$ ` line of a console block, with the output below it. There a line of ... stands for any lines.
+type shownRun struct{ line, output string }
+
+func runsOf(block string) (runs []shownRun) {
+	for _, run := range strings.Split("\n"+strings.ReplaceAll(block, "\\\n", ""), "\n$ ")[1:] {
+		line, output, _ := strings.Cut(run, "\n")
+		runs = append(runs, shownRun{line, output})
+	}
+	return runs
+}
+
+// mismatch is "" if the line prints what the manual shows.
+func (r shownRun) mismatch(t *testing.T, folder string, environment []string) string {
+	command := exec.CommandContext(t.Context(), "sh", "-c", strings.Replace(r.line, "go run .", "rmqtopo", 1))
+	command.Dir, command.Env = folder, slices.Concat(os.Environ(), environment, []string{"GORACE=atexit_sleep_ms=0"})
+	got, _ := command.CombinedOutput() // the manual shows failing runs too
+	pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(r.output)+"\n"), `\.\.\.`+"\n", `(?s:.*)`)
+	if regexp.MustCompile(`\A` + pattern + `\z`).MatchString(strings.TrimSpace(string(got)) + "\n") {
+		return ""
+	}
+	return fmt.Sprintf("$ %s\n%s\nbut the manual shows:\n%s", r.line, got, r.output)
+}
+
+// runConsoleBlock runs it from the repository's root.
 func runConsoleBlock(t *testing.T, block string) {
 	t.Helper()
-	for _, run := range strings.Split("\n"+strings.ReplaceAll(block, "\\\n", ""), "\n$ ")[1:] {
-		line, want, _ := strings.Cut(run, "\n")
-		command := exec.CommandContext(t.Context(), "sh", "-c", strings.Replace(line, "go run .", "rmqtopo", 1))
-		command.Dir, command.Env = "..", append(os.Environ(), "GORACE=atexit_sleep_ms=0")
-		got, _ := command.CombinedOutput() // the manual shows failing runs too
-		pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(want)+"\n"), `\.\.\.`+"\n", `(?s:.*)`)
-		if !regexp.MustCompile(`\A` + pattern + `\z`).MatchString(strings.TrimSpace(string(got)) + "\n") {
-			t.Errorf("$ %s\n%s\nbut the manual shows:\n%s", line, got, want)
+	for _, run := range runsOf(block) {
+		if mismatch := run.mismatch(t, "..", nil); mismatch != "" {
+			t.Error(mismatch)
 		}
 	}
 }

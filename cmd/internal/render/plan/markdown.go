@@ -43,8 +43,8 @@ func Markdown(plan *apply.Plan, lintErrors []findings.Finding, lintWarnings ...f
 
 	routes := routeLines(plan)
 	c.list("Routing", len(routes), seeJSON, func(i int) string { return routes[i].markdown() })
-	if len(routes) == 0 && len(plan.Changes) > 0 {
-		c.printf("\n#### Routing\n\nIt is %s.\n", sameRouting)
+	if len(routes) == 0 && couldReroute(plan) {
+		c.printf("\n#### Routing\n\n%s\n", sameRouting)
 	}
 	settings := settingChanges(plan)
 	c.list("Effective settings", len(settings), seeJSON, func(i int) string { return settings[i].markdown() })

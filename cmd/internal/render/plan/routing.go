@@ -12,6 +12,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/internal/text/group"
 	"github.com/rmqtopo/rmqtopo/simulate"
+	"github.com/rmqtopo/rmqtopo/topology"
 )
 
 // route is an entry of either list of a routing diff.
@@ -39,13 +40,13 @@ type routeLine struct {
 const (
 	// maxSubjectWidth keeps one long name from pushing every line to the right.
 	maxSubjectWidth = 44
-	sameRouting     = "unchanged for every exchange and queue that exists already"
+	sameRouting     = "The existing exchanges and queues route as before."
 )
 
 // Routing writes what the plan does to messages: publishes, then dead letters, with losses first.
 func (t Text) Routing(plan *apply.Plan) {
 	lines := routeLines(plan)
-	if len(lines) == 0 && len(plan.Changes) == 0 {
+	if len(lines) == 0 && !couldReroute(plan) {
 		return
 	}
 	t.printf("%s\n", t.Palette.Bold("Routing"))
@@ -66,6 +67,19 @@ func (t Text) Routing(plan *apply.Plan) {
 		t.printf("    %s\n", sameRouting)
 	}
 	t.printf("\n")
+}
+
+// couldReroute is false if nothing changes, or if the vhosts that change have nothing that routes yet.
+func couldReroute(plan *apply.Plan) bool {
+	isBlank := map[string]bool{}
+	for _, vhost := range plan.Vhosts {
+		isBlank[vhost.After.Name] = len(vhost.Before.Queues)+len(vhost.Before.Exchanges) == 0
+	}
+	// A saved plan has only its changes.
+	for _, change := range plan.Changes {
+		isBlank[change.Vhost] = isBlank[change.Vhost] || change.Kind == topology.KindVhost && change.Action == apply.Create
+	}
+	return slices.ContainsFunc(plan.Changes, func(change *apply.Change) bool { return !isBlank[change.Vhost] })
 }
 
 // Losses reads "2 routes lost, and some messages now reach no queue", or is "" if there are none.
