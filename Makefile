@@ -22,7 +22,7 @@ demo:
 
 # Opens a shell whose RMQTOPO_URL is that of a throwaway broker. Leaving the shell removes the broker.
 sandbox:
-	$(WITH_BROKERS) -versions 4.2.5 "$${SHELL:-sh}"
+	$(WITH_BROKERS) -versions 4.2.5 sh -c '"$${SHELL:-sh}" || true'
 
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
