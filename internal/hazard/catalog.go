@@ -19,15 +19,15 @@ var catalog = []*Type{
 var (
 	UnfinishedMigration = &Type{
 		Code: "unfinished-migration", Topic: Changes, Blocks: true, Flag: MigrateFlag,
-		Doc: "An earlier apply stopped part of the way through a replacement. This one finishes it.",
+		Doc: "An earlier apply stopped in the middle of a migration. This apply finishes it.",
 	}
 	Replacement = &Type{
 		Code: "replacement", Topic: Changes, Blocks: true, Flag: MigrateFlag,
-		Doc: "The broker cannot make this change in place. The message names the fields that force it. Where a policy could do instead, the plan prints it.",
+		Doc: "The broker cannot make this change in place, so the object must be replaced. The message names the fields that force it. If a policy could make the change, the plan prints that policy.",
 	}
 	Redeclare406 = &Type{
 		Code: "redeclare-406", Topic: Changes,
-		Doc: "Applications that declare the object with its old arguments will be refused, as are those that declare the new ones before the change. Use a policy, or a new name with `renamed_from`.",
+		Doc: "Applications that declare the object get a 406: with the old arguments after the change, and with the new arguments before it. Use a policy, or a new name with `renamed_from`.",
 	}
 	DataLoss = &Type{
 		Code: "data-loss", Topic: Changes, Blocks: true, Flag: DataLossFlag,
@@ -35,7 +35,7 @@ var (
 	}
 	Bindings = &Type{
 		Code: "bindings", Topic: Changes,
-		Doc:    "These bindings go with a deleted or replaced object. A migration puts back those that stay.",
+		Doc:    "The broker deletes these bindings with the object. A migration puts back the bindings that are to stay.",
 		OfMany: "the broker deletes their bindings with them; the migration puts back those that stay",
 	}
 	Invalid = &Type{
@@ -44,19 +44,19 @@ var (
 	}
 	AtStake = &Type{
 		Code: "at-stake", Topic: Changes,
-		Doc: "A queue to replace has these messages and consumers, or the consumers of a queue to prune cannot be listed.",
+		Doc: "Says how many messages and consumers a queue to replace has. For a queue to prune, it says that the consumers cannot be listed.",
 	}
 	AutoDeleteCascade = &Type{
 		Code: "auto-delete-cascade", Topic: Changes,
-		Doc: "An auto-delete exchange loses its last binding, so the broker deletes it. One that the file declares is put back.",
+		Doc: "An auto-delete exchange loses its last binding, so the broker deletes it. If the file declares the exchange, apply puts it back.",
 	}
 	StillInUse = &Type{
 		Code: "still-in-use", Topic: Changes,
-		Doc: "An object that stays dead-letters to a pruned exchange or queue, or has the exchange as its alternate.",
+		Doc: "A remaining object still sends its dead letters or unroutable messages to an exchange or queue that is pruned.",
 	}
 	DeadLettersStranded = &Type{
 		Code: "dead-letters-stranded", Topic: Changes, Blocks: true, Flag: DataLossFlag,
-		Doc: "A queue has messages and a TTL, and its dead letters would no longer reach any queue, or its migration takes its dead-letter exchange away. The queue may be anyone's.",
+		Doc: "A queue has messages and a TTL, and those that expire would be lost. Either its dead letters would reach no queue, or its migration removes its dead-letter exchange. The queue need not be in the file.",
 	}
 	PolicyDiscards = &Type{
 		Code: "policy-discards", Topic: Changes, Blocks: true, Flag: DataLossFlag,
@@ -68,11 +68,11 @@ var (
 	}
 	MigrationHoldsMessages = &Type{
 		Code: "migration-holds-messages", Topic: Changes, Blocks: true,
-		Doc: "A policy change could discard what an unfinished migration holds. Finish that first.",
+		Doc: "A policy change could discard messages that an unfinished migration has set aside. Finish the migration first.",
 	}
 	UnfinishedPolicies = &Type{
 		Code: "unfinished-policies", Topic: Changes,
-		Doc: "An earlier apply was cut off while it wrote policies, so one may be listed and not in effect. This one has the broker apply them all again.",
+		Doc: "An earlier apply was cut off while it wrote policies, so a policy may be listed but not in effect. This apply makes the broker apply all policies again.",
 	}
 	HashRingChanges = &Type{
 		Code: "hash-ring-changes", Topic: Changes,
@@ -80,11 +80,11 @@ var (
 	}
 	HashWeightIgnored = &Type{
 		Code: "hash-weight-ignored", Topic: Changes,
-		Doc: "A destination has several bindings from one consistent-hash exchange, and only one weight counts. Keep one binding, with the sum.",
+		Doc: "A destination has several bindings from one consistent-hash exchange, and only one weight counts. Keep one binding, with the sum of the weights.",
 	}
 	UnfinishedWeight = &Type{
 		Code: "unfinished-weight", Topic: Changes,
-		Doc: "An earlier apply was cut off while it changed a weight on a consistent-hash exchange. This one finishes that.",
+		Doc: "An earlier apply was cut off while it changed a weight on a consistent-hash exchange. This apply finishes the change.",
 	}
 )
 
@@ -92,11 +92,11 @@ var (
 var (
 	Stream = &Type{
 		Code: "stream", Topic: QueueMigration, Blocks: true,
-		Doc: "The old queue is a stream, whose offsets and history would not survive. Declare a new one under another name.",
+		Doc: "The old queue is a stream, whose offsets and history would not survive. Declare a new queue under another name.",
 	}
 	AutoDelete = &Type{
 		Code: "auto-delete", Topic: QueueMigration, Blocks: true,
-		Doc: "The old queue is auto-delete, so it would go with its messages when a consumer leaves.",
+		Doc: "The old queue is auto-delete, so the broker would delete it with its messages when a consumer leaves.",
 	}
 	Alarm = &Type{
 		Code: "alarm", Topic: QueueMigration, Blocks: true,
@@ -104,7 +104,7 @@ var (
 	}
 	Consumers = &Type{
 		Code: "consumers", Topic: QueueMigration, Blocks: true, Flag: CancelConsumersFlag, MayWarn: true,
-		Doc: "The queue has consumers or unacknowledged messages. It only warns where the broker lists no consumers.",
+		Doc: "The queue has consumers or unacknowledged messages. It only warns if the broker cannot list consumers, as without its metrics collector.",
 	}
 	Uncounted = &Type{
 		Code: "uncounted", Topic: QueueMigration, Blocks: true,
@@ -120,7 +120,7 @@ var (
 	}
 	BacklogExpires = &Type{
 		Code: "backlog-expires", Topic: QueueMigration, Blocks: true, Flag: DataLossFlag,
-		Doc: "The queue has messages, and its new form has a TTL of 0 with no dead-letter exchange, or a new or shorter `expires`.",
+		Doc: "The new form could discard the queue's messages. It has a TTL of 0 with no dead-letter exchange, or a new or shorter `expires`.",
 	}
 	TTLRestarts = &Type{
 		Code: "ttl-restarts", Topic: QueueMigration,
@@ -128,15 +128,15 @@ var (
 	}
 	DefaultExchangePublisher = &Type{
 		Code: "default-exchange-publisher", Topic: QueueMigration, Blocks: true, Flag: DisconnectFlag,
-		Doc: "A declared publisher sends by name to the queue, or to one that must be held still for it. With `" + DataLossFlag + "` instead, the backlog is still moved, but what comes that way around the delete is lost.",
+		Doc: "A declared publisher sends through the default exchange to this queue, or to a queue that must be emptied with it. With `" + DataLossFlag + "` instead, the backlog is still moved, but what that publisher sends during the replacement can be lost.",
 	}
 	DefaultExchangeDeadLetters = &Type{
 		Code: "default-exchange-dead-letters", Topic: QueueMigration, Blocks: true, Flag: DataLossFlag,
-		Doc: "Another queue's dead letters reach the queue by its name, and that one cannot be held still. What dies during the swap is lost.",
+		Doc: "Another queue dead-letters to this queue by name, and cannot be emptied for the migration. Dead letters that come while this queue is missing are lost.",
 	}
 	OperatorPolicy = &Type{
 		Code: "operator-policy", Topic: QueueMigration, Blocks: true,
-		Doc: "An operator policy would let the holding queues discard messages. Have its pattern pass over names that start with `" + facts.OwnPrefix + "`.",
+		Doc: "An operator policy could discard messages from the migration's temporary queues. Change its pattern to exclude names that start with `" + facts.OwnPrefix + "`.",
 	}
 	MessagesConverted = &Type{
 		Code: "messages-converted", Topic: QueueMigration,
@@ -144,7 +144,7 @@ var (
 	}
 	UndeclaredPublishers = &Type{
 		Code: "undeclared-publishers", Topic: QueueMigration,
-		Doc: "A publisher that the file does not declare may send to the queue by its name. What it sends in the instant of the swap is lost, unless clients are disconnected.",
+		Doc: "A publisher that the file does not declare may send to the queue through the default exchange. What it sends while the queue is missing is lost, unless you give `" + DisconnectFlag + "`.",
 	}
 )
 
@@ -152,27 +152,27 @@ var (
 var (
 	DeadLettersInGap = &Type{
 		Code: "dead-letters-in-gap", Topic: ExchangeMigration, Blocks: true, Flag: DataLossFlag,
-		Doc: "The named queue dead-letters into the exchange, other than at least once, and cannot be held still. So what dies during the swap is lost.",
+		Doc: "The named queue dead-letters into this exchange at most once, and cannot be emptied for the migration. Dead letters that come while the exchange is missing are lost.",
 	}
 	AlternateInGap = &Type{
 		Code: "alternate-in-gap", Topic: ExchangeMigration, Blocks: true, Flag: DataLossFlag,
-		Doc: "The exchange is the alternate of the named one, whose unroutable messages are lost during the swap.",
+		Doc: "This exchange is the alternate of the named exchange. What the named exchange cannot route is lost while its alternate is missing.",
 	}
 	ExclusiveBindings = &Type{
 		Code: "exclusive-bindings", Topic: ExchangeMigration, Blocks: true,
-		Doc: "The exchange is bound to a queue that belongs to a connection or a plugin.",
+		Doc: "The exchange is bound to a queue that belongs to a connection or a plugin. Only that owner can bind it again, so disconnect those clients first.",
 	}
 	BindingInvalid = &Type{
 		Code: "binding-invalid", Topic: ExchangeMigration, Blocks: true,
-		Doc: "A binding that stays does not suit the exchange's new type.",
+		Doc: "The exchange's new type does not accept a binding that is to stay.",
 	}
 	AlternateExchange = &Type{
 		Code: "alternate-exchange", Topic: ExchangeMigration, Blocks: true, Flag: DataLossFlag,
-		Doc: "Its `alternate-exchange` argument names one that is shared or is no fanout. Messages sent during the swap would go there instead of to their queues.",
+		Doc: "The exchange's `alternate-exchange` argument names an exchange that is shared or is not a fanout. Messages sent during the replacement would go there instead of to their queues.",
 	}
 	AlternateCopies = &Type{
 		Code: "alternate-copies", Topic: ExchangeMigration,
-		Doc: "Its alternate exchange may get copies of messages that are published during the swap.",
+		Doc: "The exchange's alternate may get copies of messages that are published during the replacement.",
 	}
 	PublishersInterrupted = &Type{
 		Code: "publishers-interrupted", Topic: ExchangeMigration,
@@ -188,11 +188,11 @@ var (
 	}
 	ExchangeTypeUnknown = &Type{
 		Code: "exchange-type-unknown", Topic: AnyMigration, Blocks: true,
-		Doc: "A plugin's exchange type is involved whose routing is not known.",
+		Doc: "The migration involves a plugin's exchange type, and rmqtopo does not know how that type routes.",
 	}
 	PolicyTie = &Type{
 		Code: "policy-tie", Topic: AnyMigration, Blocks: true,
-		Doc: "The migration must repeat the object's policy in a temporary one, and policies that differ are tied. Give one a higher priority.",
+		Doc: "The migration must copy the object's policy into a temporary policy, but several different policies are tied. Give one a higher priority.",
 	}
 	NeedsPolicymaker = &Type{
 		Code: "needs-policymaker", Topic: AnyMigration, Blocks: true,
@@ -200,16 +200,16 @@ var (
 	}
 	HeldStill = &Type{
 		Code: "held-still", Topic: AnyMigration,
-		Doc:    "Other queues dead-letter to the object in a way that cannot be diverted. Their messages are set aside for the swap and put back, so their consumers wait and their times to live start again.",
+		Doc:    "Other queues dead-letter to the object in a way that cannot be diverted. Their messages are set aside during the replacement, and then put back. So their consumers wait, and their TTLs start again.",
 		OfMany: "the queues that dead-letter to them are held still meanwhile, so their consumers wait and their times to live start again; --output json names them",
 	}
 	ClientsDisconnected = &Type{
 		Code: "clients-disconnected", Topic: AnyMigration,
-		Doc: "These are the connections that `" + DisconnectFlag + "` closes. What they hold unacknowledged is delivered again.",
+		Doc: "Lists the connections that `" + DisconnectFlag + "` closes. Their unacknowledged messages are delivered again.",
 	}
 	DisconnectDiscards = &Type{
 		Code: "disconnect-discards", Topic: AnyMigration, Blocks: true, Flag: DataLossFlag, MayWarn: true,
-		Doc: "The named queue, which may be anyone's, or a shovel with the named source, loses messages when clients are disconnected. It only warns without `" + DisconnectFlag + "`, and for an empty queue that goes with its client.",
+		Doc: "Disconnecting clients would lose messages from the named queue, or from a shovel with the named source. The queue need not be in the file. It only warns without `" + DisconnectFlag + "`, or for an empty queue that is deleted with its client.",
 	}
 	NeedsAdministrator = &Type{
 		Code: "needs-administrator", Topic: AnyMigration, Blocks: true,
@@ -221,15 +221,15 @@ var (
 var (
 	Rename = &Type{
 		Code: "rename", Topic: Renaming, Blocks: true, Flag: MigrateFlag,
-		Doc: "Another queue has this one as its `renamed_from`. Its messages and bindings move there, and it is deleted.",
+		Doc: "Another queue names this queue in `renamed_from`. This queue's messages and bindings move there, and it is deleted.",
 	}
 	RenameTarget = &Type{
 		Code: "rename-target", Topic: Renaming, Blocks: true, MayWarn: true,
-		Doc: "The queue with the new name exists already. It blocks if that is to be replaced, and warns if both are bound to one exchange and so may hold copies of the same messages.",
+		Doc: "A queue with the new name exists already. It blocks if that queue must itself be replaced. It warns if both queues are bound to the same exchange, as they may hold copies of the same messages.",
 	}
 	OldNameInUse = &Type{
 		Code: "old-name-in-use", Topic: Renaming, Blocks: true, Flag: DataLossFlag, MayWarn: true,
-		Doc: "A declared publisher or a queue's dead letters would go on using the old name, and be lost. It warns of publishers that the file does not declare.",
+		Doc: "A declared publisher or another queue's dead letters would still use the old name, so those messages would be lost. It also warns that undeclared publishers may do so.",
 	}
 )
 
@@ -237,27 +237,27 @@ var (
 var (
 	LinkEnd = &Type{
 		Code: "link-end", Topic: Links, Blocks: true, Flag: DataLossFlag, MayWarn: true,
-		Doc: "A shovel or a federation upstream depends on an object that is deleted or replaced. It only warns where the link carries on by itself.",
+		Doc: "A shovel or a federation upstream depends on an object that is deleted or replaced. It only warns if the shovel or upstream carries on by itself.",
 	}
 	Federated = &Type{
 		Code: "federated", Topic: Links, Blocks: true, Flag: DataLossFlag,
-		Doc: "The object is federated, and what its links bring or hold while it is gone is lost.",
+		Doc: "The object is federated. Messages that its federation links hold, or bring while it is missing, are lost.",
 	}
 	FederationRestarts = &Type{
 		Code: "federation-restarts", Topic: Links, Blocks: true, Flag: DataLossFlag, MayWarn: true,
-		Doc: "A change restarts an exchange's federation links, which deletes their queues upstream. A policy does that to its exchanges, an upstream to every upstream of its name in any vhost, and a set to all. It only warns where the queues are kept.",
+		Doc: "The change restarts an exchange's federation links, which deletes their queues upstream. Changing a policy restarts the links of its exchanges. Changing an upstream restarts those of every upstream with that name, in any vhost. Changing a set restarts all links. It only warns if `resource-cleanup-mode: never` keeps the queues.",
 	}
 	FederationStops = &Type{
 		Code: "federation-stops", Topic: Links, Blocks: true, Flag: DataLossFlag, MayWarn: true,
-		Doc: "A change of a policy, or the deletion of an upstream, ends an object's federation. It only warns where that is plainly meant and the messages stay upstream.",
+		Doc: "A policy change or a deleted upstream ends an object's federation. For a queue it only warns. For an exchange it blocks, unless the messages stay upstream and you changed the federating policy itself or deleted the upstream.",
 	}
 	LinksUnread = &Type{
 		Code: "links-unread", Topic: Links, Blocks: true, Flag: DataLossFlag, MayWarn: true,
-		Doc: "The account cannot see all shovels and upstreams. It blocks an apply that can see none, if the broker has the shovel plugin.",
+		Doc: "The account cannot see all shovels and upstreams. It blocks an apply if the account can see none and the broker has the shovel plugin. Give the account the `policymaker` tag.",
 	}
 	ShovelStops = &Type{
 		Code: "shovel-stops", Topic: Links, Blocks: true, Flag: DataLossFlag, MayWarn: true,
-		Doc: "A running shovel is restarted or deleted, or its user is cut off. It blocks if the shovel holds the only copy of messages, as one from an exchange does, and one that does not wait for confirms. The flag takes the shovel's name.",
+		Doc: "A running shovel is restarted or deleted, or its user is cut off. It blocks if the shovel takes from an exchange or does not wait for confirms, as it then holds the only copy of messages. The flag takes the shovel's name.",
 	}
 	ShovelDrains = &Type{
 		Code: "shovel-drains", Topic: Links, Blocks: true, Flag: DataLossFlag, MayWarn: true,
@@ -265,11 +265,11 @@ var (
 	}
 	CredentialsDropped = &Type{
 		Code: "credentials-dropped", Topic: Links,
-		Doc: "An end of a link moves to a URI that has no credentials. Those of the old place are not sent to another, and the broker forgets them.",
+		Doc: "A shovel or an upstream moves to a URI that has no credentials. The old credentials are not sent to the new address, and the broker forgets them.",
 	}
 	PluginMissing = &Type{
 		Code: "plugin-missing", Topic: Links, Blocks: true, MayWarn: true,
-		Doc: "The change needs the shovel or the federation plugin, which the broker lacks. It only warns where a plan cannot tell; apply then asks the broker before its first change.",
+		Doc: "The change needs the shovel or the federation plugin, which the broker lacks. It only warns if the plan cannot tell. Apply then asks the broker before its first change.",
 	}
 )
 
@@ -285,11 +285,11 @@ var (
 	}
 	PermissionInUse = &Type{
 		Code: "permission-in-use", Topic: Access, Blocks: true, Flag: RevokeFlag, MayWarn: true,
-		Doc: "A user loses a permission that a declared publisher needs, or that its connected clients may be using. It only warns where no present exchange or queue is affected.",
+		Doc: "A user loses a permission that a declared publisher needs, or that its connected clients may be using. It only warns if no existing exchange or queue is affected.",
 	}
 	PasswordInUse = &Type{
 		Code: "password-in-use", Topic: Access,
-		Doc: "A user's password changes while clients are connected. They stay connected, and need the new one to connect again.",
+		Doc: "A user's password changes while clients are connected. They stay connected, and need the new password to connect again.",
 	}
 	NoPassword = &Type{
 		Code: "no-password", Topic: Access,
