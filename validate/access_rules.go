@@ -40,9 +40,10 @@ var publishDenied = Rule{
 	Name:     "publish-denied",
 	Severity: Error,
 	Summary:  "A declared publisher sends what its user's permissions refuse.",
-	Doc: `A publish needs write permission on its exchange, and on no other that it passes. The default exchange goes
-by the name amq.default, so write permission on a queue's name does not let anyone publish to that queue. A topic permission must also
-match the key. It is a warning if that refuses a key that a publisher's wildcard stands for.`,
+	Doc: `A publish needs write permission on its exchange, but not on the exchanges that it reaches from there. The default
+exchange goes by the name amq.default, so write permission on a queue's name does not let anyone publish to that
+queue. A topic permission must also match the key. The finding is a warning if the refused key is one that a
+publisher's wildcard stands for.`,
 	Bad: `queues:
   jobs: {}
 users:

@@ -18,10 +18,10 @@ var bindingTypeMismatch = Rule{
 	Name:     "binding-type-mismatch",
 	Severity: Warning,
 	Summary:  "A binding is written for another type of exchange than the one it is on.",
-	Doc: `A direct exchange reads * and # as text. A fanout ignores keys. On a topic exchange a wildcard is a
-whole word, so order* is text. Only a headers exchange reads x-match and header conditions, and
-under all and any it skips headers that start with x-. There a binding without conditions takes every message, or none
-under any. That is info if it has no key either, as it may be meant.`,
+	Doc: `A direct exchange reads * and # as text. A fanout ignores keys. On a topic exchange a wildcard is a whole word, so
+order* is text. Only a headers exchange reads x-match and header conditions. With x-match all or any, it skips headers
+that start with x-. On a headers exchange, a binding without conditions takes every message, or no message with
+x-match any. The finding is info if such a binding has no key either, as that may be intended.`,
 	Bad: `exchanges:
   orders: {type: direct}
 queues:

@@ -15,9 +15,9 @@ var deadLetterRefused = Rule{
 	Name:     "dead-letter-refused",
 	Severity: Warning,
 	Summary:  "Dead letters go to a queue with reject-publish, and nobody is there to be told when it is full.",
-	Doc: `A full classic queue turns them away, and they are lost. A quorum queue takes them all the same, so its limit
-does not bound it; that is reported where it keeps dead letters. Only a quorum queue that dead-letters at least once
-hears the refusal, and keeps the message until there is room.`,
+	Doc: `A full classic queue turns dead letters away, and they are lost. A full quorum queue still takes them, so it grows
+past its limit. That is reported if it is a queue that keeps dead letters. The source queue learns of a refusal only
+if it is a quorum queue with the at-least-once strategy. It then keeps the message until there is room.`,
 	Bad: `queues:
   jobs:
     dead_letter: {queue: jobs.dead}
@@ -36,10 +36,10 @@ hears the refusal, and keeps the message until there is room.`,
 var deadLetterMixed = Rule{
 	Name:     "dead-letter-mixed",
 	Severity: Warning,
-	Summary:  "One queue's dead-letter queue also gets the dead letters of another, which has its own.",
+	Summary:  "A dead-letter queue also gets the dead letters of a queue that has its own dead-letter queue.",
 	Doc: `A dead letter goes to every queue that is bound for its key. So if two queues dead-letter with one key, each
-dead-letter queue holds both services' failures, and replaying both repeats each message. Names tell whose a dead-letter
-queue is, so one for an audit, which is named after no queue, is not reported.`,
+dead-letter queue holds both services' failures, and replaying both repeats each message. The rule pairs a dead-letter
+queue with the queue that it is named after. So an audit queue, named after no other queue, is not reported.`,
 	Bad: `queues:
   mail: {dead_letter: {exchange: amq.direct, routing_key: dead}}
   stats: {dead_letter: {exchange: amq.direct, routing_key: dead}}
@@ -59,9 +59,10 @@ var deadLetterQueueIdle = Rule{
 	Name:     "dead-letter-queue-idle",
 	Severity: Warning,
 	Summary:  "Nothing dead-letters to a dead-letter queue, while a queue discards messages.",
-	Doc: `Declaring a dead-letter exchange and a queue for it does nothing until another queue names that exchange.
-A queue that is named after a work queue is held against that one alone, and a parking lot against no other. A default delivery limit does not count, nor does
-a queue that silences dead-letter-missing.`,
+	Doc: `Declaring a dead-letter exchange and a queue for it does nothing until another queue names that exchange. A
+dead-letter queue that is named after a work queue is reported only if that work queue discards messages. A parking
+queue that is named after no work queue is not reported. The default delivery limit does not count as discarding, and
+queues that silence dead-letter-missing are skipped.`,
 	Bad: `queues:
   readings: {message_ttl: 1d}
   readings.dead: {}

@@ -11,8 +11,9 @@ var delayLadderGap = Rule{
 	Name:     "delay-ladder-gap",
 	Severity: Warning,
 	Summary:  "A level of a delay ladder lacks a part, so messages with some delays are lost.",
-	Doc: `In a ladder, as NServiceBus and Celery build one, each exchange reads one word of the key. One value sends the message to a
-queue where it waits, and the other straight on to the next level. A level is told by that shape and its neighbours, whatever it is called.`,
+	Doc: `In a ladder, as NServiceBus and Celery build one, each exchange reads one word of the key. One value sends the message
+to a queue where it waits, and the other straight on to the next level. The rule recognises a level by that shape and
+by its neighbours, not by its name.`,
 	Bad: `exchanges:
   two: {type: topic}
   one: {type: topic, bindings: [{exchange: two, key: "0.#"}]}

@@ -15,10 +15,10 @@ var deadLetterMissing = Rule{
 	Name:     "dead-letter-missing",
 	Severity: Info,
 	Summary:  "A TTL, a length limit or a delivery limit discards messages, as there is no dead-letter exchange.",
-	Doc: `From RabbitMQ 4.0 every quorum queue has a delivery limit, of 20 unless it says otherwise. It is a
-warning on a queue that keeps dead letters or unroutable messages, which holds the last copy: there,
-looking at a message and putting it back counts as a delivery. A retention that was plainly chosen is no warning: that is
-at least a day, 1,000 messages or 10 MB, which the queue does not share with work queues by defaults or a policy.`,
+	Doc: `From RabbitMQ 4.0 every quorum queue has a delivery limit, of 20 unless it says otherwise. The finding is a warning on
+a queue that keeps dead letters or unroutable messages, as that queue holds the last copy. Even looking at a message
+and putting it back counts as a delivery. A limit that was plainly chosen as a retention gets no warning. Such a limit
+is at least a day, 1,000 messages or 10 MB, and is not shared with work queues through defaults or a policy.`,
 	Bad: `queues:
   orders:
     dead_letter: {queue: orders.dead}
@@ -39,10 +39,10 @@ var expiresDropsMessages = Rule{
 	Name:     "expires-drops-messages",
 	Severity: Warning,
 	Summary:  "`expires` can delete a queue with its messages.",
-	Doc: `A queue is unused while it has no consumer and nobody declares it; messages that arrive do not count.
-The broker then deletes it with its bindings and messages, and dead-letters nothing. It is info on a work queue, which
-` + "`consumed: true`" + ` makes of any queue. It is info too on a delay queue that gets only publishes and expires within an hour
-after its TTL, or at twice that, since whoever makes such a queue declares it before each publish.`,
+	Doc: `A queue is unused while it has no consumer and nobody declares it; messages that arrive do not count. The broker then
+deletes it with its bindings and messages, and dead-letters nothing. The finding is info on a work queue, which
+includes any queue with ` + "`consumed: true`" + `. It is also info on a wait queue that gets only publishes, if its expires is
+up to an hour over its TTL, or twice its TTL. Applications declare such a queue before each publish.`,
 	Bad: `queues:
   orders.delay:
     message_ttl: 1h

@@ -19,10 +19,11 @@ var linkEndMissing = Rule{
 	Name:     "link-end-missing",
 	Severity: Error,
 	Summary:  "A shovel or a federation link names an exchange, a queue or a vhost that is not declared.",
-	Doc: `A shovel never declares an exchange, so without one it keeps failing. A missing queue is a warning: the
-link declares it, with none of your settings, and a misspelt name then fills a queue that nobody reads. So is a missing
-upstream exchange, which the link creates as a copy of its own, and a shovel from an exchange that has no key to bind
-with. A vhost that the input lacks is only noted, unless its name is one slip from one that it has.`,
+	Doc: `A shovel never declares an exchange, so it keeps failing if its exchange is missing. A missing queue is a warning, as
+the link declares it with none of your settings. A misspelt name then fills a queue that nobody reads. A missing
+upstream exchange is a warning too, as the link creates it as a copy of the federated exchange. So is a shovel that
+reads from an exchange with no binding key. A vhost that the input lacks is info, or a warning if its name looks like
+a misspelling of a declared vhost.`,
 	Bad: `exchanges:
   orders: {type: fanout}
 queues:

@@ -16,10 +16,10 @@ var deadLetterCycle = Rule{
 	Name:     "dead-letter-cycle",
 	Severity: Error,
 	Summary:  "A message can go round a dead-letter loop with no rejection, and the broker then drops it.",
-	Doc: `The broker lets a dead letter back into a queue only if a consumer has rejected it since it was last
-there. Expiry, overflow and the delivery limit do not count. It is a warning where the loop needs a queue
-with consumers to expire, overflow or pass its delivery limit, which from RabbitMQ 4.0 is true of every
-retry loop on a quorum queue that keeps the default limit. Say which queues have consumers with ` + "`consumed`" + `.`,
+	Doc: `The broker lets a dead letter back into a queue only if a consumer has rejected it since it was last there. Expiry,
+overflow and the delivery limit do not count. The finding is a warning if the loop needs a message to expire, overflow
+or pass its delivery limit in a queue that has consumers. From RabbitMQ 4.0, that can happen in every retry loop on a
+quorum queue with the default limit. Say which queues have consumers with ` + "`consumed`" + `.`,
 	Bad: `queues:
   orders:
     message_ttl: 30s
@@ -95,7 +95,7 @@ for its key, so one consumer's failure makes the others handle the message again
 var retryUnbounded = Rule{
 	Name:     "retry-unbounded",
 	Severity: Info,
-	Summary:  "A sound retry loop, which only its consumer can end.",
+	Summary:  "A retry loop works, but only its consumer can end it.",
 	Doc: `The broker never stops a loop that has a rejection in it. The consumer has to read the count in the x-death
 header, and park the message after the last attempt. A quorum queue's delivery limit bounds retries
 without that, though with no pause between them.`,

@@ -18,9 +18,9 @@ var permissionBroad = Rule{
 	Name:     "permission-broad",
 	Severity: Warning,
 	Summary:  "A permission's pattern grants more than it seems to.",
-	Doc: `A pattern is a regular expression that may match anywhere in a name. So orders also grants orders.dead and
-back-orders, ^a|b anchors only a, and in orders* the star repeats the s. It is a warning if that grants a declared exchange
-or queue, or a key that is bound, and otherwise it is only noted.`,
+	Doc: `A pattern is a regular expression that may match anywhere in a name. So ` + "`orders`" + ` also grants orders.dead and
+back-orders. ` + "`^a|b`" + ` anchors only the a. In ` + "`orders*`" + `, the star repeats the s. The finding is a warning if the extra
+matches include a declared exchange or queue, or a key that is bound. Otherwise it is info.`,
 	Bad: `queues: {orders: {}, orders.dead: {}}
 users:
   app: {password_env: APP_PASSWORD}

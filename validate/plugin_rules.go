@@ -35,8 +35,8 @@ var hashBindingRepeated = Rule{
 	Name:     "hash-binding-repeated",
 	Severity: Warning,
 	Summary:  "A queue or an exchange is bound twice to one consistent-hash exchange.",
-	Doc: `The key of such a binding is a weight. The ring takes only the first that is made, and the broker lists both.
-Removing either then takes the destination off the ring, while the other is still listed.`,
+	Doc: `The key of such a binding is a weight. The hash ring uses only the first binding that is made, but the broker lists
+both. Removing either binding takes the destination off the ring, while the other binding is still listed.`,
 	Bad: `exchanges:
   shards: {type: x-consistent-hash}
 queues:

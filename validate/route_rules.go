@@ -14,9 +14,9 @@ var keyUnroutable = Rule{
 	Name:     "key-unroutable",
 	Severity: Error,
 	Summary:  "A declared publisher sends a key that reaches no queue.",
-	Doc: `The broker confirms such a message and drops it. It is a warning if only some keys of a pattern miss, if an
-alternate exchange catches them, if the publisher is mandatory and so gets them back, or if the exchange
-has no bindings at all, as when consumers make their own.`,
+	Doc: `The broker confirms such a message and drops it. The finding is a warning if only some keys of a pattern reach no
+queue. It is also a warning if an alternate exchange catches the messages, or a mandatory publisher gets them back.
+The same goes for an exchange with no bindings at all, as consumers may make their own.`,
 	Bad: `queues:
   billing:
     bindings: [{exchange: amq.topic, key: order.created}]

@@ -15,11 +15,11 @@ var settingIgnored = Rule{
 	Name:     "setting-ignored",
 	Severity: Warning,
 	Summary:  "The broker accepts a setting that then has no effect.",
-	Doc: `The broker stores a misspelt argument without a word, runs drop-head on a quorum queue that asks
-for reject-publish-dlx, drops to at-most-once without reject-publish, and lets a queue's argument
-beat a policy's key. A policy that lowers an argument is not reported, nor is an operator
-policy's cap: that is what they are for. An argument that beats a policy is info if the
-policy is for everything, or its key is in effect elsewhere: that is how an exception is made.`,
+	Doc: `The broker stores a misspelt argument without a word. It runs drop-head on a quorum queue that asks for
+reject-publish-dlx. It falls back to at-most-once dead-lettering on a queue without reject-publish. And it lets a
+queue's argument beat a policy's key. A policy that lowers an argument is not reported, nor is an operator policy's
+cap: that is what they are for. An argument that beats a policy is info if the policy is for everything, or its key is
+in effect elsewhere: that is how an exception is made.`,
 	Bad: `queues:
   jobs:
     arguments: {x-message-tll: 60000}

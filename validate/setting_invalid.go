@@ -9,11 +9,11 @@ var settingInvalid = Rule{
 	Name:     "setting-invalid",
 	Severity: Error,
 	Summary:  "The target version refuses a setting, a value or a name.",
-	Doc: `Each queue type takes its own arguments, values have ranges, and 4.x has no ha-* policy keys.
-One refused key fails its whole object, and a definitions import stops there, half done. The
-target is the file's ` + "`rabbitmq`" + ` version; plan and apply ask the broker. It is only a warning where
-the refusal depends on a patch number that the target lacks or on whether the broker permits transient
-queues, and for an unknown key on a version newer than those whose rules are known.`,
+	Doc: `Each queue type takes its own arguments, values have ranges, and 4.x has no ha-* policy keys. One refused key fails
+its whole object, and a definitions import stops there, half done. The target is the file's ` + "`rabbitmq`" + ` version; plan
+and apply ask the broker. The finding is only a warning if the refusal depends on a patch number that you did not
+give, or on whether the broker permits transient queues. An unknown key is also a warning on a version newer than
+rmqtopo knows.`,
 	Bad: `queues:
   jobs: {type: classic, delivery_limit: 5}
 `,

@@ -6,11 +6,11 @@ var definitionsIncomplete = Rule{
 	Name:     "definitions-incomplete",
 	Severity: Warning,
 	Summary:  "A definitions file lacks something that the broker needs in order to load it, or has it in the wrong form.",
-	Doc: `A blank node that loads definitions at boot makes neither the vhost / nor the user guest, and does not start if
-the import fails. So the file must list each vhost and user that it names. In a file for the whole broker every object
-also needs its vhost field. An export of one vhost has neither, and is not reported. Before 4.2, an exchange must also
-say whether it is durable. The import is also strict about forms: it fails on a number in quotes, on null for most fields,
-on a user without tags, and on a permission without all its patterns.`,
+	Doc: `A blank node that loads definitions at boot makes neither the vhost / nor the user guest, and does not start if the
+import fails. So the file must list each vhost and user that it names. In a file for the whole broker every object
+also needs its vhost field. An export of one vhost has neither those lists nor that field, and is not reported. Before
+4.2, an exchange must also say whether it is durable. The import is also strict about forms: it fails on a number in
+quotes, on null for most fields, on a user without tags, and on a permission without all its patterns.`,
 	Bad: `{
   "queues": [{"name": "sales", "vhost": "/", "durable": true}]
 }

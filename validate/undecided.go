@@ -11,7 +11,7 @@ import (
 var analysisUndecided = Rule{
 	Name:     "undecided",
 	Severity: Warning,
-	Summary:  "Reasoning over all keys reached its work limit, or a policy's pattern cannot be matched offline, so faults there may be missed.",
+	Summary:  "Faults may be missed, as lint reached its work limit or cannot match a policy's pattern offline.",
 	Doc: `The findings that are reported still hold. The limit is reached by patterns with many # words, or by
 thousands of patterns that all overlap. Declared publishers narrow the keys that have to be followed.
 A policy whose pattern needs syntax that only PCRE has, or is too slow, is taken not to match.`,

@@ -19,10 +19,9 @@ var undeclaredReference = Rule{
 	Name:     "undeclared-reference",
 	Severity: Error,
 	Summary:  "A binding, dead-letter target, alternate exchange, publisher or test names nothing declared.",
-	Doc: `The broker refuses a binding with a missing end, but it accepts a dead-letter exchange or an
-alternate exchange that does not exist, and then drops every message sent there. Declare the
-object, or mark it ` + "`external: true`" + ` if someone else does. All uses of one missing name in one
-role make one finding.`,
+	Doc: `The broker refuses a binding with a missing end, but it accepts a dead-letter exchange or an alternate exchange that
+does not exist, and then drops every message sent there. Declare the object, or mark it ` + "`external: true`" + ` if someone
+else does. One finding covers all uses of a missing name for the same purpose, such as dead-lettering.`,
 	Bad: `exchanges:
   orders.dlx: {type: fanout}
 queues:

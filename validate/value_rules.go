@@ -32,8 +32,9 @@ var durationUnit = Rule{
 	Name:     "duration-unit",
 	Severity: Warning,
 	Summary:  "A time looks like seconds, and the broker reads milliseconds.",
-	Doc: `An expires of 3600 deletes a queue after 3.6 seconds without a consumer. This reports a value that is round as
-seconds and not as milliseconds: whole hours for a TTL, and whole minutes, or less than a second, for expires.`,
+	Doc: `An expires of 3600 deletes a queue after 3.6 seconds without a consumer. The rule reports a value that is a round time
+if read as seconds, but not as milliseconds. Round means whole hours for a TTL, and whole minutes for expires. It also
+reports an expires of less than a second.`,
 	Bad: `queues:
   orders: {}
 policies:

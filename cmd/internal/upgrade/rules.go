@@ -15,9 +15,10 @@ var mirroringRule = validate.Rule{
 	Severity: validate.Error,
 	Summary:  "In `upgrade-check`: mirrored classic queues stop being replicated, and their policy is refused.",
 	Doc: `From RabbitMQ 4.0 a classic queue lives on one node. A policy with ha-* keys can no longer be set, and a definitions
-import stops at it. Even if it matches nothing, it stops a rolling upgrade: the first new node fails to start. A single node,
-or a cluster that is stopped as a whole, starts with its queues, messages and policies, whose other keys still apply.
-The ha-* keys also keep a policy from quorum queues and streams, so just removing them can hand its other keys to those.`,
+import stops at it. Even if that policy matches nothing, it stops a rolling upgrade: the first new node fails to
+start. A single node, or a cluster that is stopped as a whole, starts with its queues, messages and policies. The
+policy's other keys still apply. A policy with ha-* keys does not match quorum queues or streams. So if you only
+remove those keys, the rest of the policy can start to apply to such queues.`,
 	Bad: `rabbitmq: '3.13'
 queues:
   orders: {}
@@ -34,8 +35,8 @@ var deliveryLimitRule = validate.Rule{
 	Name:     upgraderule.DeliveryLimit,
 	Severity: validate.Error,
 	Summary:  "In `upgrade-check`: a quorum queue gains a delivery limit, past which messages are lost.",
-	Doc: `From RabbitMQ 4.0 a quorum queue that states no limit has one of 20, and so has a queue that was there before
-the upgrade. A requeue, a closed channel and a look in the management UI all count. A policy lifts the limit without
+	Doc: `From RabbitMQ 4.0 a quorum queue that states no limit has a limit of 20, even if it was there before the upgrade. A
+requeue, a closed channel and a look in the management UI all count as deliveries. A policy lifts the limit without
 replacing the queue. Use 2147483647 there: 3.13 refuses -1 in a policy, and as an argument -1 makes it drop a message
 at its first requeue. The finding is info if the messages go to a dead-letter queue.`,
 	Bad: `rabbitmq: '3.13'
@@ -75,8 +76,8 @@ var behaviourRule = validate.Rule{
 	Name:     upgraderule.Behaviour,
 	Severity: validate.Warning,
 	Summary:  "In `upgrade-check`: the broker treats a queue differently, though its settings stay the same.",
-	Doc: `It is a warning where a setting that you chose does less or more than today: a delivery limit, a size limit or a
-consumer timeout. It is info where it turns on what applications do, such as setting a priority, which a topology does not show.`,
+	Doc: `The finding is a warning if a delivery limit, a size limit or a consumer timeout that you chose will work differently.
+It is info if the effect depends on what applications do, such as setting a priority. A topology does not show that.`,
 	Bad: `rabbitmq: '4.2'
 queues:
   jobs: {type: classic}
@@ -95,8 +96,8 @@ var pathRule = validate.Rule{
 	Name:     upgraderule.Path,
 	Severity: validate.Warning,
 	Summary:  "In `upgrade-check`: RabbitMQ cannot go from the one version to the other in a single step.",
-	Doc: `In place, 4.0 to 4.2 can be reached from 3.13 or later, and 4.3 only from 4.2. The other findings compare the
-two ends, so they hold for a move to a new cluster too.`,
+	Doc: `In place, 4.0 to 4.2 can be reached from 3.13 or later, and 4.3 only from 4.2. The other findings compare today's
+version with the target, so they hold for a move to a new cluster too.`,
 }
 
 var blockedRule = validate.Rule{
@@ -111,6 +112,7 @@ var uncheckedRule = validate.Rule{
 	Name:     upgraderule.Unchecked,
 	Severity: validate.Error,
 	Summary:  "In `upgrade-check --from-broker`: the account may not read something that the upgrade can affect.",
-	Doc: `A check that did not see everything does not pass. Each vhost takes permissions, of which ^$ is enough. Shovels
-take the policymaker tag, and topic permissions the administrator tag. Those two are read only for an upgrade that changes them.`,
+	Doc: `A check that did not see everything does not pass. The account needs permissions in each vhost, and the pattern ^$ is
+enough. It needs the policymaker tag to read shovels, and the administrator tag to read topic permissions. Each is
+read only if the upgrade affects it.`,
 }
