@@ -27,9 +27,9 @@ func (v *vhostPlan) choosePruned(undeclared []ref) (pruned map[ref]bool, spared 
 		case !bounds.Covers(r.kind):
 			continue
 		case r.kind == topology.KindPermission && owner == v.account:
-			spared[r] = "it is that of the account in use"
+			spared[r] = "it belongs to the account that rmqtopo is using"
 		case r.kind == topology.KindTopicPermission && !v.desired.has(ref{topology.KindPermission, owner}) && !bounds.Covers(topology.KindPermission):
-			spared[r] = "its user's permission is someone else's, and would allow more without it"
+			spared[r] = "the file does not manage this user's permission, which would allow more without this restriction"
 		case v.links != nil && len(v.links.EndsAfterwards(r.kind, r.name)) > 0:
 			spared[r] = "it " + v.links.EndsAfterwards(r.kind, r.name)[0].Role
 		default:

@@ -58,7 +58,7 @@ func (c checkedChange) findLinkEnds(r *hazard.Report) {
 	for _, end := range ends {
 		switch {
 		case c.renames():
-			r.BlockLoss(c.Name, "it %s, which would go on using the old name; point that to the new one first", end.Role)
+			r.BlockLoss(c.Name, "it %s, which would go on using the old name; point that link at the new name first", end.Role)
 		case c.Action == Delete: // This comes only from a saved plan, as pruning spares an end.
 			r.BlockLoss(c.Name, "it %s; plan again", end.Role)
 		case end.Harm == "":

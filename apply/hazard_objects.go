@@ -67,7 +67,7 @@ func (c checkedChange) findRefusedRedeclaration(r *hazard.Report) {
 		return
 	}
 	if compared := filter(c.Fields(), func(field Field) bool { return c.brokerCompares(c.Change, field.Name) }); len(compared) > 0 {
-		r.Warn("applications that declare it with the old %s will get 406 PRECONDITION_FAILED", fieldNames(compared))
+		r.Warn("applications that still declare its old form, which differs in %s, will get 406 PRECONDITION_FAILED", fieldNames(compared))
 	}
 }
 

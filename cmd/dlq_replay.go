@@ -50,7 +50,7 @@ tail in their order. Under a limit, a crash costs each message in hand one deliv
 	flags := command.Flags()
 	flags.Int64Var(&o.Rate, "rate", 0, "replay at most this `number` of messages a second")
 	flags.StringVar(&o.To, "to", "", "send every message to this `queue` instead")
-	flags.Int64Var(&o.MaxReplays, "max-replays", dlq.DefaultMaxReplays, "pass over a message that has been replayed this `number` of times")
+	flags.Int64Var(&o.MaxReplays, "max-replays", dlq.DefaultMaxReplays, "skip a message that has been replayed this `number` of times")
 	flags.BoolVar(&o.DropExpiration, "drop-expiration", false, "leave off the expiration that a message was published with")
 	flags.StringArrayVar(&o.AllowDataLoss, "allow-data-loss", nil, "replay into this `queue` although it may discard the messages (repeatable)")
 	return command

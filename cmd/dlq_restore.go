@@ -47,7 +47,7 @@ To send messages back to where they died, restore them to the dead-letter queue 
 	o.queue.add(command)
 	o.change.add(command, "restore", "all")
 	command.Flags().StringVar(&o.to, "to", "", "the `queue` that takes the messages")
-	command.Flags().Int64Var(&o.Skip, "skip", 0, "pass over this `number` of messages first, to go on after a stop")
+	command.Flags().Int64Var(&o.Skip, "skip", 0, "skip this `number` of messages first, to go on after a stop")
 	return command
 }
 

@@ -56,7 +56,7 @@ func (f *reviewFlags) routeGate(s *streams, plan *apply.Plan) error {
 	case plan.LosesRoutes():
 		return fmt.Errorf("--fail-on-lost-routes: %s", renderplan.Losses(plan))
 	case len(plan.Undecided) > 0:
-		s.notice("--fail-on-lost-routes found no loss, but cannot vouch for " + display.Count(len(plan.Undecided), "undecided place"))
+		s.notice("--fail-on-lost-routes found no loss, but could not check " + display.Count(len(plan.Undecided), "undecided place"))
 	}
 	return nil
 }

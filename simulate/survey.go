@@ -15,7 +15,7 @@ import (
 type Survey struct {
 	// Faults are in the order of the input within each kind. Nothing external is at fault.
 	Faults []fault.Fault
-	// Catchers leaves out the queues that may as well be work queues behind a delay queue.
+	// Catchers leaves out the queues that may as well be work queues behind a wait queue.
 	Catchers  []Catcher
 	Undecided []Undecided
 }

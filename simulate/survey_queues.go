@@ -74,7 +74,7 @@ func (v *surveyor) findUnrouted(dead *flow.Flow, wanted bool) (lost *unroutedDea
 	return lost, v.Delivers(dead.Entry, dead.Set, flow.Scope{})
 }
 
-// choosesKey reports whether these are undeclared publishes to a delay queue. Their keys are
+// choosesKey reports whether these are undeclared publishes to a wait queue. Their keys are
 // chosen for where they go next, so a binding that takes more keys than that proves nothing.
 func (v *surveyor) choosesKey(dead *flow.Flow) bool {
 	f, q := dead.Cause, dead.Cause.Queue
@@ -82,10 +82,10 @@ func (v *surveyor) choosesKey(dead *flow.Flow) bool {
 		return false
 	}
 	if f.Cause != nil {
-		// A key that was chosen for one delay queue was chosen for those that follow it too.
+		// A key that was chosen for one wait queue was chosen for those that follow it too.
 		return q.Role.PlainlyWaits() && !f.Cause.Queue.DeadLetterRoutingKey.Set && v.choosesKey(f)
 	}
-	// A delay queue with no TTL relies on each message's own expiration.
+	// A wait queue with no TTL relies on each message's own expiration.
 	likelyDelay := q.Role.Waits() && f.Set.Keys().IsAny() || q.Role.Reason == flow.NamedForDelay
 	return q.Role.PlainlyWaits() || likelyDelay && !v.takesFailures(dead.Entry)
 }

@@ -127,7 +127,7 @@ func describeDeadEnd(faults []*fault.Fault) Finding {
 	if f.Partial {
 		some, finding.Severity = "some ", Warning
 		if f.UnlessDelay && f.Queue.MessageTTL.Set && f.Queue.Consumed == nil && !key.Set {
-			finding.Fix += "; if it is a delay queue, say so with consumed: false"
+			finding.Fix += "; if it is a wait queue, which nobody consumes from, say so with consumed: false"
 		}
 	}
 	if f.Queue.AtLeastOnce.Value {

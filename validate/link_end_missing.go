@@ -70,9 +70,9 @@ func (p *pass) checkEnd(l *link.Link, side setting.ShovelSide, field string, end
 	case end.Kind == topology.KindQueue && l.Options[side.Key(setting.EndQueueArgs)] != nil && l.Declares(side):
 		return // The shovel is plainly meant to declare it.
 	case end.Kind == topology.KindQueue && l.Declares(side):
-		finding.Severity, finding.Message = Warning, missing+", so the link declares it in a form of its own"
+		finding.Severity, finding.Message = Warning, missing+", so the link creates it with its own settings"
 	case exchange == nil && end.Kind == topology.KindExchange && l.IsFederation():
-		finding.Severity, finding.Message = Warning, missing+", so the link creates it as a copy of its own exchange"
+		finding.Severity, finding.Message = Warning, missing+", so the link creates it with the settings of the federated exchange"
 	case exchange == nil || end.Kind == topology.KindQueue:
 		finding.Message = missing + ", so the shovel delivers nothing"
 	case exchange.Internal && side == setting.Destination && !l.IsLocal():

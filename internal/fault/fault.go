@@ -66,7 +66,7 @@ type Fault struct {
 	// Partial says that only some of the messages meet the fault or, for a cycle, that it
 	// takes a queue with consumers to expire, overflow or pass its delivery limit.
 	Partial bool
-	// UnlessDelay says that there is no fault if Queue is a delay queue, whose publishers choose their keys for what follows.
+	// UnlessDelay says that there is no fault if Queue is a wait queue, whose publishers choose their keys for what follows.
 	UnlessDelay bool
 	// Meant says that the settings look chosen for this very outcome.
 	Meant bool

@@ -7,7 +7,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/topology"
 )
 
-// A ladder of n delay queues, each of which a key enters or passes by, has 2^n ways through it.
+// A ladder of n wait queues, each of which a key enters or passes by, has 2^n ways through it.
 // These functions keep one flow for all those that have the same future.
 
 // crowdedFlows is how many flows a queue keeps before it asks whether the next would fare differently.

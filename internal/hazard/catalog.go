@@ -201,7 +201,7 @@ var (
 	HeldStill = &Type{
 		Code: "held-still", Topic: AnyMigration,
 		Doc:    "Other queues dead-letter to the object in a way that cannot be diverted. Their messages are set aside during the replacement, and then put back. So their consumers wait, and their TTLs start again.",
-		OfMany: "the queues that dead-letter to them are held still meanwhile, so their consumers wait and their times to live start again; --output json names them",
+		OfMany: "the queues that dead-letter to them are held still meanwhile: their messages are set aside, so consumers wait and TTLs start again; --output json names them",
 	}
 	ClientsDisconnected = &Type{
 		Code: "clients-disconnected", Topic: AnyMigration,

@@ -63,7 +63,7 @@ func (x exchangeReplacement) findUnknownType(r *hazard.Report) {
 
 func (x exchangeReplacement) findUseAsAlternate(r *hazard.Report) {
 	for _, source := range distinct(x.feeders[x.before.Name].AlternateOf) {
-		r.BlockLoss(source, "it is the alternate exchange of %s, and what that cannot route during the swap is lost; use a new exchange under another name", display.Name(source))
+		r.BlockLoss(source, "it is the alternate exchange of %s, whose unroutable messages would be lost while it is replaced; use a new exchange under another name", display.Name(source))
 	}
 }
 

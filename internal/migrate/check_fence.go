@@ -70,7 +70,7 @@ func (c *Checker) findClients(r *hazard.Report) {
 	}
 	slices.Sort(users)
 	if !c.Clients.AllSeen {
-		users = append(users, "those of other users, which only the monitoring tag is shown")
+		users = append(users, "any of other users, which an account without the monitoring tag cannot see")
 	}
 	switch {
 	case len(users) > 0:

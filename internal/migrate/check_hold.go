@@ -73,7 +73,7 @@ func (c *Checker) deadLetteringInto(exchange string) []string {
 
 func (c *Checker) warnOfHold(r *hazard.Report, queues []string) {
 	if len(queues) > 0 {
-		r.Warn("%s must be held still, so that no dead letter comes during the swap: consumers there wait, and times to live start again", display.Objects(topology.KindQueue, queues))
+		r.Warn("%s must be held still, so that no dead letter comes while it is replaced: the messages there are set aside, so consumers wait and TTLs start again", display.Objects(topology.KindQueue, queues))
 	}
 }
 

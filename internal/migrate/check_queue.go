@@ -111,7 +111,7 @@ func (q queueReplacement) findStream(r *hazard.Report) {
 
 func (q queueReplacement) findAutoDelete(r *hazard.Report) {
 	if q.before.AutoDelete {
-		r.Block("an auto-delete queue cannot be migrated, as it goes with its messages when a consumer leaves; let it go, then apply")
+		r.Block("an auto-delete queue cannot be migrated, as it goes with its messages when a consumer leaves; drain it and stop its consumers, so that the broker deletes it, then apply")
 	}
 }
 
@@ -202,7 +202,7 @@ func (q queueReplacement) findOperatorLimits(r *hazard.Report) {
 		for _, holding := range q.holdingQueues() {
 			for _, possible := range effective.Possible(policies.Queue(holding), version) {
 				if effective.LimitsOf(possible, version).CouldDiscard() {
-					r.Block("operator policy %s could discard messages from the holding queues; have its pattern pass over names that start with %q",
+					r.Block("operator policy %s could discard messages from the holding queues; make its pattern exclude names that start with %q",
 						display.Name(possible.OperatorPolicy.Winner.Name), facts.OwnPrefix)
 					return
 				}

@@ -147,7 +147,7 @@ queues:
 	})
 }
 
-// In a delay queue, expiring is how a message goes on. It must not do so in a holding queue.
+// In a wait queue, expiring is how a message goes on. It must not do so in a holding queue.
 func TestMessageThatExpiresOnTheWayIsStillDeadLettered(t *testing.T) {
 	testbroker.EachParallel(t, func(t *testing.T, b *testbroker.Broker) {
 		for _, queueType := range []string{"classic", "quorum"} {

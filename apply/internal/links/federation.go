@@ -55,9 +55,9 @@ func (l *Links) Federation(choice topology.PolicyChoice) Federation {
 }
 
 func upstreamEnd(role string, kind topology.Kind) End {
-	end := End{Role: role, Harm: "the link would lose its bindings, and go on reading as running", Remedy: "declare a new one under another name, and point the upstream at that"}
+	end := End{Role: role, Harm: "the link would lose its bindings, but still be listed as running", Remedy: "declare a new one under another name, and point the upstream at that"}
 	if kind == topology.KindQueue {
-		end.Harm = "the link would declare the queue again in a form of its own"
+		end.Harm = "the link would declare the queue again with its own settings"
 	}
 	return end
 }

@@ -85,9 +85,9 @@ func sourceEnd(s *link.Link, name string, fate fate) End {
 	end := End{Role: "is the source of " + name, fate: fate, consumes: true}
 	switch {
 	case s.From.Kind == topology.KindExchange:
-		end.Harm, end.Remedy = "the shovel would lose its binding, and go on reading as running", shovelRemedy
+		end.Harm, end.Remedy = "the shovel would lose its binding, but still be listed as running", shovelRemedy
 	case s.Options[setting.Source.Key(setting.EndPredeclared)] != true:
-		end.Harm, end.Remedy = "the shovel would declare the queue again in a form of its own", "set src-predeclared on it, or "+shovelRemedy
+		end.Harm, end.Remedy = "the shovel would declare the queue again with its own settings", "set src-predeclared on it, or "+shovelRemedy
 	case !s.Reconnects() || !s.Confirms():
 		end.Harm, end.Remedy = "the shovel would stop for good, or drop what it has in hand", "give it a reconnect-delay and ack-mode on-confirm, or "+shovelRemedy
 	}

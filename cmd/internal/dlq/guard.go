@@ -76,7 +76,7 @@ func (s *Source) checkPass() error {
 	case s.limit == nil:
 		return nil
 	case s.limit.requeues < 1:
-		return s.limit.refuse("A crash or a lost connection would remove the messages in hand.")
+		return s.limit.refuse("A crash or a lost connection would remove the messages that were read and not yet acknowledged.")
 	case s.copyMayNotFit():
 		return s.limit.refuse("A message that must stay is swapped for a copy with two more headers, for which max_length_bytes may leave no room.")
 	}
@@ -131,7 +131,7 @@ func unlimitedFix(live *topology.Resolved, q *topology.QueueSettings, from topol
 	case topology.FromArgument:
 		return replaceQueueFix
 	case topology.FromOperatorPolicy:
-		return fmt.Sprintf("have %s pass over this queue, since no policy can raise an operator's limit", from)
+		return fmt.Sprintf("make %s exclude this queue, since no policy can raise an operator's limit", from)
 	}
 	policy := effective.DedicatedPolicy(topology.KindQueue, q.Name, q.Policy, topology.Table{setting.DeliveryLimit: unlimited}, live.Vhost.Policies)
 	if policy == nil {

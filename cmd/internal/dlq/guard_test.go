@@ -20,7 +20,7 @@ func TestDeliveryLimitGuard(t *testing.T) {
 		"negative on 3":   {"3.13", "queues: {dead: {type: quorum, arguments: {x-delivery-limit: -1}}}", "-1 (argument)"},
 		"float":           {"3.13", "queues: {dead: {type: quorum, arguments: {x-delivery-limit: 2.0}}}", "2.0 (argument)"},
 		"policy":          {"3.13", unlimited + "policies: {p: {pattern: d, definition: {delivery-limit: 5}}}", `--priority 1 dead '^dead$' '{"delivery-limit":2147483647}'`},
-		"operator policy": {"4.2", unlimited + "operator_policies: {p: {pattern: d, definition: {delivery-limit: 5}}}", `have operator policy "p" pass over`},
+		"operator policy": {"4.2", unlimited + "operator_policies: {p: {pattern: d, definition: {delivery-limit: 5}}}", `make operator policy "p" exclude`},
 		"other policy":    {"4.2", plain + "policies: {p: {pattern: d, priority: 7, definition: {max-length: 5}}}", `--priority 8 dead '^dead$' '{"delivery-limit":-1,"max-length":5}'`},
 		"its own policy":  {"4.2", plain + "policies: {p: {pattern: ^dead$, apply_to: queues, definition: {delivery-limit: 5}}}", `--priority 0 p '^dead$' '{"delivery-limit":-1}'`},
 		"tie": {"4.2", plain + "policies: {a: {pattern: d, definition: {delivery-limit: -1}}, b: {pattern: e, definition: {max-length: 5}}}",

@@ -183,7 +183,7 @@ func (t *liveTest) compareWithBroker() {
 	case t.observed.Early:
 		t.Mismatches = append(t.Mismatches, simulate.Mismatch{Field: "after", Expected: units.FormatDuration(*expect.AfterMillis), Got: "less than in the simulation"})
 	default:
-		t.note("after is the simulation's: the broker shows the way taken, not its time at full scale")
+		t.note("after was checked only in the simulation, as a live test shortens the waits")
 	}
 }
 

@@ -91,7 +91,7 @@ func (p *pass) behaviours() []behaviour {
 	}
 }
 
-// retriesByPublishing leaves out a delay queue that messages come to by rejection, which the broker goes on counting.
+// retriesByPublishing leaves out a wait queue that messages come to by rejection, which the broker goes on counting.
 func (p *pass) retriesByPublishing() func(*topology.QueueSettings) bool {
 	inRejectionLoop := sync.OnceValue(func() map[string]bool {
 		queues := map[string]bool{}

@@ -170,7 +170,7 @@ func (c client) firstOut(queue string) string {
 	return string(first.Body)
 }
 
-// deathsAfterTwoDelays sends a message through the delay queue twice, with the headers that it came back with.
+// deathsAfterTwoDelays sends a message through the wait queue twice, with the headers that it came back with.
 func (c client) deathsAfterTwoDelays(delay, target string) int {
 	c.Helper()
 	c.publish(delay, amqp.Publishing{})

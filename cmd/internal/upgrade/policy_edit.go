@@ -66,7 +66,7 @@ func (p *pass) withoutKeys(kind topology.Kind, policy *topology.Policy, goes fun
 		}
 		// A policy cannot be empty. This key only says what the new version does anyway.
 		stripped.Definition[facts.StorageVersionKey] = facts.StorageVersion
-		remark = "it keeps another policy from " + display.Names(hidden) + ", so leave a harmless key in it and "
+		remark = "without it another policy would apply to " + display.Names(hidden) + ", so leave a harmless key in it and "
 	}
 	way := p.firstAlike(policy, []*topology.Policy{&stripped}, p.narrowed(&stripped, toClassic), p.narrowed(&stripped, toClassic, toExchanges))
 	return remark + p.spellPolicies(kind, way)

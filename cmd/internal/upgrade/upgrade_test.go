@@ -51,7 +51,7 @@ func outline(findings []validate.Finding) (lines []string) {
 	return lines
 }
 
-// quiet silences what any quorum queue or delay queue is told.
+// quiet silences what any quorum queue or wait queue is told.
 const quiet = "lint: {rules: {upgrade-behaviour: 'off'}}\n"
 
 var cases = []struct {
