@@ -89,6 +89,11 @@ func IsDeathMark(name string) bool {
 	return strings.HasPrefix(name, string(FirstDeath)) || strings.HasPrefix(name, string(LastDeath))
 }
 
+// IsPublishStamp reports whether the broker's message interceptors may write a header anew at each publish.
+func IsPublishStamp(name string) bool {
+	return name == "timestamp_in_ms" || name == "x-routed-by" || name == "x-opt-rabbitmq-received-time"
+}
+
 const (
 	// DelayHeader holds the milliseconds for which a delayed exchange keeps a message back.
 	DelayHeader = "x-delay"

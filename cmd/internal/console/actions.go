@@ -11,6 +11,7 @@ import (
 	"github.com/rmqtopo/rmqtopo/cmd/internal/dlq"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/broker/lock"
+	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 )
 
@@ -22,8 +23,10 @@ type jobRequest struct {
 	Kind  string `json:"kind"`
 	Vhost string `json:"vhost"`
 	Queue string `json:"queue"`
-	// Selectors are flags of the dlq commands. Fingerprints narrow them to messages that a search has shown.
+	// Selectors are flags of the dlq commands. Group and Fingerprints narrow them to what a search has shown.
+	// Messages that cannot be told apart share a fingerprint, which is given once for each that is ticked.
 	Selectors    []string `json:"selectors"`
+	Group        string   `json:"group"`
 	Fingerprints []string `json:"fingerprints"`
 	// Rotate allows a look under a delivery limit. Hold allows one without writes to read more than a batch.
 	Rotate bool `json:"rotate"`
@@ -35,6 +38,17 @@ type jobRequest struct {
 	MaxReplays     int64    `json:"max_replays"`
 	DropExpiration bool     `json:"drop_expiration"`
 	AllowDataLoss  []string `json:"allow_data_loss"`
+
+	isConfirmed bool
+}
+
+// limit keeps a job from taking the unlisted twins of a message that is ticked.
+func (r jobRequest) limit() int64 {
+	ticked := int64(len(r.Fingerprints))
+	if r.Limit > 0 && ticked > 0 {
+		return min(r.Limit, ticked)
+	}
+	return cmp.Or(r.Limit, ticked)
 }
 
 func (r jobRequest) describe(what string) string {
@@ -43,6 +57,9 @@ func (r jobRequest) describe(what string) string {
 
 func (r jobRequest) selection() string {
 	text := cmp.Or(display.ShellLine(r.Selectors...), "no selector")
+	if r.Group != "" {
+		text += ", group " + r.Group
+	}
 	if len(r.Fingerprints) > 0 {
 		text += ", " + display.Count(len(r.Fingerprints), "message") + " ticked"
 	}
@@ -61,6 +78,9 @@ func (c *Console) startJob(r *http.Request) (jobView, error) {
 	}
 	filter, err := c.options.ParseSelectors(request.Selectors)
 	filter.Fingerprints = request.Fingerprints
+	if request.Group != "" {
+		filter.Groups = []string{request.Group}
+	}
 	switch {
 	case err != nil:
 		return jobView{}, err
@@ -113,6 +133,9 @@ func (c *Console) writing(j *job, source *dlq.Source, write func(lock.Options) e
 	if err != nil {
 		end = "stopped (" + display.Text(err.Error()) + ")"
 	}
+	if err != nil && view.Examined > 0 {
+		j.note("no message is lost, but if the connection broke, up to " + display.Number(mover.MaxBatch) + " that were under way may now exist twice")
+	}
 	c.options.Log(fmt.Sprintf("%s %s, with %s of %s", title, end, display.Number(view.Picked), display.Count(view.Ready, "message")))
 	return err
 }
@@ -139,7 +162,9 @@ func (c *Console) confirmJob(r *http.Request) (jobView, error) {
 	if confirmed == nil {
 		return jobView{}, errors.New("there is no preview to confirm: make a new one")
 	}
-	view, err := c.begin(preview.request, preview.request.Kind, confirmed)
+	request := preview.request
+	request.isConfirmed = true
+	view, err := c.begin(request, request.Kind, confirmed)
 	if err != nil {
 		preview.exchangeConfirmed(confirmed)
 	}
@@ -157,32 +182,34 @@ func (c *Console) previewReplay(filter dlq.Filter) work {
 	return func(ctx context.Context, j *job, source *dlq.Source) error {
 		r := j.request
 		options := dlq.ReplayOptions{
-			Filter: filter, Limit: r.Limit, Rate: r.Rate, To: r.To, MaxReplays: cmp.Or(r.MaxReplays, dlq.DefaultMaxReplays),
+			Filter: filter, Limit: r.limit(), Rate: r.Rate, To: r.To, MaxReplays: cmp.Or(r.MaxReplays, dlq.DefaultMaxReplays),
 			DropExpiration: r.DropExpiration, AllowDataLoss: r.AllowDataLoss, DryRun: true,
 		}
-		err := c.runReplay(options)(ctx, j, source)
-		// No more are sent than the user has agreed to.
-		options.DryRun, options.Limit = false, j.snapshot().Picked
-		if err == nil && options.Limit > 0 {
-			j.exchangeConfirmed(c.runReplay(options))
+		shown, err := c.replay(ctx, j, source, options)
+		if err != nil || shown.Replayed == 0 {
+			return err
 		}
-		return err
+		options.DryRun, options.Shown, options.Limit = false, shown, shown.Replayed
+		j.exchangeConfirmed(func(ctx context.Context, j *job, source *dlq.Source) error {
+			_, err := c.replay(ctx, j, source, options)
+			return err
+		})
+		return nil
 	}
 }
 
-func (c *Console) runReplay(options dlq.ReplayOptions) work {
-	return func(ctx context.Context, j *job, source *dlq.Source) error {
-		return c.writing(j, source, func(locking lock.Options) error {
-			options.Lock, options.Progress = locking, func(r *dlq.ReplayResult) { j.progress(r.Examined, r.Replayed) }
-			result, err := dlq.Replay(ctx, source, options)
-			if result != nil {
-				j.progress(result.Examined, result.Replayed)
-				j.note(result.Notes...)
-				j.update(func(v *jobView) { v.Outcomes = outcomesOf(result) })
-			}
-			return err
-		})
-	}
+func (c *Console) replay(ctx context.Context, j *job, source *dlq.Source, options dlq.ReplayOptions) (result *dlq.ReplayResult, err error) {
+	err = c.writing(j, source, func(locking lock.Options) error {
+		options.Lock, options.Progress = locking, func(r *dlq.ReplayResult) { j.progress(r.Examined, r.Replayed) }
+		result, err = dlq.Replay(ctx, source, options)
+		if result != nil {
+			j.progress(result.Examined, result.Replayed)
+			j.note(result.Notes...)
+			j.update(func(v *jobView) { v.Outcomes = outcomesOf(result) })
+		}
+		return err
+	})
+	return result, err
 }
 
 type outcomeView struct {
@@ -206,7 +233,7 @@ func outcomesOf(result *dlq.ReplayResult) []outcomeView {
 
 func (c *Console) previewDiscard(filter dlq.Filter) work {
 	return func(ctx context.Context, j *job, source *dlq.Source) error {
-		options := dlq.RemoveOptions{Filter: filter, DryRun: true}
+		options := dlq.RemoveOptions{Filter: filter, Limit: j.request.limit(), DryRun: true}
 		shown, err := c.remove(ctx, j, source, options)
 		if err != nil || shown.Removed() == 0 {
 			return err

@@ -117,14 +117,16 @@ func (all *jobs) find(id string) (*job, error) {
 	return nil, errors.New("that is too long ago: do it again")
 }
 
-// running is nil if no job is.
-func (all *jobs) running() *jobView {
+// latest is nil unless the newest job is running, or was confirmed.
+func (all *jobs) latest() *jobView {
 	all.mutex.Lock()
 	defer all.mutex.Unlock()
-	for _, j := range all.list {
-		if view := j.snapshot(); view.Running {
-			return &view
-		}
+	if len(all.list) == 0 {
+		return nil
+	}
+	newest := all.list[len(all.list)-1]
+	if view := newest.snapshot(); view.Running || newest.request.isConfirmed {
+		return &view
 	}
 	return nil
 }

@@ -1,8 +1,6 @@
 package console
 
 import (
-	"golang.org/x/sync/errgroup"
-
 	"cmp"
 	"context"
 	"errors"
@@ -11,6 +9,8 @@ import (
 	"net/http"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/facts"
@@ -36,8 +36,8 @@ type brokerView struct {
 	Problem     string      `json:"problem"`
 	AllowWrites bool        `json:"allow_writes"`
 	Queues      []queueLoad `json:"queues"`
-	// Running is the job in progress, which a page that was loaded again does not know of.
-	Running *jobView `json:"running"`
+	// Latest is the job in progress, or else the last if it was confirmed. A page that was loaded again knows of neither.
+	Latest *jobView `json:"latest"`
 }
 
 type queueLoad struct {
@@ -47,10 +47,15 @@ type queueLoad struct {
 	Consumers *int   `json:"consumers"`
 }
 
-// withBroker fails if there is none, if it does not answer, or if the files are for another cluster.
+// withBroker fails if there is none, if it does not answer, or if the files may be for another cluster.
 func (c *Console) withBroker(ctx context.Context, work func(*broker.Writer, *broker.Overview) error) error {
 	if c.options.Broker == nil {
 		return errNoBroker
+	}
+	if c.options.Files != nil && c.shown.good.Load() == nil {
+		if good, _ := c.current(ctx); good == nil {
+			return errors.New("the files must be readable first, as they may be for another cluster")
+		}
 	}
 	writer, err := broker.NewWriter(*c.options.Broker)
 	if err != nil {
@@ -71,7 +76,7 @@ func (c *Console) withBroker(ctx context.Context, work func(*broker.Writer, *bro
 
 // brokerState gives the load of the vhosts that the query names.
 func (c *Console) brokerState(r *http.Request) (brokerView, error) {
-	view := brokerView{State: "none", AllowWrites: c.options.AllowWrites, Queues: []queueLoad{}, Running: c.jobs.running()}
+	view := brokerView{State: "none", AllowWrites: c.options.AllowWrites, Queues: []queueLoad{}, Latest: c.jobs.latest()}
 	if c.options.Broker == nil {
 		return view, nil
 	}

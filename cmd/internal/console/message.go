@@ -24,7 +24,8 @@ const (
 
 type groupView struct {
 	dlq.Group
-	// Title and KeyLabel are for display, and the group's own fields for selecting it.
+	// Fingerprint is for selecting it, and the rest for display.
+	Fingerprint    string `json:"fingerprint"`
 	Title          string `json:"title"`
 	KeyLabel       string `json:"key_label"`
 	ExceptionLabel string `json:"exception_label"`
@@ -33,7 +34,7 @@ type groupView struct {
 func groupsOf(groups []dlq.Group) []groupView {
 	views := []groupView{}
 	for _, g := range groups[:min(len(groups), shownGroups)] {
-		views = append(views, groupView{g, renderdlq.Origin(g.Origin), display.Name(g.Key), display.Text(g.Exception)})
+		views = append(views, groupView{g, g.Fingerprint(), renderdlq.Origin(g.Origin), display.Name(g.Key), display.Text(g.Exception)})
 	}
 	return views
 }

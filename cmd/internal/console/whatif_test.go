@@ -79,6 +79,24 @@ func TestAWitnessPlaysAndThePageFollowsTheFile(t *testing.T) {
 	p.Await("#outcome", "acknowledged")
 }
 
+func TestAnActIsForOneOfTwoNamesakes(t *testing.T) {
+	s := offline(t, `
+exchanges: {in: {type: fanout}}
+publishers: {app: {exchange: in, keys: [k]}}
+queues: {plain: {bindings: [{exchange: in}]}}
+shovels: {copy: {from: {exchange: in}, to: {vhost: hub, queue: plain}}}
+---
+vhost: hub
+queues: {plain: {}}
+`)
+	p := s.start("--vhost=").open()
+	p.Search("plain")
+	p.ClickOn("#view-try")
+	p.ClickOn("#steps .ack")
+	p.Await("#copy-command-text", "plain@")
+	p.Await("#outcome", "acknowledged", "is in plain")
+}
+
 func TestCopiedTestsPass(t *testing.T) {
 	for seed := range 300 {
 		random := topotest.Seeded(seed)

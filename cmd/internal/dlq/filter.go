@@ -22,15 +22,16 @@ type Filter struct {
 	Bodies, MessageIDs []string
 	// Exceptions are looked for in the type and the message that a framework has recorded.
 	Exceptions []string
-	// Fingerprints are those of messages that a look has shown.
-	Fingerprints []string
+	// Fingerprints are those of messages that a look has shown, and Groups those of its groups.
+	Fingerprints, Groups []string
 	// Since and Until bound when it failed. A message that does not say passes neither.
 	Since, Until time.Time
 }
 
 // IsEmpty reports whether the filter picks every message.
 func (f Filter) IsEmpty() bool {
-	return len(f.Reasons)+len(f.From)+len(f.Keys)+len(f.Headers)+len(f.Bodies)+len(f.MessageIDs)+len(f.Exceptions)+len(f.Fingerprints) == 0 && f.Since.IsZero() && f.Until.IsZero()
+	return len(f.Reasons)+len(f.From)+len(f.Keys)+len(f.Headers)+len(f.Bodies)+len(f.MessageIDs)+len(f.Exceptions)+len(f.Fingerprints)+len(f.Groups) == 0 &&
+		f.Since.IsZero() && f.Until.IsZero()
 }
 
 func (f Filter) picks(m *mover.Message, h history) bool {
@@ -48,7 +49,8 @@ func (f Filter) picks(m *mover.Message, h history) bool {
 			return h.failure != nil && (strings.Contains(h.failure.ExceptionType, text) || strings.Contains(h.failure.ExceptionText, text))
 		}) &&
 		passes(f.Bodies, func(text string) bool { return bytes.Contains(m.Content(), []byte(text)) }) &&
-		passes(f.Fingerprints, func(fingerprint string) bool { return fingerprint == identityOf(m, h).String() })
+		passes(f.Groups, func(fingerprint string) bool { return fingerprint == groupOf(h).Fingerprint() }) &&
+		(len(f.Fingerprints) == 0 || slices.Contains(f.Fingerprints, identityOf(m, h).String()))
 }
 
 func passes(values []string, holds func(string) bool) bool {

@@ -2,6 +2,7 @@ package dlq
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 )
 
@@ -24,11 +25,19 @@ type grouping struct {
 	total  int64
 }
 
-func (g *grouping) add(h history) {
-	kind := Group{Origin: h.Origin}
+// Fingerprint picks just this group's messages again.
+func (g Group) Fingerprint() string { return fmt.Sprintf("%+q %+q", g.Origin, g.Exception) }
+
+func groupOf(h history) Group {
+	group := Group{Origin: h.Origin}
 	if h.failure != nil {
-		kind.Exception = clip(cmp.Or(h.failure.ExceptionType, h.failure.ExceptionText))
+		group.Exception = clip(cmp.Or(h.failure.ExceptionType, h.failure.ExceptionText))
 	}
+	return group
+}
+
+func (g *grouping) add(h history) {
+	kind := groupOf(h)
 	if g.byKind == nil {
 		g.byKind = map[Group]*Group{}
 	}

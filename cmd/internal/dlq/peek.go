@@ -85,7 +85,7 @@ type Message struct {
 	// The rest is for people, and safe to print. JSON has it in the Archive.
 	ID, ContentType, Excerpt string   `json:"-"`
 	Headers                  []string `json:"-"`
-	// Fingerprint picks this message again, with any that has the same origin, id, time and body.
+	// Fingerprint picks this message again, with any that cannot be told from it.
 	Fingerprint string `json:"-"`
 }
 

@@ -3,10 +3,7 @@ package dlq
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
-	"fmt"
 	"math"
 	"time"
 
@@ -14,7 +11,6 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/broker/lock"
 	"github.com/rmqtopo/rmqtopo/internal/broker/mover"
 	"github.com/rmqtopo/rmqtopo/internal/broker/verbatim"
-	"github.com/rmqtopo/rmqtopo/internal/text/display"
 )
 
 // RemoveOptions say which messages leave a queue for good.
@@ -54,27 +50,14 @@ type RemoveResult struct {
 	Error string `json:"error,omitempty"`
 
 	// Samples are the first few, for people.
-	Samples []Message `json:"-"`
-	// identities counts the messages of a dry run.
-	identities map[identity]int32
+	Samples   []Message `json:"-"`
+	previewed previewed
 }
 
 // Removed is how many messages were archived or discarded.
 func (r *RemoveResult) Removed() int64 { return *cmp.Or(r.Archived, r.Discarded) }
 
 const removalSamples = 3
-
-// identity is the same for a message and its copy at the tail.
-type identity [16]byte
-
-func (id identity) String() string { return hex.EncodeToString(id[:]) }
-
-func identityOf(m *mover.Message, h history) identity {
-	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %q %d ", h.Origin, m.MessageId, h.at.Unix())
-	hash.Write(m.Content())
-	return identity(hash.Sum(nil))
-}
 
 // CheckRemove refuses a removal that could not work. It returns the most messages that it would remove.
 func (s *Source) CheckRemove(options RemoveOptions) (int64, error) {
@@ -120,7 +103,7 @@ func (r *removal) run(ctx context.Context, p *pass) (err error) {
 	}
 	r.pass, r.result = p, &RemoveResult{
 		FormatVersion: output.FormatVersion, Vhost: p.source.vhost(), Queue: p.source.queue.Name, DryRun: r.DryRun, File: r.Out, Ready: p.ready,
-		identities: map[identity]int32{},
+		previewed: previewed{},
 	}
 	if r.Out != "" {
 		r.result.Archived = &r.groups.total
@@ -131,8 +114,8 @@ func (r *removal) run(ctx context.Context, p *pass) (err error) {
 	if r.archive != nil {
 		err = errors.Join(err, r.archive.close(err == nil))
 	}
-	if r.Shown != nil && err == nil && r.left() > 0 {
-		p.note(display.Count(r.left(), "message") + " of those shown could no longer be found")
+	if r.Shown != nil && err == nil {
+		r.Shown.previewed.noteMissing(p)
 	}
 	r.result.Examined, r.result.Groups, r.result.Notes = p.examined, r.groups.sorted(), p.sortedNotes()
 	if err != nil {
@@ -168,7 +151,11 @@ func (r *removal) isDone() bool { return r.left() <= 0 }
 func (r *removal) wanted(context.Context) (int64, error) { return r.left(), nil }
 
 func (r *removal) judge(_ context.Context, m *mover.Message, h history) (send bool, err error) {
-	if !r.picks(m, h) || !r.wasShown(m, h) {
+	isPicked := r.picks(m, h)
+	if isPicked && r.Shown != nil {
+		isPicked = r.Shown.previewed.take(identityOf(m, h))
+	}
+	if !isPicked {
 		return false, nil
 	}
 	if r.Out != "" && !hasOnlyTextNames(m.Headers) {
@@ -183,7 +170,7 @@ func (r *removal) judge(_ context.Context, m *mover.Message, h history) (send bo
 		r.result.Samples[len(r.result.Samples)-1].Position = r.pass.examined
 	}
 	if r.DryRun {
-		r.result.identities[identityOf(m, h)]++
+		r.result.previewed[identityOf(m, h)]++
 		r.groups.add(h)
 		return false, nil
 	}
@@ -194,18 +181,6 @@ func (r *removal) judge(_ context.Context, m *mover.Message, h history) (send bo
 	}
 	m.Drop, r.pending[m] = true, h
 	return true, nil
-}
-
-func (r *removal) wasShown(m *mover.Message, h history) bool {
-	if r.Shown == nil {
-		return true
-	}
-	id := identityOf(m, h)
-	if r.Shown.identities[id] == 0 {
-		return false
-	}
-	r.Shown.identities[id]--
-	return true
 }
 
 func (r *removal) settled(m *mover.Message, verdict error) {

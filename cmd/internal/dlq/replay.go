@@ -35,7 +35,9 @@ type ReplayOptions struct {
 	// AllowDataLoss names the queues that get messages although they may discard them.
 	AllowDataLoss []string
 	DryRun        bool
-	Lock          lock.Options
+	// Shown, if not nil, is a dry run's result, and no message is sent that it did not send.
+	Shown *ReplayResult
+	Lock  lock.Options
 	// Progress, if not nil, is called after each batch.
 	Progress func(*ReplayResult)
 }
@@ -57,7 +59,7 @@ func Replay(ctx context.Context, opened *Source, options ReplayOptions) (*Replay
 	r := &replay{ReplayOptions: options}
 	plan := passPlan{
 		removes: !options.DryRun, sends: !options.DryRun, lock: options.Lock, progress: r.reportProgress,
-		leavesMost: options.Limit == 0 && (options.DryRun || !options.IsEmpty()),
+		leavesMost: options.Limit == 0 && (options.DryRun || !options.IsEmpty()), takesArrivals: options.Shown != nil,
 	}
 	if _, err := opened.CheckReplay(options); err != nil {
 		return nil, err
@@ -69,6 +71,9 @@ func Replay(ctx context.Context, opened *Source, options ReplayOptions) (*Replay
 		r.pass, r.router, r.rooms = p, newRouter(p.source, options.AllowDataLoss), newRooms(p.source)
 		r.result = newReplayResult(p.source, p.ready, options.DryRun)
 		err := p.run(ctx, r)
+		if r.Shown != nil && err == nil {
+			r.Shown.previewed.noteMissing(p)
+		}
 		r.result.finish(p, err)
 		return err
 	})
@@ -120,6 +125,15 @@ func (r *replay) judge(ctx context.Context, m *mover.Message, h history) (send b
 	if cause := r.screen(m, h); cause != "" {
 		return r.leave(obstacle{cause: cause})
 	}
+	var id identity
+	if r.DryRun || r.Shown != nil {
+		id = identityOf(m, h)
+	}
+	if r.Shown != nil {
+		if wasShown := r.Shown.previewed.take(id); !wasShown {
+			return r.leave(obstacle{cause: causeFiltered})
+		}
+	}
 	r.revive(m, h)
 	way, blocked := r.router.route(m, h, r.To)
 	if blocked.cause != "" {
@@ -135,6 +149,7 @@ func (r *replay) judge(ctx context.Context, m *mover.Message, h history) (send b
 	r.pass.note(way.notes...)
 	r.sent++
 	if r.DryRun {
+		r.result.previewed[id]++
 		r.settled(m, nil)
 		return false, nil
 	}

@@ -94,8 +94,9 @@ type ReplayResult struct {
 	// Error says why the replay ended early, if it did.
 	Error string `json:"error,omitempty"`
 
-	sent   map[Target]int64
-	stayed map[obstacle]int64
+	sent      map[Target]int64
+	stayed    map[obstacle]int64
+	previewed previewed
 }
 
 // Sent counts the messages that went to one target.
@@ -116,7 +117,7 @@ func newReplayResult(s *Source, ready int64, dryRun bool) *ReplayResult {
 	return &ReplayResult{
 		FormatVersion: output.FormatVersion, Vhost: s.vhost(), Queue: s.queue.Name, DryRun: dryRun, Ready: ready,
 		Targets: []Sent{}, Stayed: []Stayed{}, Notes: []string{},
-		sent: map[Target]int64{}, stayed: map[obstacle]int64{},
+		sent: map[Target]int64{}, stayed: map[obstacle]int64{}, previewed: previewed{},
 	}
 }
 

@@ -56,6 +56,12 @@ function ActionDialog({ request, described, expected, onClose }) {
     if (kind !== "download") startPreview();
   }, []);
   useEffect(() => {
+    // After Back, an open dialog would be hidden, and still block the page.
+    const close = () => dialog.current?.close();
+    addEventListener("hashchange", close);
+    return () => removeEventListener("hashchange", close);
+  }, []);
+  useEffect(() => {
     if (fileAddress) byId("file").click();
   }, [fileAddress]);
   useEffect(() => {
@@ -67,6 +73,11 @@ function ActionDialog({ request, described, expected, onClose }) {
   const confirm = () => (kind === "download" ? run.start("jobs", request) : run.start(`jobs/${previewed?.id}/confirm`, { queue: typed }));
   /** @param {Event} event */
   const cancel = (event) => isBusy && event.preventDefault();
+  /** @param {Event} event */
+  const submitName = (event) => {
+    event.preventDefault();
+    if (mayConfirm) confirm();
+  };
   const tone = result?.error ? "error" : result && result.picked < selected ? "warning" : "good";
   return html`
     <dialog ref=${dialog} aria-labelledby="action" onCancel=${cancel} onClose=${() => onClose(hasBegun && kind !== "download")}>
@@ -86,7 +97,9 @@ function ActionDialog({ request, described, expected, onClose }) {
         <${Groups} groups=${job.groups} />`}
       <${Notes} notes=${job?.notes} />
       ${kind === "discard" && !hasBegun && selected > 0 && html`
-        <${Field} id="typed" label="This deletes them for good. Type the queue's name to go ahead." hint=${queue} value=${typed} onValue=${setTyped} />`}
+        <form onSubmit=${submitName}>
+          <${Field} id="typed" label="This deletes them for good. Type the queue's name to go ahead." hint=${queue} value=${typed} onValue=${setTyped} />
+        </form>`}
       <div class="buttons last">
         <button id="close" disabled=${isBusy} onClick=${() => dialog.current?.close()}>${hasBegun ? "Close" : "Cancel"}</button>
         ${!hasBegun && (kind === "download" || previewed

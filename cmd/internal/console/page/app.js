@@ -49,13 +49,26 @@ function Banners({ topology, broker, hasPicture }) {
 }
 
 /**
- * A job that goes on after its page was loaded again, or left.
+ * A job that went on after its page was loaded again, or left.
  * @param {{job: Job}} props
  */
 function StrayJob({ job }) {
-  return html`
-    <div id="stray" class="finding warning" role="status">
-      Still running: ${job.title}, at ${number(job.examined)} of ${number(job.ready)}. <button onClick=${() => ask(`jobs/${job.id}/stop`, {})}>Stop</button>
+  const [isDismissed, setDismissed] = useState(false);
+  const dismiss = () => {
+    followedJobs.add(job.id);
+    setDismissed(true);
+  };
+  if (job.running) {
+    return html`
+      <div id="stray" class="finding warning" role="status">
+        Still running: ${job.title}, at ${number(job.examined)} of ${number(job.ready)}. <button onClick=${() => ask(`jobs/${job.id}/stop`, {})}>Stop</button>
+      </div>`;
+  }
+  return !isDismissed && html`
+    <div id="stray" class="finding ${job.error ? "error" : "good"}" role="status">
+      ${job.error ? "Stopped" : "Finished"}: ${job.title}, with ${number(job.picked)} of ${count(job.ready, "message")}. ${job.error}
+      ${" "}<button onClick=${dismiss}>Dismiss</button>
+      <${Notes} notes=${job.notes} />
     </div>`;
 }
 
@@ -106,18 +119,25 @@ function Console() {
   const planPanel = broker?.state === "none" ? html`<${NeedsBroker} what="what apply would change" />`
     : !hasFile ? html`<p class="empty">There is no file to compare with the broker. <code>rmqtopo import</code> writes one.</p>`
     : html`<${PlanPanel} exploring=${exploring} answer=${plan} again=${() => setPlanned(planned + 1)} />`;
+  /** @param {string} name */
+  const showView = (name) => {
+    // A search's results would cover the view's own panel.
+    if (exploring.query) exploring.search("");
+    go({ view: name });
+  };
+  const latest = broker?.latest;
   const chosen = address.has("queue") ? { vhost: address.get("in") ?? "/", name: address.get("queue") ?? "" } : undefined;
   return html`
     <header>
       <strong>rmqtopo</strong>
       <nav>${tabs.map(([name, label, figure]) => html`
-        <button id="view-${name}" aria-current=${view === name} onClick=${() => go({ view: name })}>${label}${Boolean(figure) && html` <i>${number(figure ?? 0)}</i>`}</button>`)}
+        <button id="view-${name}" aria-current=${view === name} onClick=${() => showView(name)}>${label}${Boolean(figure) && html` <i>${number(figure ?? 0)}</i>`}</button>`)}
       </nav>
       <span class="source">${topology?.result && (topology.result.source || "the broker's own topology")}</span>
       <${BrokerState} broker=${broker} />
     </header>
     <${Banners} topology=${topology} broker=${broker} hasPicture=${shown.version > 0} />
-    ${broker?.running && (view !== "dead" || !followedJobs.has(broker.running.id)) && html`<${StrayJob} job=${broker.running} />`}
+    ${latest && (!followedJobs.has(latest.id) || (latest.running && view !== "dead")) && html`<${StrayJob} key=${latest.id} job=${latest} />`}
     ${view === "dead" && broker?.state === "none" && html`<${NeedsBroker} what="dead letters" />`}
     ${broker && broker.state !== "none" && html`
       <div class="view" hidden=${view !== "dead"}><${DeadLetters} answer=${dead} chosen=${chosen} allowWrites=${broker.allow_writes} choose=${openQueue} /></div>`}

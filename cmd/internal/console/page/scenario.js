@@ -22,10 +22,13 @@ function argumentsOf(form) {
 }
 
 /**
- * A queue in another vhost than the message's is named as in a test.
- * @param {GraphNode} node @param {Form} form
+ * A bare name means the queues of that name in all linked vhosts, so the vhost is added as in a test.
+ * @param {GraphNode} node @param {Form} form @param {Graph} graph
  */
-const queueNameIn = (node, form) => (node.vhost === form.vhost ? node.name : `${node.name}@${node.vhost}`);
+function queueNameIn(node, form, graph) {
+  const hasNamesake = graph.nodes.some((other) => other.kind === "queue" && other.name === node.name && other.vhost !== node.vhost);
+  return node.vhost === form.vhost && !hasNamesake ? node.name : `${node.name}@${node.vhost}`;
+}
 
 /** @param {Publisher[]} publishers @param {GraphNode} node */
 const publisherAt = (publishers, node) => publishers.find(({ name, form }) => name === node.name && form.vhost === node.vhost);
@@ -66,7 +69,7 @@ function useTrying(shown, graph, isInView) {
     has: (verb, node) => actOf(verb, node) !== undefined,
     toggle(verb, node) {
       const act = actOf(verb, node);
-      if (form) change({ explore: false, acts: act ? form.acts.filter((other) => other !== act) : [...form.acts, { verb, queue: queueNameIn(node, form), times: 1 }] });
+      if (form) change({ explore: false, acts: act ? form.acts.filter((other) => other !== act) : [...form.acts, { verb, queue: queueNameIn(node, form, graph), times: 1 }] });
     },
     async play(witness) {
       setAnswer(undefined);

@@ -27,7 +27,7 @@ interface Trying {
 
 interface QueueLoad { vhost: string; name: string; messages: number; consumers: number | null }
 interface BrokerAnswer {
-  state: "none" | "up" | "down"; address: string; version: string; problem: string; allow_writes: boolean; queues: QueueLoad[]; running: Job | null;
+  state: "none" | "up" | "down"; address: string; version: string; problem: string; allow_writes: boolean; queues: QueueLoad[]; latest: Job | null;
 }
 
 interface Change {
@@ -47,12 +47,12 @@ interface Selectors {
   body: string; "message-id": string; header: string; reason: string; from: string; key: string; exception: string; since: string; until: string;
 }
 interface JobRequest {
-  kind: string; vhost: string; queue: string; selectors: string[]; fingerprints?: string[]; rotate?: boolean; hold?: boolean;
+  kind: string; vhost: string; queue: string; selectors: string[]; group?: string; fingerprints?: string[]; rotate?: boolean; hold?: boolean;
   to?: string; limit?: number; rate?: number; max_replays?: number; drop_expiration?: boolean; allow_data_loss?: string[];
 }
 interface Group {
   reason: string; from: string; routing_key: string; exception?: string; count: number; possible_loops: number;
-  title: string; key_label: string; exception_label: string;
+  fingerprint: string; title: string; key_label: string; exception_label: string;
 }
 interface Pair { name: string; value: string }
 interface Letter {

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"fmt"
 	"math"
 	"net/url"
 	"os"
@@ -23,7 +24,7 @@ func TestPage(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *testbrowser.Browser){
 		"picture": testPicture, "pan and zoom": testPanAndZoom, "search": testSearch, "click": testClick,
 		"hostile names": testHostileNames, "vhosts": testVhosts, "300 queues": testCrowds, "too large": testTooLarge,
-		"keys": testKeys, "isolation": testIsolation, "sizes": testSizes,
+		"keys": testKeys, "isolation": testIsolation, "sizes": testSizes, "a long chain": testLongChain,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, b) })
 	}
@@ -304,5 +305,20 @@ func testSizes(t *testing.T, b *testbrowser.Browser) {
 	p.Await("footer li", "dead letters", "rejected, expired")
 	if legend := p.Place("footer summary"); legend.Height == 0 || legend.Y+legend.Height > 800 {
 		t.Errorf("in a narrow window the legend is at %v", legend)
+	}
+}
+
+func testLongChain(t *testing.T, b *testbrowser.Browser) {
+	var exchanges, queues string
+	for i := range 28 {
+		exchanges += fmt.Sprintf("  level-%d: {type: fanout}\n", i)
+		queues += fmt.Sprintf("  wait-%d: {message_ttl: 1s, dead_letter: {exchange: level-%d}, bindings: [{exchange: level-%[1]d}]}\n", i, i+1)
+	}
+	loaded, err := topology.Parse("t.yaml", []byte("exchanges:\n  level-28: {type: fanout}\n"+exchanges+"queues:\n"+queues), topology.Options{})
+	must(t, err)
+	p := open(t, b, New(loaded.Resolve(), func(*topology.Resolved) []validate.Finding { return nil })...)
+	expectTidy(t, p)
+	if width := p.PlaceOf("wait-14").Width; width < 40 {
+		t.Errorf("a queue is %.0f pixels wide", width)
 	}
 }

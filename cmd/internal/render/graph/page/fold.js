@@ -60,11 +60,11 @@ const FOLDS = [
 
 /**
  * Returns the edges to show as tags, and the parts that the rest make, in reading order.
- * @param {GraphNode[]} nodes @param {GraphEdge[]} edges
+ * @param {GraphNode[]} nodes @param {GraphEdge[]} edges @param {GraphEdge[]} cut These are folded in any case.
  */
-function fold(nodes, edges) {
+function fold(nodes, edges, cut) {
   const shared = groupsAbove(SHARED_ABOVE, edges.filter(isAside), (edge) => `${edge.kind} ${edge.to.id}`).flat();
-  const folded = new Set([...shared, ...edges.filter((edge) => edge.from === edge.to)]);
+  const folded = new Set([...shared, ...cut, ...edges.filter((edge) => edge.from === edge.to)]);
   /** @param {Part} part */
   const split = (part) => connectedParts(part.nodes, part.edges.filter((edge) => !folded.has(edge)));
   let parts = split({ nodes, edges });

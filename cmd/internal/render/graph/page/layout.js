@@ -3,6 +3,8 @@
 const MOST_TAGS = 4;
 // Past this many nodes a picture is never turned to run downward, as it would only be wider.
 const MOST_TURNED = 40;
+// A part is broken into rows past this many pixels, and this many times its height.
+const LONG_ABOVE = 5000, THIN_ABOVE = 8;
 const LINE = 14, TAG = 17, GAP = 18, PART_GAP = 56, STUB = 36, HEADING = 40;
 
 const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
@@ -139,12 +141,26 @@ function pack(parts, limit) {
 /** @param {Size} size @param {Size} window */
 const scaleIn = (size, window) => Math.min(window.width / size.width, window.height / size.height);
 
-/** @param {Part} part @param {Size} window @param {boolean} downward @returns {Layout} */
-function layOutTowards({ nodes, edges }, window, downward) {
+/**
+ * Finds where to break a long, thin part into rows, as a line of text is broken.
+ * @param {Size & {wires: Wire[]}} part @param {Map<GraphNode, Box>} boxOfNode @param {Size} window
+ */
+function rowBreaks({ width, height, wires }, boxOfNode, window) {
+  if (width < LONG_ABOVE || width < THIN_ABOVE * height) return [];
+  const rowWidth = Math.max(LONG_ABOVE / 2, Math.sqrt((width * (height + PART_GAP) * window.width) / window.height));
+  /** @param {GraphNode} node */
+  const rowOf = (node) => Math.floor(valueAt(boxOfNode, node).x / rowWidth);
+  return wires.flatMap((wire) => wire.edges).filter((edge) => rowOf(edge.from) !== rowOf(edge.to));
+}
+
+/** @param {Part} part @param {Size} window @param {boolean} downward @param {GraphEdge[]} [cut] @returns {Layout} */
+function layOutTowards({ nodes, edges }, window, downward, cut) {
   const boxOfNode = new Map(nodes.map((node) => [node, boxOf(node)]));
-  const folding = fold(nodes, edges);
+  const folding = fold(nodes, edges, cut ?? []);
   addTags(folding.folded, boxOfNode);
   const parts = folding.parts.map((part) => layOutPart(part, boxOfNode, downward));
+  const breaks = cut || downward ? [] : parts.flatMap((part) => rowBreaks(part, boxOfNode, window));
+  if (breaks.length > 0) return layOutTowards({ nodes, edges }, window, downward, breaks);
   let best = pack(parts, Infinity);
   for (let limit = best.height; limit > 400; limit *= 0.95) {
     const packing = pack(parts, limit);
