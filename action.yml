@@ -88,23 +88,34 @@ runs:
     - if: steps.plan.outcome == 'success'
       uses: actions/upload-artifact@v5
       with:
-        name: rmqtopo-plan
-        path: ${{ runner.temp }}/rmqtopo/release.plan
+        name: rmqtopo-plan-${{ github.event.pull_request.number }}
+        path: ${{ runner.temp }}/rmqtopo/release.plan*
         if-no-files-found: error
 
     - name: Fetch the plan that was reviewed
       if: inputs.job == 'apply'
       shell: bash
       env:
+        TOPOLOGY: ${{ inputs.path }}
         GH_TOKEN: ${{ github.token }}
       run: |
+        commits=repos/$GITHUB_REPOSITORY/commits
+        last_change() { gh api "$commits" --method GET --raw-field "sha=$1" --raw-field "path=$TOPOLOGY" --jq '.[0].sha'; }
+        here=$(last_change "$GITHUB_SHA")
+        latest=$(last_change "$GITHUB_REF_NAME")
+        if [ "$here" != "$latest" ]; then
+          echo "::error::a later commit has changed the topology, so this plan is out of date"
+          exit 1
+        fi
         # GitHub also lists the open pull requests that hold a commit.
-        head=$(gh api "repos/$GITHUB_REPOSITORY/commits/$GITHUB_SHA/pulls" --jq 'map(select(.merged_at))[0].head.sha // empty')
+        request=$(gh api "$commits/$GITHUB_SHA/pulls" --jq 'map(select(.merged_at))[0] // empty | "\(.number) \(.head.sha)"')
+        : "${request:?this commit comes from no merged pull request}"
         workflow=$(basename "${GITHUB_WORKFLOW_REF%%@*}")
-        run=$(gh run list --repo "$GITHUB_REPOSITORY" --workflow "$workflow" --event pull_request --status success \
-          --commit "${head:?this commit comes from no merged pull request}" --json databaseId --jq '.[0].databaseId // empty')
-        gh run download "${run:?its pull request has no plan that passed}" --repo "$GITHUB_REPOSITORY" \
-          --name rmqtopo-plan --dir "$RUNNER_TEMP/rmqtopo"
+        # Only the newest run has the plan that the comment shows.
+        run=$(gh run list --repo "$GITHUB_REPOSITORY" --workflow "$workflow" --event pull_request --commit "${request#* }" \
+          --json databaseId,conclusion --jq '.[0] | select(.conclusion == "success") | .databaseId')
+        gh run download "${run:?the latest plan of its pull request did not pass}" --repo "$GITHUB_REPOSITORY" \
+          --name "rmqtopo-plan-${request% *}" --dir "$RUNNER_TEMP/rmqtopo"
 
     - name: Apply
       if: inputs.job == 'apply'

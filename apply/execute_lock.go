@@ -54,7 +54,7 @@ func (s *session) lockExisting(ctx context.Context, names []string) error {
 func (s *session) lock(ctx context.Context, patience time.Duration, vhosts ...string) error {
 	held, err := s.acquire(ctx, vhosts, patience)
 	if _, taken := errors.AsType[*lock.HeldError](err); taken {
-		return fmt.Errorf("%w\nanother apply is under way; --lock-timeout says how long to wait for it", err)
+		return fmt.Errorf("%w\nanother apply or a dlq command is under way; --lock-timeout says how long to wait for it", err)
 	}
 	if err != nil {
 		return withLockAdvice(err)

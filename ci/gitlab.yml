@@ -49,7 +49,7 @@ rmqtopo-plan:
       exit "$status"
   artifacts:
     when: always
-    paths: [release.plan]
+    paths: [release.plan, release.plan.yaml]
     reports: {junit: tests.xml}
 
 rmqtopo-apply:
@@ -65,13 +65,25 @@ rmqtopo-apply:
   interruptible: false
   script:
     - |
+      last_change() {
+        commits=$(api repository/commits --get --data-urlencode "ref_name=$1" --data-urlencode "path=$RMQTOPO_CI_TOPOLOGY") &&
+          printf '%s' "$commits" | jq '.[0].id'
+      }
+      here=$(last_change "$CI_COMMIT_SHA")
+      latest=$(last_change "$CI_DEFAULT_BRANCH")
+      if [ "$here" != "$latest" ]; then
+        echo "a later commit has changed the topology, so this plan is out of date" >&2
+        exit 1
+      fi
       request=$(api "repository/commits/$CI_COMMIT_SHA/merge_requests" | jq 'map(select(.state == "merged"))[0].iid // empty')
       : "${request:?this commit comes from no merged merge request}"
-      pipeline=$(api "merge_requests/$request" | jq '.head_pipeline.id // empty')
+      # The list also has the pipelines of the request's branch, which make no plan.
+      pipeline=$(api "merge_requests/$request/pipelines" | jq 'map(select(.ref | startswith("refs/merge-requests/")).id) | max // empty')
       : "${pipeline:?its merge request has no pipeline}"
       job=$(api "pipelines/$pipeline/jobs?per_page=100" | jq 'map(select(.name == "rmqtopo-plan" and .status == "success"))[0].id // empty')
-      : "${job:?its merge request has no plan that passed}"
+      : "${job:?the latest plan of its merge request did not pass}"
       api "jobs/$job/artifacts/release.plan" --output release.plan
+      api "jobs/$job/artifacts/release.plan.yaml" --output release.plan.yaml
     - rmqtopo-ci apply "$RMQTOPO_CI_TOPOLOGY" release.plan
 
 rmqtopo-drift:

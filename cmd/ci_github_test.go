@@ -111,15 +111,20 @@ func (c *ciService) runAction(event string, inputs map[string]string) int {
 		"RUNNER_TEMP": temporary, "GITHUB_PATH": filepath.Join(temporary, "path"), "GITHUB_STEP_SUMMARY": filepath.Join(temporary, "summary"),
 		"GITHUB_ACTION_PATH": c.source, "GITHUB_EVENT_NAME": event, "GITHUB_REPOSITORY": "acme/shop", "GITHUB_SHA": "merge-sha",
 		"GITHUB_WORKFLOW_REF": "acme/shop/.github/workflows/broker.yml@refs/heads/main",
-		"MERGED":              strconv.FormatBool(!c.unmerged), "BUILDS_SOURCE": strconv.FormatBool(c.buildsSource),
+		"GITHUB_REF_NAME":     "main", "SUPERSEDED": strconv.FormatBool(c.superseded), "CONCLUSION": c.planStatus,
+		"MERGED": strconv.FormatBool(!c.unmerged), "BUILDS_SOURCE": strconv.FormatBool(c.buildsSource),
 	}
 	standIns := readText(c.T, "testdata/ci/github_stand_ins.bash")
 	for _, step := range action.Runs.Steps {
 		switch {
 		case step.If != "" && c.evaluate(step.If, values) != "true":
 		case strings.HasPrefix(step.Uses, "actions/upload-artifact@"):
-			c.check(os.WriteFile(filepath.Join(c.store, "artifact-name"), []byte(step.With["name"]), 0o600))
-			c.upload(c.interpolate(step.With["path"], values))
+			c.check(os.WriteFile(filepath.Join(c.store, "artifact-name"), []byte(c.interpolate(step.With["name"], values)), 0o600))
+			paths, err := filepath.Glob(c.interpolate(step.With["path"], values))
+			c.check(err)
+			for _, path := range paths {
+				c.upload(path)
+			}
 		case step.Run != "":
 			variables := maps.Clone(runner)
 			for name, text := range step.Env {

@@ -64,11 +64,18 @@ func (c *ciService) gitlabAPI() http.Handler {
 	mux := http.NewServeMux()
 	for path, reply := range map[string]string{
 		"repository/commits/merge-sha/merge_requests": `[{"iid": 6, "state": "closed"}, {"iid": 7, "state": "` + state + `"}]`,
-		"merge_requests/7":                            `{"head_pipeline": {"id": 30}}`,
-		"pipelines/30/jobs":                           `[{"id": 41, "name": "other", "status": "success"}, {"id": 42, "name": "rmqtopo-plan", "status": "success"}]`,
+		"merge_requests/7/pipelines":                  `[{"id": 31, "ref": "topic"}, {"id": 30, "ref": "refs/merge-requests/7/head"}, {"id": 29, "ref": "refs/merge-requests/7/head"}]`,
+		"pipelines/30/jobs":                           `[{"id": 41, "name": "other", "status": "success"}, {"id": 42, "name": "rmqtopo-plan", "status": "` + c.planStatus + `"}]`,
 	} {
 		mux.HandleFunc("GET /projects/1/"+path, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, reply) })
 	}
+	mux.HandleFunc("GET /projects/1/repository/commits", func(w http.ResponseWriter, r *http.Request) {
+		if c.superseded && r.FormValue("ref_name") == "main" {
+			fmt.Fprint(w, `[{"id": "later-sha"}]`)
+		} else {
+			fmt.Fprint(w, `[{"id": "merge-sha"}]`)
+		}
+	})
 	mux.Handle("GET /projects/1/jobs/42/artifacts/", http.StripPrefix("/projects/1/jobs/42/artifacts/", http.FileServer(http.Dir(c.store))))
 	mux.HandleFunc("POST /projects/1/merge_requests/7/notes", func(_ http.ResponseWriter, r *http.Request) {
 		if err := os.WriteFile(filepath.Join(c.store, "comment.md"), []byte(r.FormValue("body")), 0o600); err != nil {
@@ -91,7 +98,7 @@ func (c *ciService) gitlab(name string) int {
 	server := httptest.NewServer(c.gitlabAPI())
 	defer server.Close()
 	variables := map[string]string{
-		"CI_API_V4_URL": server.URL, "CI_PROJECT_ID": "1", "CI_MERGE_REQUEST_IID": "7", "CI_COMMIT_SHA": "merge-sha",
+		"CI_API_V4_URL": server.URL, "CI_PROJECT_ID": "1", "CI_MERGE_REQUEST_IID": "7", "CI_COMMIT_SHA": "merge-sha", "CI_DEFAULT_BRANCH": "main",
 		"GITLAB_TOKEN": "token", "RMQTOPO_PLAN_URL": c.reader.URL, "no_proxy": "127.0.0.1",
 		"PATH": filepath.Join(c.source, "ci") + ":" + os.Getenv("PATH"),
 	}

@@ -36,13 +36,16 @@ type ciService struct {
 	key string
 	// These describe the pull request.
 	labelled, fromFork, unmerged bool
+	// superseded says that a later commit has changed the topology, and planStatus how the newest plan job ended.
+	superseded bool
+	planStatus string
 	// buildsSource has the action run the real go build, which takes seconds.
 	buildsSource bool
 	log          strings.Builder
 }
 
 func newCIService(t *testing.T) *ciService {
-	c := &ciService{T: t, reader: &testbroker.Broker{}, writer: &testbroker.Broker{}, vhost: "shop", store: t.TempDir(), key: "order.#"}
+	c := &ciService{T: t, reader: &testbroker.Broker{}, writer: &testbroker.Broker{}, vhost: "shop", store: t.TempDir(), key: "order.#", planStatus: "success"}
 	source, err := filepath.Abs("..")
 	c.check(err)
 	c.source = source
@@ -142,7 +145,6 @@ func TestCITakesAChangeFromReviewToBroker(t *testing.T) {
 			{job: "apply", key: "order.#"},
 			{job: "drift", key: "order.#"},
 			{job: "plan", key: "order.*", code: 1, comment: "**Lost:** `orders -> billing`"},
-			{job: "apply", key: "order.*", code: 2}, // the older plan leaves the merged file unapplied
 			{job: "plan", key: "order.*", labelled: true, comment: "1 route lost"},
 			{job: "apply", key: "order.*"},
 		} {
@@ -174,9 +176,17 @@ func TestCIFailsOnWhatWasNotReviewed(t *testing.T) {
 		if run("apply") == 0 || !strings.Contains(c.log.String(), "comes from no merged") {
 			c.Fatalf("the plan of an open request was not refused:\n%s", &c.log)
 		}
+		c.unmerged, c.planStatus = false, "failed"
+		if run("apply") == 0 || !strings.Contains(c.log.String(), "did not pass") {
+			c.Fatalf("an older plan took the place of one that failed:\n%s", &c.log)
+		}
+		c.planStatus, c.superseded = "success", true
+		c.expect(run("apply"), 1, "a later commit has changed the topology")
+		c.superseded, c.key = false, "order.*"
+		c.expect(run("apply"), 1, "made from another topology")
+		c.key = "order.#"
 		c.expect(run("drift"), 2, "")
 
-		c.unmerged = false
 		c.expect(run("apply"), 0, "")
 		hotfix := map[string]any{"pattern": "^billing$", "definition": map[string]int{"max-length": 5}}
 		b.API(c.T, http.MethodPut, testbroker.Path("policies", c.vhost, "hotfix"), hotfix, nil)

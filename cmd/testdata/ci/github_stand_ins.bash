@@ -28,13 +28,16 @@ gh() {
       save_comment "$(jq length "$STORE/comments.json")" "${6#body=@}" ;;
     "api repos/acme/shop/issues/comments/"*" --method PATCH --field body=@"*)
       save_comment "${2##*/}" "${6#body=@}" ;;
+    "api repos/acme/shop/commits --method GET --raw-field sha="*" --raw-field path=$TOPOLOGY --jq "*)
+      jq -nr --arg ref "${6#sha=}" --argjson superseded "$SUPERSEDED" \
+        '[{sha: (if $superseded and $ref == "main" then "later-sha" else "merge-sha" end)}] | '"$last" ;;
     "api repos/acme/shop/commits/merge-sha/pulls --jq "*)
       jq -nr --argjson merged "$MERGED" \
-        '[{merged_at: (if $merged then "2026-01-01T00:00:00Z" else null end), head: {sha: "head-sha"}}] | '"$last" ;;
-    "run list --repo acme/shop --workflow broker.yml --event pull_request --status success --commit head-sha --json databaseId --jq "*)
-      jq -nr "[{databaseId: 42}] | $last" ;;
+        '[{number: 7, merged_at: (if $merged then "2026-01-01T00:00:00Z" else null end), head: {sha: "head-sha"}}] | '"$last" ;;
+    "run list --repo acme/shop --workflow broker.yml --event pull_request --commit head-sha --json databaseId,conclusion --jq "*)
+      jq -nr --arg latest "$CONCLUSION" '[{databaseId: 42, conclusion: $latest}, {databaseId: 41, conclusion: "success"}] | '"$last" ;;
     "run download 42 --repo acme/shop --name $(cat "$STORE/artifact-name") --dir "*)
-      cp "$STORE/release.plan" "$last" ;;
+      cp "$STORE"/release.plan* "$last" ;;
     *)
       echo "unexpected: gh $*" >&2
       return 1 ;;

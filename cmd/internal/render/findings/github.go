@@ -51,7 +51,7 @@ func (r Report) annotate(w io.Writer, f Finding) {
 }
 
 func annotateRest(w io.Writer, level string, count int) {
-	fmt.Fprintf(w, "::%s title=rmqtopo::%s are not shown, as GitHub shows only %d of a level. To see them all, use --output text.\n",
+	fmt.Fprintf(w, "::%s title=rmqtopo::%s are not shown, as GitHub shows only %d of a level. To see them all, use --output text --min-severity info.\n",
 		level, display.Count(count, "more "+level), maxAnnotations)
 }
 
