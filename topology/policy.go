@@ -19,6 +19,7 @@ var applyToQueueType = map[string]QueueType{"classic_queues": Classic, "quorum_q
 type PolicySet struct {
 	// matchers are in order of priority, highest first.
 	matchers []policyMatcher
+	index    pattern.Index
 }
 
 type policyMatcher struct {
@@ -50,13 +51,17 @@ func newPolicySet(policies []*Policy, rows setting.Rows, allowance *time.Duratio
 	slices.SortFunc(matchers, func(a, b policyMatcher) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name))
 	})
-	return &PolicySet{matchers}
+	patterns := make([]*pattern.Pattern, len(matchers))
+	for i := range matchers {
+		patterns[i] = matchers[i].pattern
+	}
+	return &PolicySet{matchers, pattern.NewIndex(patterns)}
 }
 
 // ForExchange says which of the policies the broker would apply to the exchange.
 func (s *PolicySet) ForExchange(exchange *Exchange) PolicyChoice {
 	var choice PolicyChoice
-	for i := range s.matchers {
+	for _, i := range s.index.Candidates(exchange.Name) {
 		if policy := &s.matchers[i]; facts.AppliesToExchanges(policy.ApplyTo) {
 			choice.consider(policy, exchange.Name, "")
 		}
@@ -67,7 +72,7 @@ func (s *PolicySet) ForExchange(exchange *Exchange) PolicyChoice {
 // ForQueue says which of the policies the broker would apply to the queue.
 func (s *PolicySet) ForQueue(queue *Queue) PolicyChoice {
 	var choice PolicyChoice
-	for i := range s.matchers {
+	for _, i := range s.index.Candidates(queue.Name) {
 		if policy := &s.matchers[i]; policy.ApplyTo == "all" || policy.ApplyTo == "queues" || applyToQueueType[policy.ApplyTo] == queue.Type {
 			choice.consider(policy, queue.Name, queue.Type)
 		}

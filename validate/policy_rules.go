@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
@@ -220,6 +221,7 @@ func checkShadowedPolicies(p *pass) {
 	for _, c := range shadowed.Keys {
 		stripped[c.policy] = stripped[c.policy] || c.keys != ""
 	}
+	matchedQueues := sync.OnceValue(p.queuesByPolicy)
 	for _, c := range shadowed.Keys {
 		if c.keys == "" && stripped[c.policy] {
 			continue
@@ -231,7 +233,7 @@ func checkShadowedPolicies(p *pass) {
 			finding.Fix = "raise its priority, or remove it"
 		} else {
 			finding.Message = fmt.Sprintf("%s, and policies do not merge, so %s does not give %s there", wins, c.label(c.policy), c.keys)
-			finding.Fix = p.fixForStripped(c, shadowed.Members[c])
+			finding.Fix = p.fixForStripped(c, shadowed.Members[c], matchedQueues()[c.other])
 		}
 		p.reportClash(c, shadowed.Members[c], finding)
 	}
@@ -243,15 +245,38 @@ func (p *pass) refusesKey(key string) bool {
 	return row.InPolicy == 0 || row.Denied != nil || row.Mirroring && facts.MirroringRemoved.In(p.Version)
 }
 
+// queuesByPolicy lists the queues that each policy matches or may match, whether or not it applies to them.
+func (p *pass) queuesByPolicy() map[*topology.Policy][]*topology.Queue {
+	queues := map[*topology.Policy][]*topology.Queue{}
+	for _, q := range p.Queues {
+		for _, policy := range slices.Concat(policiesIn(&q.Policy), policiesIn(&q.OperatorPolicy)) {
+			queues[policy] = append(queues[policy], q.Queue)
+		}
+	}
+	return queues
+}
+
+// policiesIn lists all that match the object, or may.
+func policiesIn(choice *topology.PolicyChoice) []*topology.Policy {
+	policies := slices.Concat(choice.Tied, choice.Shadowed, choice.Undecided)
+	if choice.Winner != nil {
+		policies = append(policies, choice.Winner)
+	}
+	for _, skipped := range choice.Skipped {
+		policies = append(policies, skipped.Policy)
+	}
+	return policies
+}
+
 // fixForStripped does not advise a key that would void the winner for a queue of another type.
-func (p *pass) fixForStripped(c clash, objects []subject) string {
+func (p *pass) fixForStripped(c clash, objects []subject, matchedByWinner []*topology.Queue) string {
 	extended := *c.other
 	extended.Definition = topology.Table{}
 	for key := range strings.SplitSeq(c.keys, ", ") {
 		extended.Definition[key] = c.policy.Definition[key]
 	}
 	policies := topology.NewPolicySet([]*topology.Policy{&extended}, p.Version)
-	if slices.ContainsFunc(p.Queues, func(q *topology.QueueSettings) bool { return len(policies.ForQueue(q.Queue).Skipped) > 0 }) {
+	if slices.ContainsFunc(matchedByWinner, func(q *topology.Queue) bool { return len(policies.ForQueue(q).Skipped) > 0 }) {
 		return fmt.Sprintf("give %s a policy of higher priority, with %s and the keys of %s; that one also matches a type of queue that cannot have them",
 			named(objects), c.keys, c.label(c.other))
 	}
@@ -285,13 +310,10 @@ func checkSkippedPolicies(p *pass) {
 }
 
 func checkUnusedPolicies(p *pass) {
-	matches := p.applied()
+	matches := map[*topology.Policy]bool{}
 	for m := range p.policyMatches() {
-		for _, policy := range m.Shadowed {
+		for _, policy := range policiesIn(m.PolicyChoice) {
 			matches[policy] = true
-		}
-		for _, skipped := range m.Skipped {
-			matches[skipped.Policy] = true
 		}
 	}
 	for policy, kind := range p.policies() {
