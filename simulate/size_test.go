@@ -2,6 +2,7 @@ package simulate_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -99,5 +100,21 @@ func BenchmarkAwkwardShapes(b *testing.B) {
 				}
 			})
 		}
+	}
+}
+
+func TestWaitingCopiesStopAtTheLimitToo(t *testing.T) {
+	const queues, limit = 1000, 60_000
+	storm := repeated(t, "queues:", queues, "  q%[1]d: {message_ttl: 1s, dead_letter: {exchange: amq.fanout}, bindings: [{exchange: amq.fanout}]}")
+	trace, err := simulate.New(storm).Run(topology.Scenario{Message: topology.Message{Exchange: "amq.fanout"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !slices.ContainsFunc(trace.Uncertain, func(u simulate.Uncertainty) bool { return u.Kind == simulate.UncertainLimit }) {
+		t.Errorf("the trace does not say that it stops: %v", trace.Uncertain)
+	}
+	// Each copy that is on its way at the limit takes a step more to say so.
+	if len(trace.Steps) > 3*limit {
+		t.Errorf("the trace has %d steps", len(trace.Steps))
 	}
 }

@@ -70,6 +70,10 @@ func (s *Simulator) newTracer(message topology.Message, queues queueModel) *trac
 func (t *tracer) add(msg messageCopy, step Step) messageCopy {
 	step.ID, step.Parent, step.AfterMillis, step.Possible = len(t.trace.Steps)+1, msg.step, msg.at, msg.possible
 	step.Vhost = msg.site.Name
+	// Left to append, a long trace grows by a quarter at a time, and the old copies take four times its size.
+	if len(t.trace.Steps) == cap(t.trace.Steps) {
+		t.trace.Steps = slices.Grow(t.trace.Steps, len(t.trace.Steps))
+	}
 	t.trace.Steps = append(t.trace.Steps, step)
 	msg.step = step.ID
 	return msg
@@ -212,7 +216,10 @@ func (t *tracer) die(queue *topology.QueueSettings, msg messageCopy, reason Reas
 	if msg.expiration != nil {
 		t.note(msg, "dead-lettering removes the message's expiration, and keeps it in x-death as original-expiration")
 	}
-	t.route(msg.died(queue, reason, t.bcc), ViaDeadLetter).loseIfUnrouted()
+	// Thousands of copies may be waiting when the trace reaches its limit, and each could go on to thousands of queues.
+	if !t.stopped(msg) {
+		t.route(msg.died(queue, reason, t.bcc), ViaDeadLetter).loseIfUnrouted()
+	}
 	return msg
 }
 

@@ -51,6 +51,7 @@ func Likely(n *Network) *Traffic {
 	t.publishToIdle(t.Unmatched)
 	t.sendByName(func(*Queue) bool { return true })
 	t.incomplete = t.downstreamOf(t.Undecided)
+	t.known, t.pending = nil, nil // Nothing more arrives, and these can be large.
 	return t
 }
 

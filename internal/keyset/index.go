@@ -104,17 +104,31 @@ func (s *Solver) candidates(x *Index, m Message, open bool) iter.Seq[*Term] {
 	}
 }
 
+// findKeys may miss terms only for a pattern with wildcards, and only past the work limit.
 func (x *Index) findKeys(s *Solver, keys Pattern) [][]*Term {
 	if x.forward == nil && x.scans < scansBeforeTrie && keys.IsLiteral() {
 		x.scans++
-		var found []*Term
-		for i := range x.terms {
-			if x.terms[i].Key.covers(keys) {
-				found = append(found, &x.terms[i])
-			}
-		}
-		return [][]*Term{found}
+		return x.scan(keys)
 	}
+	found, complete := x.findInTrie(s, keys)
+	if !complete && keys.IsLiteral() {
+		return x.scan(keys)
+	}
+	return found
+}
+
+// scan tries every term on a single key.
+func (x *Index) scan(key Pattern) [][]*Term {
+	var found []*Term
+	for i := range x.terms {
+		if x.terms[i].Key.covers(key) {
+			found = append(found, &x.terms[i])
+		}
+	}
+	return [][]*Term{found}
+}
+
+func (x *Index) findInTrie(s *Solver, keys Pattern) (found [][]*Term, complete bool) {
 	if len(keys) > 0 && isWildcard(keys[0]) && !isWildcard(keys[len(keys)-1]) {
 		if x.backward == nil {
 			x.backward = newTrie(x.terms, reversed)

@@ -108,16 +108,19 @@ func (s *Solver) intersect(a, b Pattern) []Pattern {
 		return nil
 	}
 	var union []Pattern
-	s.product(a, b, nil, func(p Pattern) {
+	var p Pattern
+	s.product(a, b, make(Pattern, 0, len(a)+len(b)), func(words Pattern) {
+		p = append(p[:0], words...).normalized()
 		s.Spend(len(union))
 		if !slices.ContainsFunc(union, func(known Pattern) bool { return known.covers(p) }) {
-			union = append(slices.DeleteFunc(union, p.covers), p)
+			union = append(slices.DeleteFunc(union, p.covers), slices.Clone(p))
 		}
 	})
 	return union
 }
 
 // product runs both automata in step, and emits each way of taking both to their ends.
+// The words that it emits are not normalized, and are overwritten by the next.
 func (s *Solver) product(a, b, prefix Pattern, emit func(Pattern)) {
 	if !s.Spend(1) {
 		return
@@ -127,7 +130,7 @@ func (s *Solver) product(a, b, prefix Pattern, emit func(Pattern)) {
 	}
 	switch {
 	case len(a) == 0 && len(b) == 0:
-		emit(slices.Clone(prefix).normalized())
+		emit(prefix)
 	case len(a) > 0 && a[0] == anyWords:
 		if len(b) > 0 && b[0] == anyWords {
 			prefix = append(prefix, anyWords)

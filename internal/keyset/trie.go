@@ -6,6 +6,8 @@ import "slices"
 type trie struct {
 	root  node
 	edges map[edge]*node
+	// size is the number of terms.
+	size int
 	// search numbers the searches, so that marks on nodes need no clearing.
 	search int
 }
@@ -27,7 +29,7 @@ type node struct {
 }
 
 func newTrie(terms []Term, arrange func(Pattern) Pattern) *trie {
-	t := &trie{edges: make(map[edge]*node, 2*len(terms))}
+	t := &trie{edges: make(map[edge]*node, 2*len(terms)), size: len(terms)}
 	for i := range terms {
 		n := &t.root
 		for _, word := range arrange(terms[i].Key) {
@@ -55,23 +57,24 @@ func (t *trie) child(n *node, word string) *node {
 	return child
 }
 
-// find returns the terms whose pattern shares a key with keys.
-func (t *trie) find(s *Solver, keys Pattern) [][]*Term {
+// find returns the terms whose pattern shares a key with keys. It gives up once the question has
+// passed the work limit, but not before it has cost as much as trying every term.
+func (t *trie) find(s *Solver, keys Pattern) (found [][]*Term, complete bool) {
 	t.search++
-	w := trieWalk{trie: t}
+	w := trieWalk{trie: t, limit: max(s.left, t.size)}
 	w.visit(&t.root, keys)
 	s.Spend(w.steps)
-	return w.found
+	return w.found, w.steps <= w.limit
 }
 
 type trieWalk struct {
 	*trie
-	found [][]*Term
-	steps int
+	found        [][]*Term
+	steps, limit int
 }
 
 func (w *trieWalk) visit(n *node, rest Pattern) {
-	if n == nil || !w.enter(n, len(rest)) {
+	if n == nil || w.steps > w.limit || !w.enter(n, len(rest)) {
 		return
 	}
 	w.visit(n.hash, rest)
