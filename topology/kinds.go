@@ -72,7 +72,11 @@ var kindFormats = []kindFormat{
 // byName reads a section that maps names to objects.
 func byName(read func(*documentReader, entry)) func(*documentReader, entry) {
 	return func(d *documentReader, section entry) {
-		for _, e := range d.entries(section.value, section.name) {
+		entries := d.entries(section.value, section.name)
+		if !d.admitObjects(section.key, len(entries)) {
+			return
+		}
+		for _, e := range entries {
 			if e, exists := d.changedObject(section.name, e); exists {
 				read(d, e)
 			}

@@ -5,6 +5,8 @@ import (
 	"io"
 	"maps"
 	"slices"
+
+	"gopkg.in/yaml.v3"
 )
 
 // Options adjust how input is read. The zero value is ready to use.
@@ -57,7 +59,7 @@ func (in *Input) Load(options Options) (*Topology, error) {
 // Environments returns the names of the input's environments, in the order of their first appearance.
 func (in *Input) Environments() []string {
 	l := newLoader(Options{})
-	return environmentNames(l.findSharedDocuments(l.decode(in)))
+	return environmentNames(l.findSharedDocuments(l.decode(in), environmentsSection))
 }
 
 // maxProblems bounds the memory that a hopeless input can take.
@@ -82,13 +84,15 @@ type loader struct {
 	givenVariables map[string]bool
 	// usedVariables are all that the input refers to.
 	usedVariables map[string]bool
+	// keptDocuments has a file's nodes from the search for templates and environments until the file is read.
+	keptDocuments map[*sourceText][]*yaml.Node
 	shared
 }
 
 func newLoader(options Options) *loader {
 	return &loader{
 		options: options, byName: map[string]*vhostBuilder{}, users: map[string]*vhostBuilder{},
-		givenVariables: map[string]bool{}, usedVariables: map[string]bool{},
+		givenVariables: map[string]bool{}, usedVariables: map[string]bool{}, keptDocuments: map[*sourceText][]*yaml.Node{},
 	}
 }
 

@@ -82,6 +82,9 @@ func (d *definitionsReader) readSection(section entry) {
 	format, _ := findFormat(func(format kindFormat) bool { return format.list == section.name })
 	var items []*yaml.Node
 	d.readAs(format, section.value, func() { items = d.items(section) })
+	if format.kind != KindBinding && !d.admitObjects(section.key, len(items)) {
+		return
+	}
 	for _, item := range items {
 		d.readAs(format, item, func() { d.readObject(section.name, d.fieldsOf(item, "an entry of "+section.name), item) })
 	}

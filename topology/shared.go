@@ -36,16 +36,17 @@ type sharedDocument struct {
 	sections fields
 }
 
-// findSharedDocuments parses only the files that can have any, as those are then parsed twice.
-func (l *loader) findSharedDocuments(files []textFile) (documents []sharedDocument) {
+// findSharedDocuments parses only the files that mention one of those sections.
+func (l *loader) findSharedDocuments(files []textFile, sections ...string) (documents []sharedDocument) {
 	l.places = map[*yaml.Node]Position{}
 	for _, file := range files {
-		if !strings.Contains(file.text, templatesSection) && !strings.Contains(file.text, environmentsSection) {
+		if !slices.ContainsFunc(sections, func(section string) bool { return strings.Contains(file.text, section) }) {
 			continue
 		}
 		r := l.newReader(file)
 		r.ownFormat = true
 		finder := newLoader(l.options)
+		finder.keptDocuments = l.keptDocuments
 		finder.onlyFind = func(root *yaml.Node) {
 			document := sharedDocument{r, root, fields{list: r.topLevelEntries(root)}}
 			if isShared(document.sections) {
@@ -65,7 +66,7 @@ func (l *loader) findSharedDocuments(files []textFile) (documents []sharedDocume
 // readShared reports whether the documents can be read. Without their templates and variables they would seem full of mistakes.
 func (l *loader) readShared(files []textFile) bool {
 	unreadable := len(l.problems)
-	documents := l.findSharedDocuments(files)
+	documents := l.findSharedDocuments(files, templatesSection, environmentsSection)
 	// A file that cannot be read may have what the others lack.
 	if len(l.problems) > unreadable || unreadable > 0 && (len(documents) > 0 || l.options.Environment != "") {
 		return false

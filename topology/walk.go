@@ -33,6 +33,8 @@ type reader struct {
 	budget int
 	// copies counts the values that the file's uses of templates have made.
 	copies int
+	// objects counts those that the file has declared so far.
+	objects int
 }
 
 // entry is one `name: value` of a mapping, with aliases followed.

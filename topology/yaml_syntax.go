@@ -15,14 +15,14 @@ import (
 // readYAML reads every document of a file, up to the first syntax error.
 func (r *reader) readYAML(text string) {
 	r.ownFormat = true
-	if r.reportHiddenLineBreak(text) {
+	if r.reportHiddenLineBreak(text) || r.refuseListedObjects(text) {
 		return
 	}
 	// The parser refuses the directive of YAML 1.2, though values are read here by that version's rules.
 	if strings.Contains(text, "%YAML 1.2") {
 		text = strings.ReplaceAll("\n"+text, "\n%YAML 1.2", "\n%YAML 1.1")[1:]
 	}
-	documents, err := parseDocuments(text)
+	documents, err := r.parseOnce(text)
 	switch {
 	case err != nil:
 		r.readBrokenYAML(text, documents, r.explainSyntaxError(text, err))
@@ -31,6 +31,19 @@ func (r *reader) readYAML(text string) {
 	default:
 		r.readDocuments(text, documents)
 	}
+}
+
+// parseOnce spares a file with templates or environments a second parse, which is most of the cost of reading it.
+func (r *reader) parseOnce(text string) ([]*yaml.Node, error) {
+	if documents, kept := r.keptDocuments[r.source]; kept {
+		delete(r.keptDocuments, r.source)
+		return documents, nil
+	}
+	documents, err := parseDocuments(text)
+	if err == nil && r.onlyFind != nil {
+		r.keptDocuments[r.source] = documents
+	}
+	return documents, err
 }
 
 // parseDocuments returns the roots of the documents that are not empty, also beside an error.
