@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/facts/link"
@@ -61,7 +62,8 @@ func linkedVhosts(vhost *topology.Vhost) (names []string) {
 
 // references is all that the changes of one vhost can refer to outside it, once the plan is carried out.
 type references struct {
-	vhosts        map[string]*topology.Vhost
+	// vhosts are indexed on first use.
+	vhosts        map[string]func() *index
 	missingVhosts map[string]bool
 	hasUser       func(name string) bool
 	problems      topology.Problems
@@ -69,13 +71,13 @@ type references struct {
 
 // checkReferences finds the permissions and links that the broker would refuse, or that could never run.
 func (p planner) checkReferences(vhosts []*vhostPlan, linked []*topology.Vhost, missingVhosts map[string]bool) topology.Problems {
-	r := references{vhosts: map[string]*topology.Vhost{}, missingVhosts: missingVhosts}
+	r := references{vhosts: map[string]func() *index{}, missingVhosts: missingVhosts}
 	for _, vhost := range linked {
-		r.vhosts[vhost.Name] = vhost
+		r.vhosts[vhost.Name] = sync.OnceValue(func() *index { return newIndex(vhost) })
 	}
 	created := map[string]bool{}
 	for _, v := range vhosts {
-		r.vhosts[v.name] = v.after
+		r.vhosts[v.name] = sync.OnceValue(func() *index { return newIndex(v.after) })
 		r.missingVhosts[v.name] = !v.before.exists && len(v.changes) == 0
 		for _, change := range v.selected(Create, topology.KindUser) {
 			created[change.Name] = true
@@ -123,7 +125,7 @@ func (r *references) checkEnd(end link.End, declaresQueue bool, pos topology.Pos
 		r.report(pos, "declare it, or have its owner create it first", message, ref{topology.KindVhost, end.Vhost})
 	case vhost == nil || end.Kind == "" || end.Kind == topology.KindQueue && declaresQueue:
 		return
-	case !newIndex(vhost).has(ref{end.Kind, end.Name}):
+	case !vhost().has(ref{end.Kind, end.Name}):
 		r.report(pos, "declare it, or have its owner create it first", message, end.String()+" "+end.Where())
 	}
 }

@@ -75,6 +75,7 @@ func (d *documentReader) readUses(section entry) {
 		}
 		for _, use := range d.entries(uses.value, "the uses of a template") {
 			d.readUse(t, use)
+			d.forgetCopies()
 		}
 	}
 }

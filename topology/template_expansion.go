@@ -55,11 +55,23 @@ func (x *expansion) copyAt(pos Position, node *yaml.Node) *yaml.Node {
 	}
 	copied := x.nodeAt(pos, *node)
 	copied.Content = nil
+	x.copiesInUse = append(x.copiesInUse, copied)
 	return copied
+}
+
+// forgetCopies lets the nodes of a use go once it is read. Its objects have their own positions by then.
+func (r *reader) forgetCopies() {
+	for _, copied := range r.copiesInUse {
+		delete(r.places, copied)
+	}
+	r.copiesInUse = r.copiesInUse[:0]
 }
 
 // wholeArgument is nil unless the node is one reference to a parameter, and has no tag to give it a type.
 func (x *expansion) wholeArgument(node *yaml.Node) *yaml.Node {
+	if !strings.HasPrefix(node.Value, "${") {
+		return nil
+	}
 	reference := variableForm.FindStringSubmatch(node.Value)
 	if reference == nil || reference[0] != node.Value || node.Style&yaml.TaggedStyle != 0 {
 		return nil

@@ -33,6 +33,8 @@ type reader struct {
 	budget int
 	// copies counts the values that the file's uses of templates have made.
 	copies int
+	// copiesInUse are those of the use that is being read.
+	copiesInUse []*yaml.Node
 	// objects counts those that the file has declared so far.
 	objects int
 }

@@ -61,7 +61,7 @@ func (p *pass) checkEnd(l *link.Link, side setting.ShovelSide, field string, end
 		p.checkVhostOf(l, field, end)
 		return
 	}
-	finding := Finding{Pos: l.At(field, string(end.Kind)), Fix: fixForMissing(end, site.Declared)}
+	finding := Finding{Pos: l.At(field, string(end.Kind))}
 	missing := fmt.Sprintf("%s of %s is not declared %s", end, l, end.Where())
 	switch exchange := site.Declared.Exchange(end.Name); {
 	case end.Kind == "", end.Kind == topology.KindQueue && site.Declared.Queue(end.Name) != nil:
@@ -79,6 +79,9 @@ func (p *pass) checkEnd(l *link.Link, side setting.ShovelSide, field string, end
 		finding.Fix = "send to an exchange that is bound to it, or remove `internal`"
 	default:
 		return
+	}
+	if finding.Fix == "" {
+		finding.Fix = fixForMissing(end, site.Declared)
 	}
 	if end.Assumed {
 		finding.Severity = Warning
