@@ -3,9 +3,13 @@ package bench
 import (
 	"encoding/json"
 	"net/http"
+	"strings"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/rmqtopo/rmqtopo/internal/testing/testbroker"
+	"github.com/rmqtopo/rmqtopo/internal/testing/topotest"
 )
 
 func onEachBroker(b *testing.B, benchmark func(b *testing.B, broker *testbroker.Broker, file string)) {
@@ -20,15 +24,88 @@ func BenchmarkEmptyPlan(b *testing.B) {
 		environment := append(broker.Env(), "VHOST="+vhost)
 		new(series).run(b, environment, "apply", "--yes", file)
 		const runsPerRound = 3
-		var plan, get series
+		var plan, get, lists series
 		for b.Loop() {
 			for range runsPerRound {
 				plan.run(b, environment, "plan", "--detailed-exitcode", file)
-				get.time(func() { broker.API(b, http.MethodGet, testbroker.Path("definitions", vhost), nil, nil) })
+				get.getAtOnce(b, broker, testbroker.Path("definitions", vhost))
+				lists.getAtOnce(b, broker, listsOf(vhost)...)
 			}
 		}
 		plan.reportAgainst(b, get, "get")
+		b.ReportMetric(medianMillis(lists.wall)/medianMillis(get.wall), "lists-x-get")
 	})
+}
+
+// listsOf are the requests for a vhost's objects that a plan makes. No plan can be quicker than they are.
+func listsOf(vhost string) []string {
+	return []string{
+		testbroker.Path("exchanges", vhost) + "?disable_stats=true",
+		testbroker.Path("queues", vhost) + "?disable_stats=true&columns=name,type,durable,auto_delete,exclusive,internal,arguments",
+		testbroker.Path("bindings", vhost),
+		testbroker.Path("policies", vhost),
+		testbroker.Path("operator-policies", vhost),
+	}
+}
+
+// getAtOnce times requests that run side by side. It does not decode the replies.
+func (s *series) getAtOnce(b *testing.B, broker *testbroker.Broker, paths ...string) {
+	s.time(func() {
+		var requests errgroup.Group
+		for _, path := range paths {
+			requests.Go(func() error { return broker.Request(b.Context(), http.MethodGet, path, nil, nil) })
+		}
+		if err := requests.Wait(); err != nil {
+			b.Fatal(err)
+		}
+	})
+}
+
+func BenchmarkPlanLarge(b *testing.B) {
+	onEachBroker(b, func(b *testing.B, broker *testbroker.Broker, smallFile string) {
+		largeVhost := broker.Vhost(b)
+		tenth := deploy(b, append(broker.Env(), "VHOST="+broker.Vhost(b)), smallFile)
+		whole := deploy(b, append(broker.Env(), "VHOST="+largeVhost), writeFile(b, large.YAML()))
+		benchmarkGrowth(b, broker, tenth, whole, testbroker.Path("definitions", largeVhost))
+	})
+}
+
+func BenchmarkPlanManyVhosts(b *testing.B) {
+	const vhosts = 500
+	onEachBroker(b, func(b *testing.B, broker *testbroker.Broker, _ string) {
+		document := topotest.Workload{Exchanges: 2, Queues: 5, QueuesPerDeadLetterExchange: 5}.YAML()
+		documents := make([]string, vhosts)
+		for i := range documents {
+			documents[i] = strings.Replace(document, "${VHOST:-bench}", broker.Vhost(b), 1)
+		}
+		whole := deploy(b, broker.Env(), writeFile(b, strings.Join(documents, "---\n")))
+		tenth := deployment{broker.Env(), writeFile(b, strings.Join(documents[:vhosts/10], "---\n"))}
+		benchmarkGrowth(b, broker, tenth, whole, testbroker.Path("definitions"))
+	})
+}
+
+// deployment is a file that a broker matches.
+type deployment struct {
+	environment []string
+	file        string
+}
+
+func deploy(b *testing.B, environment []string, file string) deployment {
+	new(series).run(b, environment, "apply", "--yes", file)
+	return deployment{environment, file}
+}
+
+// benchmarkGrowth compares a plan with that of a tenth as much on the same broker, and with an export of the whole.
+func benchmarkGrowth(b *testing.B, broker *testbroker.Broker, tenth, whole deployment, export string) {
+	var ofTenth, ofWhole, get series
+	for b.Loop() {
+		ofTenth.run(b, tenth.environment, "plan", "--detailed-exitcode", tenth.file)
+		ofWhole.run(b, whole.environment, "plan", "--detailed-exitcode", whole.file)
+		get.getAtOnce(b, broker, export)
+	}
+	ofWhole.reportAgainst(b, ofTenth, "tenth")
+	ofWhole.reportCPUAgainst(b, ofTenth, "tenth")
+	ofWhole.reportAgainst(b, get, "get")
 }
 
 func BenchmarkFirstApply(b *testing.B) {

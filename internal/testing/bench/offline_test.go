@@ -12,23 +12,35 @@ import (
 	"github.com/rmqtopo/rmqtopo/internal/testing/topotest"
 )
 
-func benchmarkValidate(b *testing.B, tenth, whole topotest.Workload) {
-	text := whole.YAML()
-	tenthFile, wholeFile := writeFile(b, tenth.YAML()), writeFile(b, text)
-	var ofTenth, ofWhole, parse series
+func (s *series) peakMB() float64 {
 	var peakKiB int64
+	for _, end := range s.ends {
+		peakKiB = max(peakKiB, end.SysUsage().(*syscall.Rusage).Maxrss)
+	}
+	return float64(peakKiB) * 1024 / 1e6
+}
+
+// parse times yaml.v3 alone.
+func (s *series) parse(b *testing.B, text string) {
+	s.time(func() {
+		if err := yaml.Unmarshal([]byte(text), new(yaml.Node)); err != nil {
+			b.Fatal(err)
+		}
+	})
+}
+
+func benchmarkValidate(b *testing.B, tenth, whole topotest.Workload) {
+	text := changed(whole, withoutTemplates).YAML()
+	tenthFile, wholeFile := writeFile(b, tenth.YAML()), writeFile(b, whole.YAML())
+	var ofTenth, ofWhole, parse series
 	for b.Loop() {
 		ofTenth.run(b, nil, "validate", tenthFile)
-		peakKiB = max(peakKiB, ofWhole.run(b, nil, "validate", wholeFile).SysUsage().(*syscall.Rusage).Maxrss)
-		parse.time(func() {
-			if err := yaml.Unmarshal([]byte(text), new(yaml.Node)); err != nil {
-				b.Fatal(err)
-			}
-		})
+		ofWhole.run(b, nil, "validate", wholeFile)
+		parse.parse(b, text)
 	}
 	ofWhole.reportAgainst(b, parse, "parse")
 	ofWhole.reportAgainst(b, ofTenth, "tenth")
-	b.ReportMetric(float64(peakKiB)*1024/1e6, "peak-MB")
+	b.ReportMetric(ofWhole.peakMB(), "peak-MB")
 }
 
 func benchmarkDiff(b *testing.B, w topotest.Workload) {

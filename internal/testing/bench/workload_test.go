@@ -11,13 +11,23 @@ import (
 	"github.com/rmqtopo/rmqtopo/validate"
 )
 
-var small, large = topotest.Usual(1000), topotest.Usual(10_000)
+var small, large = workload(1000), workload(10_000)
+
+// workload has half of its queues from a template, and a shovel for every hundred.
+func workload(queues int) topotest.Workload {
+	w := topotest.Usual(queues)
+	w.Templated, w.Shovels = queues/2, queues/100
+	return w
+}
+
+func withoutTemplates(w *topotest.Workload) { w.Templated = 0 }
 
 // awkward are changes to the usual workload that tempt an algorithm to go quadratic.
 var awkward = []struct {
 	name   string
 	change func(*topotest.Workload)
 }{
+	{"no-templates", withoutTemplates},
 	{"one-exchange", func(w *topotest.Workload) { w.Exchanges = 1 }},
 	{"one-dead-letter-exchange", func(w *topotest.Workload) { w.QueuesPerDeadLetterExchange = w.Queues }},
 	{"200-policies", func(w *topotest.Workload) { w.Policies = 200 }},
