@@ -75,13 +75,21 @@ func (bindingWriter) remove(ctx context.Context, s *session, v *vhostPlan, c *Ch
 	return s.unbind(ctx, v, c.binding())
 }
 
+// manyChanges is the size of plan from which a connection for its bindings is worth its cost.
+const manyChanges = 200
+
 // bind goes over AMQP where a request that is cut short could leave a binding that routes
 // nothing: on the versions that use Mnesia by default, for exchanges that keep their own index.
+// A large plan does so on any version, as the broker makes a binding faster that way.
 func (s *session) bind(ctx context.Context, v *vhostPlan, binding *topology.Binding) error {
 	source := cmp.Or(v.desired.exchange(binding.Source), v.before.exchange(binding.Source))
 	plain := source != nil && slices.Contains([]topology.ExchangeType{topology.Direct, topology.Fanout, topology.Headers}, source.Type)
-	if !plain && !s.NoLock && !facts.KhepriByDefault.In(v.version) && s.writer.TryBindOverAMQP(ctx, v.name, binding) {
-		return nil
+	mayBeLeftHalfDone := !plain && !facts.KhepriByDefault.In(v.version)
+	if !s.NoLock && (mayBeLeftHalfDone || len(v.changes) >= manyChanges) {
+		bound := s.writer.TryBindOverAMQP(ctx, v.name, binding)
+		if bound {
+			return nil
+		}
 	}
 	return s.writer.Bind(ctx, v.name, binding)
 }
