@@ -40,8 +40,7 @@ type source struct {
 	name string
 }
 
-// Around finds the links of the vhost and its peers.
-func Around(home *topology.Resolved) *Web {
+func newWeb(home *topology.Resolved) *Web {
 	w := &Web{sites: map[string]*Site{}}
 	for _, peer := range home.Peers() {
 		w.Links = append(w.Links, DefinedIn(peer)...)
