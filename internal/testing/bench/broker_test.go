@@ -73,7 +73,7 @@ func BenchmarkPlanLarge(b *testing.B) {
 func BenchmarkPlanManyVhosts(b *testing.B) {
 	const vhosts = 500
 	onEachBroker(b, func(b *testing.B, broker *testbroker.Broker, _ string) {
-		document := topotest.Workload{Exchanges: 2, Queues: 5, QueuesPerDeadLetterExchange: 5}.YAML()
+		document := topotest.Workload{Exchanges: 1, Queues: 2, QueuesPerDeadLetterExchange: 2}.YAML()
 		documents := make([]string, vhosts)
 		for i := range documents {
 			documents[i] = strings.Replace(document, "${VHOST:-bench}", broker.Vhost(b), 1)
