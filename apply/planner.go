@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -57,7 +58,7 @@ func NewPlan(ctx context.Context, connection Connection, desired *topology.Topol
 	if err := options.check(desired); err != nil {
 		return nil, err
 	}
-	reader, err := broker.NewReader(broker.Config(connection))
+	reader, err := broker.ReaderFor(ctx, broker.Config(connection))
 	if err != nil {
 		return nil, err
 	}
@@ -241,6 +242,11 @@ func (p planner) assessAll(ctx context.Context, vhosts []*vhostPlan, linked []*t
 
 // read starts a vhost's plan with the broker's side.
 func (p planner) read(ctx context.Context, name string, wanted scope) (*vhostPlan, error) {
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	if wanted.links {
+		beside.Go(func() { _, _ = p.snapshot.Links() }) // The snapshot keeps the answer for readScope.
+	}
 	state, readErr := p.reader.ReadListings(ctx, name, listingsOfAllKinds()...)
 	if readErr != nil && !errors.Is(readErr, broker.ErrNotFound) {
 		return nil, readErr

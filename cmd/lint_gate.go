@@ -43,7 +43,8 @@ func (f *planFlags) lint(s *streams, paths []string, desired *topology.Topology,
 	if f.skipLint {
 		return planLint{}
 	}
-	findings := input.lint(paths, validate.Options{}, gate.Vhosts(desired, plan)...)
+	found, vhosts := gate.Lint(desired, plan, f.forecast)
+	findings := input.report(paths, found, vhosts)
 	findings.Findings = slices.DeleteFunc(findings.Findings, func(finding renderfindings.Finding) bool { return finding.Unasked })
 	findings.Findings = append(findings.Findings, renderfindings.New(gate.FailingTests(desired, plan)).Findings...)
 	return planLint{&findings, findings.From(validate.Error), broughtWarnings(findings, desired, plan)}

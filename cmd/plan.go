@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -9,8 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rmqtopo/rmqtopo/apply"
+	"github.com/rmqtopo/rmqtopo/cmd/internal/gate"
 	renderfindings "github.com/rmqtopo/rmqtopo/cmd/internal/render/findings"
 	renderplan "github.com/rmqtopo/rmqtopo/cmd/internal/render/plan"
+	"github.com/rmqtopo/rmqtopo/internal/broker"
 	"github.com/rmqtopo/rmqtopo/internal/text/display"
 	"github.com/rmqtopo/rmqtopo/topology"
 )
@@ -22,6 +25,8 @@ type planFlags struct {
 	prune    bool
 	skipLint bool
 	targets  []string
+	// forecast is nil unless lint began before the plan was made.
+	forecast *gate.Forecast
 }
 
 func (f *planFlags) options() apply.PlanOptions {
@@ -73,11 +78,13 @@ if there are changes and also lint errors, or tests that would fail after them.`
 }
 
 func (o *planOptions) run(command *cobra.Command, s *streams, paths []string) error {
-	desired, err := o.input.loadAsked(s, paths)
+	ctx, cancel := context.WithCancel(command.Context())
+	defer cancel()
+	desired, reader, err := o.loadBesideBroker(ctx, s, paths)
 	if err != nil {
 		return err
 	}
-	plan, err := apply.NewPlan(command.Context(), apply.Connection(o.broker.config()), desired, o.options())
+	plan, err := apply.NewPlan(broker.WithReader(ctx, reader), apply.Connection(o.broker.config()), desired, o.options())
 	if err != nil {
 		return showPlanningProblems(s, err)
 	}

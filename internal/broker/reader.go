@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
 
@@ -22,6 +23,7 @@ type Reader struct {
 	client *client
 	// dials is true within a [Writer] that must find the AMQP port.
 	dials bool
+	ahead atomic.Pointer[readAhead]
 
 	mutex    sync.Mutex
 	overview *Overview

@@ -35,14 +35,18 @@ func (s *State) Whole() *topology.Vhost {
 // ReadVhost reads the kinds of object that decide where a vhost's messages go, whole, or fails.
 // A vhost that is known to be missing is [ErrNotFound].
 func (r *Reader) ReadVhost(ctx context.Context, name string) (*State, error) {
-	return r.ReadListings(ctx, name, ListExchanges, ListQueues, ListBindings, ListPolicies, ListOperatorPolicies)
+	return r.ReadListings(ctx, name, routingListings()...)
+}
+
+func routingListings() []Listing {
+	return []Listing{ListExchanges, ListQueues, ListBindings, ListPolicies, ListOperatorPolicies}
 }
 
 // ReadListings is [Reader.ReadVhost] for those kinds. Bindings must come after their ends.
 func (r *Reader) ReadListings(ctx context.Context, name string, listings ...Listing) (*State, error) {
 	// The lists disagree on whether the vhost exists if it is created just as they are read.
 	for try := 1; ; try++ {
-		l, err := r.readLists(ctx, name, listings)
+		l, err := r.takeOrReadLists(ctx, name, listings)
 		missing := errors.Is(err, ErrNotFound)
 		switch {
 		case err != nil && !missing:

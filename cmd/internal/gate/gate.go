@@ -35,15 +35,20 @@ func Vhosts(desired *topology.Topology, plan *apply.Plan) []*topology.Resolved {
 
 // resolveTogether takes one form of each of the plan's vhosts. The rest are as the broker has them, or else the input.
 func resolveTogether(desired *topology.Topology, plan *apply.Plan, form func(apply.Transition) *topology.Vhost) []*topology.Resolved {
-	all := &topology.Topology{}
+	var vhosts []*topology.Vhost
 	for _, transition := range plan.Vhosts {
-		all.Vhosts = append(all.Vhosts, form(transition))
+		vhosts = append(vhosts, form(transition))
 	}
+	return resolveWithOthers(vhosts, desired.Others, plan.Linked)
+}
+
+func resolveWithOthers(vhosts, inInput, onBroker []*topology.Vhost) []*topology.Resolved {
+	all := &topology.Topology{Vhosts: vhosts}
 	others := map[string]*topology.Vhost{}
-	for _, other := range desired.Others {
+	for _, other := range inInput {
 		others[other.Name] = other
 	}
-	for _, linked := range plan.Linked {
+	for _, linked := range onBroker {
 		live := *linked
 		if declared := others[live.Name]; declared != nil {
 			live.Users, live.Publishers = declared.Users, declared.Publishers
@@ -94,6 +99,7 @@ func passingIn(tests []*topology.Test, vhost *topology.Resolved) []*topology.Tes
 }
 
 // onThisBroker adds, as external, the objects to which someone else's policy sends messages.
+// Whatever it sets, [isLintedAlike] must compare.
 func onThisBroker(declared, after *topology.Vhost) *topology.Vhost {
 	vhost := *declared
 	vhost.Version = after.Version

@@ -37,11 +37,9 @@ func (s Sources) IsFromBroker(f validate.Finding) bool {
 // IsFromChange is true of a warning that the broker, as it is now, does not get.
 func (s Sources) IsFromChange(f validate.Finding) bool { return s.isNew(f) }
 
-func check(vhosts []*topology.Resolved) (warnings []validate.Finding) {
-	for _, vhost := range vhosts {
-		warnings = append(warnings, validate.Check(vhost, validate.Options{})...)
-	}
-	return slices.DeleteFunc(warnings, func(f validate.Finding) bool { return !f.Severity.AtLeast(validate.Warning) })
+func check(vhosts []*topology.Resolved) []validate.Finding {
+	findings, _ := lint(vhosts)
+	return slices.DeleteFunc(findings, func(f validate.Finding) bool { return !f.Severity.AtLeast(validate.Warning) })
 }
 
 // newSince goes by objects, as the words of a finding depend on the order in which they are listed.
