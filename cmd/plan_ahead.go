@@ -7,8 +7,6 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"runtime"
-	"runtime/debug"
 
 	"github.com/rmqtopo/rmqtopo/cmd/internal/gate"
 	"github.com/rmqtopo/rmqtopo/internal/broker"
@@ -36,17 +34,6 @@ func (f *planFlags) loadBesideBroker(ctx context.Context, s *streams, paths []st
 		})
 	}
 	return desired, reader, nil
-}
-
-// delayFirstCollection lets the heap reach 32 MB, not 4, before garbage is first collected. Nearly all that
-// a plan makes until then is kept, so the early collections free little, and take a fifth of its CPU time.
-func delayFirstCollection() {
-	if os.Getenv("GOGC") != "" {
-		return
-	}
-	const percent = 800
-	usual := debug.SetGCPercent(percent)
-	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
 
 // vhostEntry finds a document's vhost, with any lines that are indented under it.

@@ -54,6 +54,7 @@ func (o *validateOptions) run(s *streams, paths []string) error {
 			return fmt.Errorf("--ignore: %w", err)
 		}
 	}
+	delayFirstCollection()
 	each, err := o.input.loadEach(s, paths)
 	if err != nil {
 		return err

@@ -34,7 +34,10 @@ func (r *reader) decodeText(content []byte) (string, bool) {
 	if err != nil {
 		return fail(whole, "the file cannot be decoded: "+err.Error(), "save it as UTF-8")
 	}
-	text := lineEnds.Replace(string(decoded))
+	text := string(decoded)
+	if strings.Contains(text, "\r") || strings.Contains(text, "\uFEFF") {
+		text = lineEnds.Replace(text)
+	}
 	if offset := strings.IndexByte(text, 0); offset >= 0 {
 		return fail(r.positionAt(text, offset), "the file has a NUL byte, so it is binary, or UTF-16 without a byte order mark", "save it as UTF-8")
 	}

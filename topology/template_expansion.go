@@ -3,7 +3,6 @@ package topology
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -54,7 +53,7 @@ func (x *expansion) copyAt(pos Position, node *yaml.Node) *yaml.Node {
 		x.spend(node, x.budget+1)
 	}
 	copied := x.nodeAt(pos, *node)
-	copied.Content = nil
+	copied.Content = slices.Grow([]*yaml.Node(nil), len(node.Content))
 	x.copiesInUse = append(x.copiesInUse, copied)
 	return copied
 }
@@ -69,7 +68,7 @@ func (r *reader) forgetCopies() {
 
 // wholeArgument is nil unless the node is one reference to a parameter, and has no tag to give it a type.
 func (x *expansion) wholeArgument(node *yaml.Node) *yaml.Node {
-	if !strings.HasPrefix(node.Value, "${") {
+	if !strings.HasPrefix(node.Value, "${") || !strings.HasSuffix(node.Value, "}") {
 		return nil
 	}
 	reference := variableForm.FindStringSubmatch(node.Value)
@@ -93,10 +92,17 @@ func (x *expansion) placeArgument(argument *yaml.Node, pos Position) *yaml.Node 
 }
 
 func (x *expansion) mentionsParameter(text string) bool {
-	return slices.ContainsFunc(anyReference.FindAllStringSubmatch(text, -1), func(reference []string) bool { return x.arguments[reference[1]] != nil })
+	for {
+		_, rest, found := strings.Cut(text, "${")
+		if !found {
+			return false
+		}
+		text = strings.TrimLeftFunc(rest, isInVariableName)
+		if name := rest[:len(rest)-len(text)]; name != "" && x.arguments[name] != nil {
+			return true
+		}
+	}
 }
-
-var anyReference = regexp.MustCompile(`\$\{(\w+)`)
 
 // expandCopy leaves a value that reads as its expanded text.
 func (x *expansion) expandCopy(copied *yaml.Node) {

@@ -19,6 +19,10 @@ var (
 
 const variableNameFix = "use letters, digits and _, with no digit first"
 
+func isInVariableName(c rune) bool {
+	return c == '_' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+}
+
 // expand replaces ${NAME} and ${NAME:-default} within one scalar. Values are not expanded again.
 func (r *reader) expand(node *yaml.Node) (string, bool) {
 	if !r.ownFormat || !strings.Contains(node.Value, "${") {
