@@ -2,7 +2,7 @@
 WITH_BROKERS = go run ./internal/testing/testbroker/withbrokers
 DEMO_FILE = examples/orders.yaml
 
-.PHONY: test test-race demo lint test-cluster test-upgrade bench bench-offline bench-plan bench-messages differential soak generate baseline fuzz
+.PHONY: test test-race demo lint test-cluster test-upgrade bench bench-offline bench-plan bench-growth bench-messages differential soak generate baseline fuzz
 
 # Every test, on RabbitMQ 4.2 and 3.13. The race detector makes tests ten times as costly,
 # so it is kept for the packages that run goroutines of their own. `make lint` runs go vet.
@@ -33,15 +33,18 @@ test-cluster:
 test-upgrade:
 	go test -tags upgrade -count 1 -timeout 30m -v -run TestUpgrade ./cmd/internal/upgrade
 
-# Each figure of docs/performance.md beside its baseline. The three parts also run alone.
+# Each figure of docs/performance.md beside its baseline. The four parts also run alone.
 BENCH = go test -p 1 -run '^$$' -timeout 60m
-bench: bench-offline bench-plan bench-messages
+bench: bench-offline bench-plan bench-growth bench-messages
 
 bench-offline:
 	$(BENCH) -bench 'Validate|Diff|Simulate' -benchtime 7x ./internal/testing/bench
 
 bench-plan:
-	$(WITH_BROKERS) $(BENCH) -bench 'Plan|Apply' -benchtime 7x ./internal/testing/bench
+	$(WITH_BROKERS) $(BENCH) -bench 'EmptyPlan|FirstApply' -benchtime 7x ./internal/testing/bench
+
+bench-growth:
+	$(WITH_BROKERS) $(BENCH) -bench 'PlanLarge|PlanManyVhosts' -benchtime 7x ./internal/testing/bench
 
 bench-messages:
 	$(WITH_BROKERS) $(BENCH) -bench . -benchtime 1x ./internal/migrate ./cmd/internal/dlq

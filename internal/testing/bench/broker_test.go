@@ -2,6 +2,7 @@ package bench
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -61,22 +62,28 @@ func (s *series) getAtOnce(b *testing.B, broker *testbroker.Broker, paths ...str
 	})
 }
 
+// onOwnNodes is for workloads that take longer to delete than the broker lets a request last.
+func onOwnNodes(b *testing.B, benchmark func(*testing.B, *testbroker.Broker)) {
+	for _, broker := range testbroker.All(b) {
+		b.Run(broker.Version, func(b *testing.B) { benchmark(b, broker.OwnNodeWith(b, "", testbroker.LinkPlugins()).Broker) })
+	}
+}
+
 func BenchmarkPlanLarge(b *testing.B) {
-	onEachBroker(b, func(b *testing.B, broker *testbroker.Broker, smallFile string) {
-		largeVhost := broker.Vhost(b)
-		tenth := deploy(b, append(broker.Env(), "VHOST="+broker.Vhost(b)), smallFile)
-		whole := deploy(b, append(broker.Env(), "VHOST="+largeVhost), writeFile(b, large.YAML()))
-		benchmarkGrowth(b, broker, tenth, whole, testbroker.Path("definitions", largeVhost))
+	onOwnNodes(b, func(b *testing.B, broker *testbroker.Broker) {
+		tenth := deploy(b, append(broker.Env(), "VHOST=small"), writeFile(b, small.YAML()))
+		whole := deploy(b, append(broker.Env(), "VHOST=large"), writeFile(b, large.YAML()))
+		benchmarkGrowth(b, broker, tenth, whole, testbroker.Path("definitions", "large"))
 	})
 }
 
 func BenchmarkPlanManyVhosts(b *testing.B) {
 	const vhosts = 500
-	onEachBroker(b, func(b *testing.B, broker *testbroker.Broker, _ string) {
+	onOwnNodes(b, func(b *testing.B, broker *testbroker.Broker) {
 		document := topotest.Workload{Exchanges: 1, Queues: 2, QueuesPerDeadLetterExchange: 2}.YAML()
 		documents := make([]string, vhosts)
 		for i := range documents {
-			documents[i] = strings.Replace(document, "${VHOST:-bench}", broker.Vhost(b), 1)
+			documents[i] = strings.Replace(document, "${VHOST:-bench}", fmt.Sprint("tenant", i), 1)
 		}
 		whole := deploy(b, broker.Env(), writeFile(b, strings.Join(documents, "---\n")))
 		tenth := deployment{broker.Env(), writeFile(b, strings.Join(documents[:vhosts/10], "---\n"))}
