@@ -3,7 +3,6 @@ package topology
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -54,12 +53,24 @@ func (x *expansion) copyAt(pos Position, node *yaml.Node) *yaml.Node {
 		x.spend(node, x.budget+1)
 	}
 	copied := x.nodeAt(pos, *node)
-	copied.Content = nil
+	copied.Content = slices.Grow([]*yaml.Node(nil), len(node.Content))
+	x.copiesInUse = append(x.copiesInUse, copied)
 	return copied
+}
+
+// forgetCopies lets the nodes of a use go once it is read. Its objects have their own positions by then.
+func (r *reader) forgetCopies() {
+	for _, copied := range r.copiesInUse {
+		delete(r.places, copied)
+	}
+	r.copiesInUse = r.copiesInUse[:0]
 }
 
 // wholeArgument is nil unless the node is one reference to a parameter, and has no tag to give it a type.
 func (x *expansion) wholeArgument(node *yaml.Node) *yaml.Node {
+	if !strings.HasPrefix(node.Value, "${") || !strings.HasSuffix(node.Value, "}") {
+		return nil
+	}
 	reference := variableForm.FindStringSubmatch(node.Value)
 	if reference == nil || reference[0] != node.Value || node.Style&yaml.TaggedStyle != 0 {
 		return nil
@@ -81,10 +92,17 @@ func (x *expansion) placeArgument(argument *yaml.Node, pos Position) *yaml.Node 
 }
 
 func (x *expansion) mentionsParameter(text string) bool {
-	return slices.ContainsFunc(anyReference.FindAllStringSubmatch(text, -1), func(reference []string) bool { return x.arguments[reference[1]] != nil })
+	for {
+		_, rest, found := strings.Cut(text, "${")
+		if !found {
+			return false
+		}
+		text = strings.TrimLeftFunc(rest, isInVariableName)
+		if name := rest[:len(rest)-len(text)]; name != "" && x.arguments[name] != nil {
+			return true
+		}
+	}
 }
-
-var anyReference = regexp.MustCompile(`\$\{(\w+)`)
 
 // expandCopy leaves a value that reads as its expanded text.
 func (x *expansion) expandCopy(copied *yaml.Node) {
