@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rmqtopo/rmqtopo/internal/facts"
 	"github.com/rmqtopo/rmqtopo/internal/facts/effective"
 	"github.com/rmqtopo/rmqtopo/internal/facts/link"
 	"github.com/rmqtopo/rmqtopo/internal/fault"
@@ -168,6 +169,9 @@ func (s *shovelSurvey) checkLoop(l *link.Link, cargoes []cargo) {
 	for _, c := range cargoes {
 		for _, set := range append(s.returning(l, c), c.Set) {
 			scenario := s.scenarioOf(c, false, set)
+			if s.leadsToRest(l) && len(facts.ExtraKeys(scenario.Message.Headers)) == 0 {
+				continue
+			}
 			trace := s.run(c.site, scenario)
 			for _, loop := range trace.Loops {
 				if trace.isInRound(loop, StepShovel, l.Name) {
@@ -177,6 +181,15 @@ func (s *shovelSurvey) checkLoop(l *link.Link, cargoes []cargo) {
 			}
 		}
 	}
+}
+
+// leadsToRest is true of a shovel into a queue that takes every message and passes none on.
+// It spares a run, which in a large vhost is long.
+func (s *shovelSurvey) leadsToRest(l *link.Link) bool {
+	site := s.siteOf(l.To)
+	q := site.Resolved().Queue(l.To.Name)
+	return l.To.Kind == topology.KindQueue && q != nil &&
+		!q.DeadLetterExchange.Set && !effective.HasLengthLimit(q) && len(site.LinksFrom(topology.KindQueue, q.Name)) == 0
 }
 
 // isInRound reports whether a step of that kind and place is part of the loop, and not only on the way to it.
