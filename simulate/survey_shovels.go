@@ -174,7 +174,7 @@ func (s *shovelSurvey) checkLoop(l *link.Link, cargoes []cargo) {
 			}
 			trace := s.run(c.site, scenario)
 			for _, loop := range trace.Loops {
-				if trace.isInRound(loop, StepShovel, l.Name) {
+				if trace.isInRound(loop, l) {
 					s.addShown(fault.Fault{Kind: fault.ShovelLoops, Link: l, Culprit: describeRound(loop.Queues) + ", " + describePeriod(loop.PeriodMillis)}, c, scenario)
 					return
 				}
@@ -192,11 +192,11 @@ func (s *shovelSurvey) leadsToRest(l *link.Link) bool {
 		!q.DeadLetterExchange.Set && !effective.HasLengthLimit(q) && len(site.LinksFrom(topology.KindQueue, q.Name)) == 0
 }
 
-// isInRound reports whether a step of that kind and place is part of the loop, and not only on the way to it.
-func (t *Trace) isInRound(loop Loop, kind StepKind, where string) bool {
+// isInRound reports whether the shovel is part of the loop, and not only on the way to it.
+func (t *Trace) isInRound(loop Loop, shovel *link.Link) bool {
 	closing := t.Steps[loop.Step-1]
 	for id := closing.Parent; id > closing.SameAs; id = t.Steps[id-1].Parent {
-		if step := t.Steps[id-1]; step.Kind == kind && step.Where == where {
+		if step := t.Steps[id-1]; step.Kind == StepShovel && step.Where == shovel.Name && step.Vhost == shovel.From.Vhost {
 			return true
 		}
 	}

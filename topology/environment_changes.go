@@ -26,6 +26,8 @@ type objectChange struct {
 	entry
 	// made is true once an object of that name has been read.
 	made bool
+	// adds is true if no document has the object, which is then read from the change itself.
+	adds bool
 }
 
 func (r *reader) changesTo(vhost string) *vhostChanges {
@@ -90,7 +92,7 @@ func (d *documentReader) changedObject(section string, object entry) (changed en
 	if d.optsOut(change.entry) {
 		return object, false
 	}
-	if object.value == change.value || change.value.Kind != yaml.MappingNode && !isNull(change.value) {
+	if change.adds || change.value.Kind != yaml.MappingNode && !isNull(change.value) {
 		return entry{object.name, object.key, change.value}, true
 	}
 	changes := d.entries(change.value, object.name)
@@ -233,6 +235,7 @@ func (d *documentReader) addNewObjects(part *environmentPart) {
 			change.made = true
 			d.readTest(change.value, d.vhost)
 		default:
+			change.adds = true
 			d.addNewObject(section, change.entry)
 		}
 	}

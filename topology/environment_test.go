@@ -30,6 +30,9 @@ func TestAnEnvironmentReadsAsIfItWereWrittenOut(t *testing.T) {
 			`queues: {q: {max_length: false, expires: '${OFF}', description: false, bindings: false, arguments: {a: false, b: false}}}, policies: {p: {priority: false, definition: {expires: false}}}`,
 			"queues: {q: {arguments: {c: 1}}}\npolicies: {p: {pattern: a, definition: {max-length: 1}}}",
 		},
+		"an alias of the object is a change like any other": {
+			`queues: {q: &q {arguments: {a: 1, b: false}}}`, `queues: {q: *q}`, `queues: {q: {arguments: {a: 1}}}`,
+		},
 		"false is the value of a flag": {`queues: {q: }`, `queues: {q: {durable: false, consumed: false}}`, `queues: {q: {durable: false, consumed: false}}`},
 		"objects come and go":          {`queues: {a: , b: }`, `queues: {a: false, c: {arguments: {f: false}}}`, `queues: {b: , c: {arguments: {f: false}}}`},
 		"one form replaces another": {
