@@ -93,7 +93,7 @@ func run(ctx context.Context, connection Connection, options Options, vhostNames
 	makePlan func(context.Context, planner) ([]*vhostPlan, error),
 ) (*Result, error) {
 	if options.NoLock && options.Allow.DisconnectClients {
-		return nil, errors.New("--disconnect-clients needs the lock, by which another apply tells a running one's fence from a killed one's: leave out --no-lock")
+		return nil, errors.New("--disconnect-clients needs the lock, so that another apply does not take this run for a killed one: leave out --no-lock")
 	}
 	writer, err := broker.NewWriter(broker.Config(connection))
 	if err != nil {

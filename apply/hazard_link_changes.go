@@ -157,7 +157,7 @@ func (c checkedChange) findDeletedUpstream(r *hazard.Report) {
 		if l.KeepsBacklog() {
 			r.Warn("%s no longer draws on it, so its messages collect upstream", l.To)
 		} else {
-			r.BlockLoss(l.To.Name, "%s no longer draws on it, which deletes the link's queue upstream with what is in it", l.To)
+			r.BlockLoss(l.To.Name, "%s no longer takes messages from it, which deletes the link's queue upstream with what is in it", l.To)
 		}
 	}
 }

@@ -52,7 +52,7 @@ If a hazard is not allowed by its flag, nothing is changed. After a failure, run
 	flags.StringVar(&o.savedPlan, "plan", "", "carry out the plan that plan --out saved in this `file`")
 	flags.BoolVar(&o.allow.Migrate, "migrate", false, "replace queues and exchanges, keeping their messages and bindings")
 	flags.BoolVar(&o.allow.CancelConsumers, "cancel-consumers", false, "replace a queue that has consumers")
-	flags.BoolVar(&o.allow.DisconnectClients, "disconnect-clients", false, "keep every other client out of the vhost for the instant of a swap; implies --cancel-consumers")
+	flags.BoolVar(&o.allow.DisconnectClients, "disconnect-clients", false, "keep every other client out of the vhost while a queue is swapped; implies --cancel-consumers")
 	flags.StringArrayVar(&o.allow.DataLoss, "allow-data-loss", nil, "allow the messages of this `queue` to be discarded (repeatable)")
 	flags.StringArrayVar(&o.allow.Revoke, "allow-revoke", nil, "allow this `user` to lose permissions that it is using (repeatable)")
 	flags.DurationVar(&o.lockTimeout, "lock-timeout", 0, "how long to wait for another apply to finish")

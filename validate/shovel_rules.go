@@ -176,7 +176,7 @@ func checkAckModes(p *pass) {
 		if mode := link.AckModeIn(options); mode != setting.OnConfirm && !p.resultOf(settingInvalid).refused[pos] {
 			p.report(s, Finding{
 				Pos: pos, Witness: witness, Fix: "remove ack-mode, which is then " + setting.OnConfirm,
-				Message: fmt.Sprintf("%s has ack-mode %s, so it loses what its destination refuses, and what it has in hand when it stops", named([]subject{s}), mode),
+				Message: fmt.Sprintf("%s has ack-mode %s, so it loses what its destination refuses, and what is under way when it stops", named([]subject{s}), mode),
 			})
 		}
 	}

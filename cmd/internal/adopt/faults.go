@@ -89,7 +89,7 @@ func (b baseline) silenceNewErrors(chosen *topology.Topology, notices vhostNotic
 	}
 	for _, faults := range group.By(silenced, func(f fault) fault { return fault{vhost: f.vhost, rule: f.rule, kind: f.kind} }) {
 		first, names := faults[0], group.Names(faults, func(f fault) string { return f.name })
-		notices.in(first.vhost)(fmt.Sprintf("lint_ignore silences %s, which comes only of what is left out, for %s", first.rule, display.Objects(first.kind, names)))
+		notices.in(first.vhost)(fmt.Sprintf("lint_ignore silences %s, which arises only because something is left out, for %s", first.rule, display.Objects(first.kind, names)))
 	}
 	return nil
 }

@@ -192,7 +192,7 @@ func (p *pass) run(ctx context.Context, v visitor) error {
 	}
 	moved, err := mover.Move(inHand, s.writer, s.vhost(), job)
 	if p.copied > 0 && p.seen < p.ready {
-		p.note("the turn was not finished, so the messages that were copied are now behind the rest")
+		p.note("it did not get through the whole queue, so the messages that were copied are now behind the rest")
 	}
 	if err == nil {
 		s.awaitReady(ctx, p.ready-moved)

@@ -136,7 +136,7 @@ func (p *peek) run(ctx context.Context, s *Source) error {
 			limit = math.MaxInt64
 		}
 		if p.All && s.queue.AutoDelete && s.depth.Ready > mover.MaxBatch {
-			p.result.Notes = append(p.result.Notes, "the queue is auto-delete and cannot be turned, so all its messages were held until the end")
+			p.result.Notes = append(p.result.Notes, "the queue is auto-delete, and messages cannot be copied to its tail, so all its messages were held until the end")
 		}
 		return s.look(ctx, limit, func(d *amqp.Delivery) {
 			m := mover.FromDelivery(d)

@@ -56,7 +56,7 @@ func (o obstacle) advice() string {
 	case causeNoOrigin:
 		return "no record of another queue or an exchange to go back to: name a queue with --to"
 	case causeUnclear:
-		return "their headers do not name the queue that they failed in, and not just one queue fits: select them, and name it with --to"
+		return "their headers do not name the queue that they failed in, and no single queue fits: select them, and name it with --to"
 	case causeMissing:
 		return at + " does not exist: declare it, or name a queue with --to"
 	case causeFull:

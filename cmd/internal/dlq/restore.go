@@ -63,7 +63,7 @@ func (s *Source) CheckRestore(options RestoreOptions) (*RestoreResult, error) {
 		return nil, err
 	}
 	if isTorn {
-		notes["the last line is cut short, and is passed over. If an archive was killed, its queue still has that message"] = true
+		notes["the last line is cut short, and is skipped. If an archive was killed, its queue still has that message"] = true
 	}
 	result.Skipped = min(options.Skip, result.InFile)
 	result.Restored = min(result.InFile-result.Skipped, cmp.Or(options.Limit, math.MaxInt64))

@@ -176,7 +176,7 @@ func (t *liveTest) compareWithBroker() {
 
 	visible := simulate.Trace{Publish: seen.Publish, Resting: seen.Resting, Acked: seen.Acked}
 	if expect.Reason != "" && len(seen.Lost)+len(seen.Held) > 0 && len(visible.Check(topology.Expectation{Reason: expect.Reason})) > 0 {
-		t.note("reason is the simulation's: a broker does not say why a message is gone")
+		t.note("reason was checked only in the simulation, as a broker does not say why a message is gone")
 	}
 	switch {
 	case expect.AfterMillis == nil:
