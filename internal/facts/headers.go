@@ -89,6 +89,9 @@ func IsDeathMark(name string) bool {
 	return strings.HasPrefix(name, string(FirstDeath)) || strings.HasPrefix(name, string(LastDeath))
 }
 
+// IsDeathHeader reports whether a header is one that the broker writes when it dead-letters a message.
+func IsDeathHeader(name string) bool { return name == DeathsHeader || IsDeathMark(name) }
+
 // IsPublishStamp reports whether the broker's message interceptors may write a header anew at each publish.
 func IsPublishStamp(name string) bool {
 	return name == "timestamp_in_ms" || name == "x-routed-by" || name == "x-opt-rabbitmq-received-time"

@@ -24,7 +24,7 @@ const (
 func (c *Console) look(filter dlq.Filter) work {
 	return func(ctx context.Context, j *job, source *dlq.Source) error {
 		messages, size := []messageView{}, 0
-		err := c.peek(ctx, j, source, dlq.PeekOptions{Filter: filter, Archive: true, Each: func(m dlq.Message) {
+		err := c.peek(ctx, j, source, dlq.PeekOptions{Filter: filter, Archive: true, Identify: true, Each: func(m dlq.Message) {
 			if len(messages) < shownMessages && size < shownBytes {
 				messages = append(messages, describeMessage(m))
 				size += messages[len(messages)-1].size()

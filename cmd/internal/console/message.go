@@ -77,7 +77,7 @@ func describeMessage(m dlq.Message) messageView {
 		Age: renderdlq.Age(m.AgeSeconds), Excerpt: m.Excerpt, Loop: m.Loop, History: []string{},
 	}
 	if e := m.Exception; e != nil {
-		view.Exception = display.Text(e.Framework + ": " + strings.Trim(e.Type+": "+e.Message, ": "))
+		view.Exception = display.Text(e.Framework + ": " + e.Summary())
 	}
 	for _, death := range m.Deaths {
 		view.History = append(view.History, renderdlq.Death(death))
@@ -107,7 +107,7 @@ func fieldsOf(archived any) (properties, headers []field) {
 		return fields
 	}
 	return list(all, func(name string) bool { return name == "headers" }),
-		list(table, func(name string) bool { return name == facts.DeathsHeader || facts.IsDeathMark(name) })
+		list(table, facts.IsDeathHeader)
 }
 
 // describeBody indents JSON without reading it, so that numbers and the order of names stay as they are.

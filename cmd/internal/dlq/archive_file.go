@@ -45,9 +45,9 @@ func writeRecord(w io.Writer, vhost, queue string, m *mover.Message, origin Orig
 	return encoder.Encode(record{archiveVersion, vhost, queue, origin, *newArchive(m)})
 }
 
-// readRecords gives each line with its number. It returns the size of the whole lines, and
+// readRecords gives each line with its record. It returns the size of the whole lines, and
 // whether a part of one follows them, as a crash leaves.
-func readRecords(file io.Reader, name string, each func(r *record, line []byte, number int) error) (size int64, isTorn bool, err error) {
+func readRecords(file io.Reader, name string, each func(r *record, line []byte) error) (size int64, isTorn bool, err error) {
 	lines := bufio.NewReader(file)
 	for number := 1; ; number++ {
 		line, err := lines.ReadBytes('\n')
@@ -62,7 +62,7 @@ func readRecords(file io.Reader, name string, each func(r *record, line []byte, 
 				return size, true, nil
 			}
 			if err == nil {
-				err = each(r, line, number)
+				err = each(r, line)
 			}
 			if err != nil {
 				return size, false, fmt.Errorf("%s:%d: %w", name, number, err)
@@ -141,7 +141,7 @@ func (a *archiveFile) readEarlier(path string) (isTorn bool, err error) {
 	}
 	defer file.Close()
 	var latest [][sha256.Size]byte
-	a.committed, isTorn, err = readRecords(file, path, func(r *record, line []byte, _ int) error {
+	a.committed, isTorn, err = readRecords(file, path, func(r *record, line []byte) error {
 		if r.Vhost != a.vhost || r.Queue != a.queue {
 			return errors.New("it is from another queue")
 		}

@@ -32,7 +32,7 @@ func identityOf(m *mover.Message, h history) identity {
 }
 
 func mayDifferInACopy(header string) bool {
-	return header == facts.DeathsHeader || facts.IsDeathMark(header) || facts.IsPublishStamp(header) || strings.HasPrefix(header, facts.OwnHeaderPrefix)
+	return facts.IsDeathHeader(header) || facts.IsPublishStamp(header) || strings.HasPrefix(header, facts.OwnHeaderPrefix)
 }
 
 // previewed counts the messages of a dry run, so that the real run can keep to them.

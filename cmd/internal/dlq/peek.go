@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -43,6 +44,8 @@ type PeekOptions struct {
 	Lock   lock.Options
 	// Archive keeps each message whole.
 	Archive bool
+	// Identify gives each message its Fingerprint, which takes a hash of its whole body.
+	Identify bool
 	// Each, if not nil, is given the messages in place of the result.
 	Each func(Message)
 	// Copy, if not nil, gets each message that is picked as a line of an archive.
@@ -95,6 +98,9 @@ type Exception struct {
 	Type      string `json:"type"`
 	Message   string `json:"message"`
 }
+
+// Summary reads "Type: message", or has the one of them that is known.
+func (e *Exception) Summary() string { return strings.Trim(e.Type+": "+e.Message, ": ") }
 
 // Peek reads messages, and leaves them in the queue. With an error, there is a result if any was read.
 func Peek(ctx context.Context, s *Source, options PeekOptions) (*PeekResult, error) {
@@ -191,6 +197,9 @@ func (p *peek) see(m *mover.Message, h history) {
 	if p.Archive {
 		message.Archive = newArchive(m)
 	}
+	if p.Identify {
+		message.Fingerprint = identityOf(m, h).String()
+	}
 	if p.Each != nil {
 		p.Each(message)
 	} else {
@@ -203,7 +212,6 @@ func describe(m *mover.Message, h history, now time.Time) Message {
 	message := Message{
 		Origin: h.Origin, Deaths: h.deaths, Replays: h.replays, Loop: possibleLoop(h), BodyBytes: len(body),
 		ID: m.MessageId, ContentType: m.ContentType, Excerpt: display.Text(clip(body)), Headers: applicationHeaders(m.Headers),
-		Fingerprint: identityOf(m, h).String(),
 	}
 	if !h.at.IsZero() {
 		message.AgeSeconds = new(max(0, now.Unix()-h.at.Unix()))
@@ -217,7 +225,7 @@ func describe(m *mover.Message, h history, now time.Time) Message {
 // applicationHeaders gives NAME=VALUE for those that the history does not already tell.
 func applicationHeaders(headers amqp.Table) (lines []string) {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(headers)), func(name string) bool {
-		return name == facts.DeathsHeader || facts.IsDeathMark(name) || name == replaysHeader || name == replayedAtHeader
+		return facts.IsDeathHeader(name) || name == replaysHeader || name == replayedAtHeader
 	})
 	for _, name := range names[:min(len(names), shownHeaders)] {
 		text, isPlain := headerText(headers, name)

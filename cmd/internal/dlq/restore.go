@@ -80,7 +80,7 @@ func (s *Source) eachArchived(path string, each func(*record, *mover.Message) er
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
 		return false, cmp.Or(err, fmt.Errorf("%s is not a regular file, and an archive is read twice: once to check it", path))
 	}
-	_, isTorn, err = readRecords(file, path, func(r *record, _ []byte, _ int) error {
+	_, isTorn, err = readRecords(file, path, func(r *record, _ []byte) error {
 		m, err := r.message(facts.NativeAMQP10.In(s.live.Version))
 		if err != nil {
 			return err

@@ -269,12 +269,10 @@ func Wrap(m *amqp.Publishing, withheld []byte) bool {
 // ShownHeaders returns a delivery's headers for showing or matching, not for publishing.
 // One that the library cannot decode has its AMQP encoding as its value.
 func ShownHeaders(delivered amqp.Table) amqp.Table {
-	encoded, packed := delivered[parcelHeader].([]byte)
-	if !packed {
-		return delivered
+	shown, encoded := Unwrap(delivered)
+	if encoded == nil {
+		return shown
 	}
-	shown := maps.Clone(delivered)
-	delete(shown, parcelHeader)
 	parcel, _ := parseProperties(encoded)
 	for entries := parcel.headers(); len(entries) > 0; {
 		e := firstEntry(entries)

@@ -73,7 +73,19 @@ func (b *Broker) OwnNodeWith(t testing.TB, configuration string, plugins []strin
 	if b.TLS == nil {
 		t.Skipf("needs a node of its own, which %s cannot give", EnvURL)
 	}
-	installations, err := Install(t.Context(), []string{b.Version}, os.Stderr)
+	site, installations := siteFor(t, b.Version)
+	site.Configuration, site.Plugins = configuration, plugins
+	nodes, err := site.Start(t.Context(), installations...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return nodes[0]
+}
+
+// siteFor installs the release, and gives a site that is closed with the test.
+func siteFor(t testing.TB, version string) (*Site, []Installation) {
+	t.Helper()
+	installations, err := Install(t.Context(), []string{version}, os.Stderr)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -82,10 +94,5 @@ func (b *Broker) OwnNodeWith(t testing.TB, configuration string, plugins []strin
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = site.Close() })
-	site.Configuration, site.Plugins = configuration, plugins
-	nodes, err := site.Start(t.Context(), installations...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return nodes[0]
+	return site, installations
 }

@@ -11,15 +11,7 @@ import (
 func siteToUpgrade(t testing.TB, version string) (*Site, []Installation) {
 	t.Helper()
 	Tool(t, "micromamba")
-	installations, err := Install(t.Context(), []string{version}, os.Stderr)
-	if err != nil {
-		t.Fatal(err)
-	}
-	site, err := NewSite()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = site.Close() })
+	site, installations := siteFor(t, version)
 	site.Plugins = LinkPlugins()
 	return site, installations
 }

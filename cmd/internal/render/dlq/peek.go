@@ -111,7 +111,7 @@ func writeMessage(w io.Writer, m dlq.Message, palette display.Palette) {
 		fmt.Fprintln(w, "  death:", Death(death))
 	}
 	if e := m.Exception; e != nil {
-		fmt.Fprintf(w, "  exception (%s): %s\n", e.Framework, display.Text(strings.Trim(e.Type+": "+e.Message, ": ")))
+		fmt.Fprintf(w, "  exception (%s): %s\n", e.Framework, display.Text(e.Summary()))
 	}
 	for _, header := range m.Headers {
 		fmt.Fprintln(w, "  header:", header)
